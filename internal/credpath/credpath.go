@@ -1,0 +1,73 @@
+// Package credpath is the one list of places where credentials are kept. The
+// toolchain, the spec and image audits, doctor, the gate and the shell share it.
+//
+// It judges names only and never touches the file system.
+package credpath
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// SecretsDir is where engines mount secrets.
+const SecretsDir = "/run/secrets"
+
+// Dirs lists the folders in which everything but a Public file is a
+// credential, as paths below a home folder.
+func Dirs() []string {
+	return []string{".ssh", ".aws", ".kube", ".docker", ".azure", ".gnupg", ".config/gcloud", ".nextflow/secrets"}
+}
+
+// Files lists the single credential files, as paths below a home folder.
+func Files() []string {
+	return []string{
+		".netrc", ".git-credentials", ".pgpass", ".pypirc", ".vault-token", ".config/git/credentials",
+		".config/gh/hosts.yml", ".cargo/credentials.toml", ".terraform.d/credentials.tfrc.json",
+		".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".qwen/oauth_creds.json",
+		".local/share/opencode/auth.json", ".config/goose/secrets.yaml",
+	}
+}
+
+// Public lists globs, below a home folder, of the files in Dirs that hold no
+// credential and that tools need.
+func Public() []string {
+	return []string{".ssh/known_hosts", ".ssh/known_hosts.old", ".ssh/config", ".ssh/*.pub", ".aws/config"}
+}
+
+// EngineSockets lists where container engines listen.
+func EngineSockets() []string {
+	return []string{
+		"/run/docker.sock", "/var/run/docker.sock", "/run/containerd/containerd.sock",
+		"/run/crio/crio.sock", "/run/podman/podman.sock", "/run/buildkit/buildkitd.sock",
+	}
+}
+
+// ServiceAccountDirs lists where Kubernetes and clouds mount a pod's tokens.
+func ServiceAccountDirs() []string {
+	return []string{
+		"/var/run/secrets/kubernetes.io/serviceaccount", "/var/run/secrets/eks.amazonaws.com/serviceaccount",
+		"/var/run/secrets/azure/tokens",
+	}
+}
+
+// IsDotenv reports whether a base name is that of a dotenv file that is no template.
+func IsDotenv(base string) bool {
+	return (base == ".env" || strings.HasPrefix(base, ".env.")) && !IsTemplate(base)
+}
+
+// IsTemplate reports whether a base name marks a file as an example to copy.
+func IsTemplate(base string) bool {
+	return slices.ContainsFunc(strings.Split(strings.ToLower(base), ".")[1:], func(part string) bool {
+		return slices.Contains([]string{"example", "sample", "template", "dist", "tpl", "schema"}, part)
+	})
+}
+
+// IsPublic reports whether a clean, slash-separated path ends in one of Public.
+func IsPublic(file string) bool {
+	tail := path.Join(path.Base(path.Dir(file)), path.Base(file))
+	return slices.ContainsFunc(Public(), func(glob string) bool {
+		matched, _ := path.Match(glob, tail)
+		return matched
+	})
+}
