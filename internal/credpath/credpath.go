@@ -25,7 +25,9 @@ func Files() []string {
 		".netrc", ".git-credentials", ".pgpass", ".pypirc", ".vault-token", ".config/git/credentials",
 		".config/gh/hosts.yml", ".cargo/credentials.toml", ".terraform.d/credentials.tfrc.json",
 		".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".qwen/oauth_creds.json",
-		".local/share/opencode/auth.json", ".config/goose/secrets.yaml",
+		".local/share/opencode/auth.json", ".config/goose/secrets.yaml", ".config/github-copilot/apps.json",
+		".config/github-copilot/hosts.json", ".config/glab-cli/config.yml", ".config/containers/auth.json",
+		".cargo/credentials", ".gem/credentials", ".cache/huggingface/token", ".dockercfg", ".s3cfg",
 	}
 }
 
@@ -53,6 +55,7 @@ func ServiceAccountDirs() []string {
 
 // IsDotenv reports whether a base name is that of a dotenv file that is no template.
 func IsDotenv(base string) bool {
+	base = strings.ToLower(base)
 	return (base == ".env" || strings.HasPrefix(base, ".env.")) && !IsTemplate(base)
 }
 

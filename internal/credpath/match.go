@@ -1,0 +1,70 @@
+package credpath
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// The rules that Match gives for a file whose name alone marks it.
+const (
+	RuleDotenv = "dotenv file"
+	RuleSSHKey = "SSH private key"
+	RuleStore  = "key store"
+	// RuleKey is for *.pem and *.key, which are often certificates or something else entirely.
+	RuleKey = "private key"
+)
+
+// Match judges a slash-separated path, absolute or not, by its name alone.
+// Dirs and Files count at any depth, and a folder of Dirs matches itself.
+func Match(file string) (rule string, found bool) {
+	file = path.Clean("/" + file)
+	if IsPublic(file) {
+		return "", false
+	}
+	lower := strings.ToLower(file)
+	for _, dir := range Dirs() {
+		if strings.Contains(lower+"/", "/"+dir+"/") {
+			return dir + " folder", true
+		}
+	}
+	for _, known := range Files() {
+		if strings.HasSuffix(lower, "/"+known) {
+			return known + " file", true
+		}
+	}
+	return MatchBase(path.Base(lower))
+}
+
+// MatchBase is the part of Match that needs only a lower-case base name.
+func MatchBase(base string) (rule string, found bool) {
+	switch ext := path.Ext(base); {
+	case IsDotenv(base):
+		rule = RuleDotenv
+	case ext == ".pem" || ext == ".key":
+		rule = RuleKey
+	case ext == ".p12" || ext == ".pfx" || ext == ".ppk":
+		rule = RuleStore
+	case isSSHKey(base):
+		rule = RuleSSHKey
+	}
+	if rule == "" || IsTemplate(base) {
+		return "", false
+	}
+	return rule, true
+}
+
+// isSSHKey accepts id_rsa, id_rsa_work and id_rsa.bak, but not id_rsa.pub or id_rsa_test.go.
+func isSSHKey(base string) bool {
+	kind, ok := strings.CutPrefix(base, "id_")
+	return ok && slices.Contains([]string{"", ".bak", ".old", ".orig", ".backup", ".txt"}, path.Ext(base)) &&
+		slices.ContainsFunc([]string{"rsa", "dsa", "ecdsa", "ed25519"}, func(known string) bool {
+			return strings.HasPrefix(kind, known)
+		})
+}
+
+// Within reports whether the clean path file is dir or lies below it.
+func Within(file, dir string) bool {
+	rest, ok := strings.CutPrefix(file, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
