@@ -1,0 +1,56 @@
+package route
+
+import (
+	"encoding/hex"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/policy"
+)
+
+// Grant is one process's right to use the key Name through the proxy.
+type Grant struct {
+	Name, Placeholder string
+	Route             Route // as Resolve returned it
+}
+
+// Env returns the variables that the process gets, given the proxy's origin,
+// "http://127.0.0.1:PORT". The URL keeps the upstream's path and names no key:
+// the placeholder picks the route, so two keys can share a URL variable.
+func (g Grant) Env(origin string) []policy.Var {
+	if upstream, err := g.Route.URL(); err == nil {
+		origin += upstream.EscapedPath()
+	}
+	env := []policy.Var{{Name: g.Name, Value: g.Placeholder}}
+	for _, name := range g.Route.URLVars() {
+		env = append(env, policy.Var{Name: name, Value: origin})
+	}
+	return env
+}
+
+const (
+	placeholderPrefix = "entry-placeholder-"
+	placeholderBytes  = 16
+)
+
+// Placeholder returns a new random stand-in for a key.
+func Placeholder() string {
+	var random [placeholderBytes]byte
+	for {
+		// A read this small is never short, and is interrupted only early in boot.
+		switch _, err := unix.Getrandom(random[:], 0); err { //nolint:errorlint // a bare errno
+		case nil:
+			return placeholderPrefix + hex.EncodeToString(random[:])
+		case unix.EINTR:
+		default:
+			panic("getrandom: " + err.Error()) // as crypto/rand does: there is no safe way on
+		}
+	}
+}
+
+// IsPlaceholder reports whether value came from Placeholder.
+func IsPlaceholder(value string) bool {
+	digits, ok := strings.CutPrefix(value, placeholderPrefix)
+	return ok && len(digits) == 2*placeholderBytes && strings.Trim(digits, "0123456789abcdef") == ""
+}
