@@ -3,7 +3,6 @@ package redact
 import (
 	"slices"
 	"strings"
-	"unsafe"
 
 	"entry/internal/policy"
 	"entry/internal/secret"
@@ -117,8 +116,8 @@ type search struct {
 	edge  int    // the next place that is too near the end for a sieve
 }
 
-func (m *Matcher) search(text []byte) search {
-	s := search{m: m, text: unsafe.String(unsafe.SliceData(text), len(text)), edge: len(text)}
+func (m *Matcher) search(text string) search {
+	s := search{m: m, text: text, edge: len(text)}
 	if m != nil && len(m.patterns) > 0 {
 		s.edge = max(0, len(text)-reach)
 		for i := range s.ahead {

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"slices"
+	"unsafe"
 	"weak"
 )
 
@@ -62,7 +63,7 @@ func (s *Stream) hold(buffer, tail []byte) {
 // after that, and the tail that has to wait for more.
 func (s *Stream) scan(m *Matcher, out *output, text []byte, last bool) (clean, tail []byte) {
 	done, end := s.masked, len(text)
-	search := m.search(text)
+	search := m.search(unsafe.String(unsafe.SliceData(text), len(text)))
 	for h := search.next(); h.found(); h = search.next() {
 		if h.open && !last {
 			end = h.start
@@ -106,4 +107,16 @@ func (o *output) finish(clean []byte) []byte {
 	}
 	o.write(clean)
 	return *o.buffer
+}
+
+// Replace masks a text that is complete.
+func (m *Matcher) Replace(text string) string {
+	search := m.search(text)
+	for h := search.next(); h.found(); h = search.next() {
+		if h.match != nil {
+			whole := Stream{held: []byte(text)}
+			return string(whole.Flush(m))
+		}
+	}
+	return text
 }

@@ -23,8 +23,8 @@ func (g Grant) Env(origin string) []policy.Var {
 		origin += upstream.EscapedPath()
 	}
 	env := []policy.Var{{Name: g.Name, Value: g.Placeholder}}
-	for _, name := range g.Route.URLVars() {
-		env = append(env, policy.Var{Name: name, Value: origin})
+	for _, v := range g.Route.urlVars() {
+		env = append(env, policy.Var{Name: v.name, Value: origin + v.path})
 	}
 	return env
 }

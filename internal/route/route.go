@@ -16,8 +16,8 @@ import (
 // Route is where one key goes.
 type Route struct {
 	Upstream  string   // the base URL of the API
-	URLEnv    string   // the variable that tells a program that URL; commas separate several
-	Header    string   // "Name", or "Name: Prefix"
+	URLEnv    string   // the variable that tells a program that URL, or "NAME/path"; commas separate several
+	Header    string   // "Name", or "Name: Prefix"; commas separate several
 	Allow     []string // "METHOD", "/path" or "METHOD /path"; none allows everything
 	AllowHTTP bool     // plain HTTP may leave this host
 }
@@ -30,13 +30,17 @@ func Resolve(name string, custom Route, getenv func(string) string) (Route, erro
 	r.Upstream = cmp.Or(strings.TrimSpace(r.Upstream), builtin.Upstream)
 	r.URLEnv = cmp.Or(strings.TrimSpace(r.URLEnv), builtin.URLEnv)
 	r.Header = cmp.Or(strings.TrimSpace(r.Header), builtin.Header, bearer)
-	if len(r.URLVars()) == 0 {
+	if len(r.urlVars()) == 0 {
 		return Route{}, fmt.Errorf("%s has no built-in proxy route: give it an upstream and a url_env under routes: in the settings file", name)
 	}
 	source := "upstream"
-	for _, variable := range r.URLVars() {
-		if value := strings.TrimSpace(getenv(variable)); value != "" && variable != name {
-			r.Upstream, source = value, variable
+	for _, v := range r.urlVars() {
+		if value := strings.TrimSpace(getenv(v.name)); value != "" && v.name != name {
+			base, ok := strings.CutSuffix(strings.TrimRight(value, "/"), v.path)
+			if !ok {
+				return Route{}, fmt.Errorf("the proxy route of %s: %s must end in %s, or give the route a url_env of its own", name, v.name, v.path)
+			}
+			r.Upstream, source = base, v.name
 			break
 		}
 	}
@@ -47,35 +51,42 @@ func Resolve(name string, custom Route, getenv func(string) string) (Route, erro
 }
 
 func (r Route) check(name, source string) error {
-	for _, variable := range r.URLVars() {
-		if variable == name || !consistsOf(variable, "_") {
+	for _, v := range r.urlVars() {
+		if v.name == name || !consistsOf(v.name, "_") || !Contained(v.path) {
 			return errors.New("url_env must be the name of another variable, such as GATEWAY_URL")
 		}
 	}
 	if r.Upstream == "" {
-		return fmt.Errorf("it has no upstream: set upstream, or the variable %s", r.URLVars()[0])
+		return fmt.Errorf("it has no upstream: set upstream, or the variable %s", r.urlVars()[0].name)
 	}
 	if _, err := r.URL(); err != nil {
 		return fmt.Errorf("%s %w", source, err)
-	}
-	header, prefix := r.HeaderParts()
-	if !consistsOf(header, "-_") || !fitsHeader(prefix) || strings.ContainsAny(prefix, "${") {
-		return errors.New(`header must be a name and an optional prefix, such as "X-Api-Key" or "Authorization: Bearer"`)
 	}
 	reserved := []string{
 		"host", "connection", "content-length", "transfer-encoding", "upgrade", "te", "trailer", "keep-alive",
 		"proxy-connection", "accept-encoding", "expect",
 	}
-	if slices.Contains(reserved, strings.ToLower(header)) {
-		return fmt.Errorf("header %s steers the connection and cannot carry a key", header)
+	for _, h := range r.Headers() {
+		if !consistsOf(h.Name, "-_") || !fitsHeader(h.Prefix) || strings.ContainsAny(h.Prefix, "${<") {
+			return errors.New(`header must be a name and an optional prefix, such as "X-Api-Key" or "Authorization: Bearer"`)
+		}
+		if slices.Contains(reserved, strings.ToLower(h.Name)) {
+			return fmt.Errorf("header %s steers the connection and cannot carry a key", h.Name)
+		}
 	}
 	_, err := r.Rules()
 	return err
 }
 
-// URLVars returns the names in URLEnv.
-func (r Route) URLVars() []string {
-	return strings.FieldsFunc(r.URLEnv, func(c rune) bool { return c == ',' || c == ' ' })
+// urlVar is a variable that holds the upstream's URL followed by path.
+type urlVar struct{ name, path string }
+
+func (r Route) urlVars() (vars []urlVar) {
+	for word := range strings.FieldsFuncSeq(r.URLEnv, func(c rune) bool { return c == ',' || c == ' ' }) {
+		name, _, _ := strings.Cut(word, "/")
+		vars = append(vars, urlVar{name, strings.TrimRight(word[len(name):], "/")})
+	}
+	return vars
 }
 
 // URL returns the upstream, with no slash at the end of its path. An error
@@ -96,17 +107,24 @@ func (r Route) URL() (*url.URL, error) {
 	case u.Scheme == "http" && !r.AllowHTTP && !isLoopback(u.Hostname()):
 		return nil, errors.New("would send the key unencrypted: use https, or set allow_http: true in the route")
 	}
+	u.Host = strings.ToLower(u.Host)
 	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
 	return u, nil
 }
 
-// HeaderParts returns the header's name and what stands before the key in its value.
-func (r Route) HeaderParts() (name, prefix string) {
-	name, prefix, _ = strings.Cut(r.Header, ":")
-	if prefix = strings.TrimSpace(prefix); prefix != "" && !strings.HasSuffix(prefix, "=") {
-		prefix += " "
+// Header is a header that may carry a key, and what stands before the key in its value.
+type Header struct{ Name, Prefix string }
+
+// Headers parses the field Header.
+func (r Route) Headers() (headers []Header) {
+	for text := range strings.SplitSeq(r.Header, ",") {
+		name, prefix, _ := strings.Cut(text, ":")
+		if prefix = strings.TrimSpace(prefix); prefix != "" && !strings.HasSuffix(prefix, "=") {
+			prefix += " "
+		}
+		headers = append(headers, Header{strings.TrimSpace(name), prefix})
 	}
-	return strings.TrimSpace(name), prefix
+	return headers
 }
 
 func isLoopback(host string) bool {

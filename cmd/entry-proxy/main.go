@@ -1,0 +1,50 @@
+// Command entry-proxy is the credential proxy. entry starts it when a process
+// has a proxy grant; package route describes the descriptors that it is given.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+
+	_ "golang.org/x/crypto/x509roots/fallback" // for an image that has no CA certificates
+	"golang.org/x/sys/unix"
+
+	"entry/internal/proxy"
+	"entry/internal/route"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "entry-proxy:", err)
+		os.Exit(125)
+	}
+}
+
+func run() error {
+	// Before the first key is read.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot become non-dumpable: %w", err)
+	}
+	// net/http logs stray bytes from an upstream there and, with a GODEBUG that
+	// was meant for the workload, whole headers.
+	log.SetOutput(io.Discard)
+	signal.Ignore(unix.SIGPIPE) // a closed log must not end the proxy
+	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM)
+	defer stop()
+
+	listening, _ := unix.GetsockoptInt(route.ListenerFD, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
+	if listening != 1 || len(os.Args) > 1 {
+		return errors.New("entry starts this program itself: run entry --grant NAME:proxy -- COMMAND")
+	}
+	listener, err := net.FileListener(os.NewFile(route.ListenerFD, "listener"))
+	if err != nil {
+		return err
+	}
+	return proxy.Serve(ctx, listener, os.NewFile(route.FeedFD, "feed"), os.Stderr)
+}

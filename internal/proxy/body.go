@@ -1,0 +1,98 @@
+package proxy
+
+import (
+	"bufio"
+	"compress/flate"
+	"compress/gzip"
+	"compress/zlib"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+
+	"entry/internal/redact"
+)
+
+// maskedBody masks a response as it is read.
+type maskedBody struct {
+	source  io.Reader
+	body    io.Closer
+	matcher *redact.Matcher
+	atEnd   func() // runs after Close, when the trailers are in
+
+	stream  redact.Stream
+	pending []byte
+	err     error
+}
+
+func (b *maskedBody) Read(p []byte) (int, error) {
+	for len(b.pending) == 0 {
+		if b.err != nil {
+			// After a failure the held tail is dropped: it may be most of a key.
+			if errors.Is(b.err, io.EOF) {
+				b.pending = b.stream.Flush(b.matcher)
+			}
+			if len(b.pending) == 0 {
+				return 0, b.err
+			}
+			break
+		}
+		var n int
+		n, b.err = b.source.Read(p)
+		// This may be a part of p, but then all of it is returned by this call.
+		b.pending = b.stream.Mask(b.matcher, p[:n])
+	}
+	n := copy(p, b.pending)
+	if b.pending = b.pending[n:]; len(b.pending) == 0 {
+		b.pending = nil // an empty slice would keep the stream's buffer alive
+	}
+	return n, nil
+}
+
+func (b *maskedBody) Close() error {
+	defer b.atEnd()
+	return b.body.Close()
+}
+
+// decode undoes a response's Content-Encoding. The proxy asks for none, but a
+// server may compress regardless, and what cannot be read cannot be masked.
+func decode(body io.Reader, header []string) (io.Reader, error) {
+	const (
+		mostCodings = 2
+		zstdWindow  = 8 << 20 // the limit in RFC 9659
+	)
+	codings := strings.FieldsFunc(strings.ToLower(strings.Join(header, ",")), func(c rune) bool { return c == ',' || c == ' ' })
+	codings = slices.DeleteFunc(codings, func(coding string) bool { return coding == "identity" })
+	if len(codings) > mostCodings {
+		return nil, fmt.Errorf("the response is compressed %d times", len(codings))
+	}
+	for _, coding := range slices.Backward(codings) {
+		source := bufio.NewReader(body)
+		first, err := source.Peek(1)
+		if errors.Is(err, io.EOF) {
+			return source, nil
+		} else if err != nil {
+			return nil, err
+		}
+		switch {
+		case coding == "gzip" || coding == "x-gzip":
+			body, err = gzip.NewReader(source)
+		case coding == "deflate" && first[0]&0x0f == 8:
+			body, err = zlib.NewReader(source)
+		case coding == "deflate": // without the zlib wrapper, as some servers send it
+			body = flate.NewReader(source)
+		case coding == "zstd": // with a concurrency of 1 there is no goroutine to stop
+			body, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
+		default:
+			err = errors.New("it was not asked for, and cannot be checked for the key")
+		}
+		if err != nil {
+			// The header as it came, so that masking would recognise a key in it.
+			return nil, fmt.Errorf("content encoding %q: %w", header, err)
+		}
+	}
+	return body, nil
+}

@@ -1,0 +1,90 @@
+package proxy
+
+import (
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// WriteHeader masks the headers of every response, the informational ones too.
+func (x *exchange) WriteHeader(status int) {
+	header := x.Header()
+	x.maskHeader(header)
+	if _, ok := header["Content-Type"]; !ok {
+		header["Content-Type"] = nil // or the server would guess one
+	}
+	x.status = status
+	x.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap lets ReverseProxy flush and hijack.
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
+
+func (x *exchange) maskHeader(header http.Header) {
+	for _, values := range header {
+		for i, value := range values {
+			values[i] = x.table.matcher.Replace(value)
+		}
+	}
+}
+
+// maskResponse arranges that no key reaches the client in the body or the trailers.
+func (x *exchange) maskResponse(res *http.Response) error {
+	if res.StatusCode == http.StatusSwitchingProtocols {
+		return x.maskWebSocket(res)
+	}
+	x.keepRedirectInside(res.Header)
+	if x.in.Method == http.MethodHead || res.StatusCode == http.StatusNotModified {
+		res.Body.Close()
+		res.Body, res.Trailer = http.NoBody, nil
+		return nil
+	}
+	codings := res.Header["Content-Encoding"]
+	if len(codings) == 0 && res.ContentLength >= 0 && res.ContentLength <= bufferSize &&
+		!strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream") {
+		return x.maskWhole(res)
+	}
+	decoded, err := decode(res.Body, codings)
+	if err != nil {
+		return err
+	}
+	// Masking changes the length. With none, ReverseProxy also flushes each piece.
+	res.ContentLength = -1
+	delete(res.Header, "Content-Length")
+	delete(res.Header, "Content-Encoding")
+	res.Body = &maskedBody{source: decoded, body: res.Body, matcher: x.table.matcher, atEnd: func() { x.maskHeader(res.Trailer) }}
+	return nil
+}
+
+// maskWhole handles a small body of known length, which can keep a Content-Length.
+func (x *exchange) maskWhole(res *http.Response) error {
+	var body strings.Builder
+	body.Grow(int(res.ContentLength))
+	buffer := x.buffers.Get()
+	defer x.buffers.Put(buffer)
+	if _, err := io.CopyBuffer(&body, res.Body, buffer); err != nil {
+		return err
+	}
+	res.Body.Close()
+	x.maskHeader(res.Trailer)
+	masked := x.table.matcher.Replace(body.String())
+	if len(res.Trailer) > 0 {
+		delete(res.Header, "Content-Length") // HTTP/1.1 has trailers only after chunks
+	} else if len(masked) != body.Len() {
+		res.Header.Set("Content-Length", strconv.Itoa(len(masked)))
+	}
+	res.Body = io.NopCloser(strings.NewReader(masked))
+	return nil
+}
+
+// keepRedirectInside turns a Location on the upstream into one on the proxy,
+// since the client's placeholder is worth nothing there. The proxy follows none.
+func (x *exchange) keepRedirectInside(header http.Header) {
+	if location := header["Location"]; len(location) == 1 {
+		upstream := x.grant.upstream
+		if path, ok := strings.CutPrefix(location[0], upstream.Scheme+"://"+upstream.Host+"/"); ok {
+			location[0] = "http://" + x.in.Host + "/" + path
+		}
+	}
+}

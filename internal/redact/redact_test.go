@@ -1,0 +1,180 @@
+package redact
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net/url"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"entry/internal/secret"
+	"entry/internal/testrig"
+)
+
+const label = "[redacted S0]"
+
+func TestMaskable(t *testing.T) {
+	for value, want := range map[string]bool{
+		"": false, "true": false, "1234": false, "postgres": false, "Password\n": false, "1234567": false,
+		"xxxxxxxxxxxx": false, "  abc   ": false, "hunter": true, "12345678": true, "postgres1": true,
+	} {
+		if Maskable(value) != want {
+			t.Errorf("Maskable(%q) is not %v", value, want)
+		}
+		if got := mask(NewMatcher(named(value)), value); (got != value) != want {
+			t.Errorf("%q became %q", value, got)
+		}
+	}
+}
+
+// The forms come from the real encoders, not from ours.
+func TestMasksWhatEncodersPrint(t *testing.T) {
+	testrig.Need(t, "node", "python3", "bash", "base64")
+	value := testrig.Canary() + ` "q" 'r' \ / + = & < ~ * ! $ @ : é 😀 ` + "\t" + testrig.Canary()
+	m := NewMatcher(named(value))
+	quoted, err := json.Marshal(value)
+	testrig.Must(t, err)
+	printed := []string{value, string(quoted), url.QueryEscape(value), url.PathEscape(value), url.UserPassword("", value).String()[1:]}
+	for _, argv := range [][]string{
+		{"node", "-e", `const v = process.env.V; for (const s of [JSON.stringify(v), encodeURIComponent(v), encodeURI(v),
+			new URLSearchParams({v}).toString().slice(2), Buffer.from(v).toString("base64")]) console.log(s)`},
+		{"python3", "-c", `import json, os, urllib.parse as p; v = os.environ["V"]
+for s in json.dumps(v), json.dumps(v, ensure_ascii=False), p.quote(v), p.quote(v, safe=""), p.quote_plus(v): print(s)`},
+	} {
+		out := testrig.Run(t, testrig.Command(t, []string{"V=" + value, "PYTHONUTF8=1", "HOME=" + t.TempDir()}, argv...)).OK(t)
+		printed = append(printed, strings.Split(out, "\n")...)
+	}
+	for _, text := range printed {
+		if got := mask(m, text); strings.Trim(got, `"`) != label {
+			t.Errorf("%s became %s", text, got)
+		}
+	}
+}
+
+func TestMasksWhatShellsPrint(t *testing.T) {
+	a, b := testrig.Canary(), testrig.Canary()
+	value := a + ` it's "$x" \ ` + b + testrig.Canary()
+	m := NewMatcher(named(value))
+	for script, most := range map[string]string{
+		`set -x; : "$V"`:            "+ : '" + label + "'\n",
+		`declare -p V`:              `declare -x V="` + label + "\"\n",
+		`printf %s "$V" | base64`:   label + "...\n",
+		`printf '%s\n' "$V"|base64`: label + "....\n",
+	} {
+		cmd := exec.Command("bash", "-c", script)
+		cmd.Env = append(cmd.Environ(), "V="+value)
+		if got := mask(m, testrig.Run(t, cmd).Output()); !strings.Contains(got, label) || len(got) > len(most) {
+			t.Errorf("%s gave %q", script, got)
+		}
+	}
+}
+
+func TestMasksBase64AtEveryAlignment(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for range 200 {
+		value := "a" + randomText(r, "\xfb\xff\xfe>?~xyz", 4+r.IntN(30)) + "b"
+		m := NewMatcher(named(value))
+		for lead := range 6 {
+			for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+				trail := r.IntN(4)
+				text := encoding.EncodeToString([]byte("user::"[:lead] + value + "end"[:trail]))
+				before, after, found := strings.Cut(mask(m, text), label)
+				// What is left holds the neighbours, and less than a byte of the value at either end.
+				if !found || len(before)*6 >= (lead+1)*8 || len(strings.TrimRight(after, "="))*6 > (trail+1)*8 {
+					t.Fatalf("%q became %q", text, mask(m, text))
+				}
+			}
+		}
+	}
+}
+
+func TestMasks(t *testing.T) {
+	a, b, c := testrig.Canary(), testrig.Canary(), testrig.Canary()
+	pem := "-----BEGIN THING-----\n" + a + "\n" + b + "\nend\n-----END THING-----\n"
+	for name, row := range map[string]struct {
+		secrets    []string
+		text, want string
+	}{
+		"twice":             {[]string{a}, a + a, label + label},
+		"overlap":           {[]string{a + b, b + c}, "<" + a + b + c + ">", "<" + label + "[redacted S1]>"},
+		"inside another":    {[]string{a + b + c, b}, a + b + c + " " + a + b, label + " " + a + "[redacted S1]"},
+		"password of a URL": {[]string{"postgres://app:" + a + "@db/app"}, "app at db: " + a, "app at db: " + label},
+		"its own name":      {[]string{"postgres://app:" + a + "@db/app", a}, a, "[redacted S1]"},
+		"all lines":         {[]string{pem}, pem, label + "\n"},
+		"on a terminal":     {[]string{pem}, strings.ReplaceAll(pem, "\n", "\r\n"), label + "\r\n"},
+		"prefixed lines":    {[]string{pem}, "> " + a + "\n> " + b + "\n> end", "> " + label + "\n> " + label + "\n> end"},
+		"armour":            {[]string{pem}, "-----END THING-----", "-----END THING-----"},
+		"last newline":      {[]string{a + "\n"}, a + ".", label + "."},
+		"nearly":            {[]string{a}, a[:len(a)-1] + "\x00" + a[1:], a[:len(a)-1] + "\x00" + a[1:]},
+	} {
+		if got := mask(NewMatcher(named(row.secrets...)), row.text); got != row.want {
+			t.Errorf("%s: got %q, want %q", name, got, row.want)
+		}
+	}
+}
+
+func TestRotationAppliesToTheHeldTail(t *testing.T) {
+	stem := testrig.Canary()
+	older, newer := secret.Named{Name: "KEY", Value: secret.New(stem + "old")}, secret.Named{Name: "KEY", Value: secret.New(stem + "new")}
+	var s Stream
+	got := string(s.Mask(NewMatcher([]secret.Named{older}), []byte("a "+stem)))
+	got += string(s.Mask(NewMatcher([]secret.Named{newer, older}), []byte("new "+stem+"old "+stem)))
+	got += string(s.Mask(nil, []byte("!")))
+	if want := "a [redacted KEY] [redacted KEY] " + stem + "!"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestCleanChunksAreNotCopied(t *testing.T) {
+	m, chunk := NewMatcher(named(testrig.Canary())), []byte("Enter your name: ")
+	var s Stream
+	allocations := testing.AllocsPerRun(10, func() {
+		if out := s.Mask(m, chunk); len(out) != len(chunk) || &out[0] != &chunk[0] {
+			t.Fatalf("got a copy: %q", out)
+		}
+	})
+	if allocations != 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestIdleStreamsKeepNoBuffer(t *testing.T) {
+	value := testrig.Canary()
+	m, chunk := NewMatcher(named(value)), []byte(value+strings.Repeat(".", 64<<10)+value[:5])
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before, streams := heap(), make([]Stream, 1000)
+	for i := range streams {
+		streams[i].Mask(m, chunk)
+		streams[i].Mask(m, chunk)
+	}
+	if each := (heap() - before) / len(streams); each > 512 {
+		t.Errorf("an idle stream keeps %d bytes", each)
+	}
+	runtime.KeepAlive(streams)
+}
+
+func TestCopyReportsErrorsAndLosesNothing(t *testing.T) {
+	value, broken := testrig.Canary(), errors.New("broken")
+	var out bytes.Buffer
+	err := Copy(&out, io.MultiReader(strings.NewReader(value+" "+value[:4]), iotest.ErrReader(broken)), NewMatcher(named(value)))
+	if !errors.Is(err, broken) || out.String() != label+" "+value[:4] {
+		t.Errorf("got %q, %v", &out, err)
+	}
+	reader, writer := io.Pipe()
+	reader.CloseWithError(broken)
+	if err := Copy(writer, strings.NewReader("text"), nil); !errors.Is(err, broken) {
+		t.Errorf("got %v from a closed writer", err)
+	}
+}
