@@ -3,7 +3,6 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -58,68 +57,85 @@ type Policy struct {
 	Known []string
 }
 
+// Ticket names the right that the init hands to one child. It is a secret in every mode.
+const Ticket = "ENTRY_TICKET"
+
+const (
+	ruleKnown = "a source defines it"
+	ruleKeep  = "--keep"
+	ruleStrip = "--strip"
+)
+
 // Judge classifies one variable on its own.
 func (p Policy) Judge(name, value string) Verdict {
-	match := func(glob string) bool { return Match(glob, name) }
-	switch {
-	case slices.Contains(p.Known, name):
-		return Verdict{Secret, "a source defines it"}
-	case slices.ContainsFunc(p.Keep, match):
-		return Verdict{Ordinary, "--keep"}
-	case slices.ContainsFunc(p.Strip, match):
-		return Verdict{Secret, "--strip"}
-	case p.Mode == Inherit || p.Mode == Custom || value == "":
-		return Verdict{Ordinary, fmt.Sprint("mode ", p.Mode)}
-	}
-	for _, word := range []string{"TOKEN", "SECRET", "PASSWORD", "API_KEY"} {
-		if strings.HasSuffix(name, word) {
-			return Verdict{Secret, "name ends in " + word}
-		}
-	}
-	if strings.Contains(value, "://") && strings.Contains(value, "@") {
-		return Verdict{Secret, "URL with a password"}
-	}
-	return Verdict{Ordinary, "no rule matches"}
+	return p.judge(name, value, slices.Contains(p.Known, name))
 }
 
 // JudgeAll classifies a whole environment, in which variables that only work
 // together share a verdict. The result is parallel to env.
 func (p Policy) JudgeAll(env []Var) []Verdict {
+	known := make(map[string]bool, len(p.Known))
+	for _, name := range p.Known {
+		known[name] = true
+	}
 	verdicts := make([]Verdict, len(env))
 	for i, v := range env {
-		verdicts[i] = p.Judge(v.Name, v.Value)
+		verdicts[i] = p.judge(v.Name, v.Value, known[v.Name])
 	}
+	p.joinGroups(env, verdicts)
 	return verdicts
 }
 
-// Together returns the other names that a grant of name brings with it.
-func Together(name string) []string { return nil }
+func (p Policy) judge(name, value string, known bool) Verdict {
+	matches := func(glob string) bool { return Match(glob, name) }
+	switch {
+	case name == Ticket:
+		return Verdict{Secret, "the init's ticket"}
+	case known:
+		return Verdict{Secret, ruleKnown}
+	case slices.Contains(p.Keep, name):
+		return Verdict{Ordinary, ruleKeep}
+	case slices.ContainsFunc(p.Keep, matches) && !recognisable(name, value):
+		return Verdict{Ordinary, "--keep, as a glob"}
+	case slices.ContainsFunc(p.Strip, matches):
+		return Verdict{Secret, ruleStrip}
+	case p.Mode == Inherit:
+		return Verdict{Ordinary, "mode inherit"}
+	case p.Mode == Custom:
+		return Verdict{Ordinary, "mode custom, and no --strip matches"}
+	}
+	verdict := classify(name, value)
+	switch {
+	case verdict.Class == Secret:
+	case p.Mode == Minimal && allowlisted(name):
+		verdict = Verdict{Ordinary, "on the list of mode minimal"}
+	case p.Mode == Minimal:
+		verdict = Verdict{Unlisted, "not on the list of mode minimal"}
+	case p.Mode != Strict:
+		verdict.Class = Ordinary
+	case isPointer(name):
+		verdict = Verdict{Pointer, rulePointer}
+	}
+	return verdict
+}
 
-// Repair mends an environment from which variables were withheld, so that what
-// is left still works. It may reuse env.
-func Repair(env []Var) []Var { return env }
+// recognisable reports whether a variable is a credential beyond doubt.
+func recognisable(name, value string) bool {
+	_, found := Credential(value)
+	return found || ExactGrantOnly(name)
+}
 
-// PointsAt returns the paths of the credential files that a Pointer variable names.
-func PointsAt(v Var) []string { return nil }
+// allowlisted is what Minimal lets through.
+func allowlisted(name string) bool {
+	switch name {
+	case "PATH", "HOME", "USER", "LOGNAME", "SHELL", "PWD", "HOSTNAME", "TMPDIR", "TZ",
+		"LANG", "LANGUAGE", "TERM", "COLORTERM", "NO_COLOR", "SSL_CERT_FILE", "SSL_CERT_DIR":
+		return true
+	}
+	return strings.HasPrefix(name, "LC_")
+}
 
 // ExactGrantOnly reports whether only a grant of the exact name may hand the secret over.
-func ExactGrantOnly(name string) bool { return strings.HasSuffix(name, "_OAUTH_TOKEN") }
-
-// IsGlob reports whether pattern can match more than one name.
-func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
-
-// Match reports whether a variable's name matches a glob.
-func Match(glob, name string) bool {
-	return glob == name || strings.HasSuffix(glob, "*") && strings.HasPrefix(name, glob[:len(glob)-1])
+func ExactGrantOnly(name string) bool {
+	return hasSuffixFold(name, "_OAUTH_TOKEN") || strings.EqualFold(name, "OAUTH_TOKEN")
 }
-
-// CheckGlob says why a glob is malformed, if it is.
-func CheckGlob(glob string) error { return nil }
-
-// Credential reports whether text holds something recognisable as a credential, and by which rule.
-func Credential(text string) (rule string, found bool) {
-	return "URL with a password", strings.Contains(text, "://") && strings.Contains(text, "@")
-}
-
-// Parts returns the secret pieces inside a compound value.
-func Parts(value string) []string { return nil }

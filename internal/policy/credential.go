@@ -1,0 +1,161 @@
+package policy
+
+import (
+	"encoding/base64"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// A finding is a credential inside a text.
+type finding struct {
+	rule  string
+	piece string // the secret itself
+	end   int    // where to go on from
+}
+
+// Credential reports whether text holds something recognisable as a credential, and by which rule.
+func Credential(text string) (rule string, found bool) {
+	f := find(text, 0)
+	if f.rule == "" && find(decodeText(text), 0).rule != "" {
+		return "a credential in base64", true
+	}
+	return f.rule, f.rule != ""
+}
+
+// mostParts bounds what one hostile value can add to a masker.
+const mostParts = 1000
+
+// Parts returns the secret pieces inside a compound value, such as the password
+// of a URL, as they stand and as the program that uses them would decode them.
+func Parts(value string) []string {
+	var parts []string
+	add := func(part string) {
+		if part != "" && part != value && !slices.Contains(parts, part) {
+			parts = append(parts, part)
+		}
+	}
+	for _, text := range []string{value, decodeText(value)} {
+		for f, n := find(text, 0), 0; f.rule != "" && n < mostParts; f, n = find(text, f.end), n+1 {
+			add(f.piece)
+			if decoded, err := url.PathUnescape(f.piece); err == nil {
+				add(decoded)
+			}
+			if strings.Contains(f.piece, `\`) {
+				add(strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`, `\/`, "/").Replace(f.piece))
+			}
+			_, password, _ := strings.Cut(decodeText(f.piece), ":")
+			add(password)
+		}
+	}
+	return parts
+}
+
+// find returns the first credential at or after from. It is linear: each rule
+// looks a bounded way around its trigger, or at text that no other trigger of its kind is in.
+func find(text string, from int) (f finding) {
+	for i := from; i < len(text); {
+		next := i + 1
+		switch c := text[i]; {
+		case classOf(c) != 0:
+			for next < len(text) && (classOf(text[next]) != 0 || text[next] == '_' || text[next] == '-') {
+				next++
+			}
+			f = atWord(text, i, next)
+		case c == ':' && strings.HasPrefix(text[i:], "://"):
+			f = atURL(text, i)
+		case c == '=' || c == ':' || c == '>':
+			f = atAssignment(text, i)
+		case c == '@':
+			f = atLogin(text, i)
+		case c == '$':
+			f = atPasswordHash(text, i)
+		}
+		if f.rule != "" {
+			return f
+		}
+		i = next
+	}
+	return f
+}
+
+// atWord looks at the word text[start:end].
+func atWord(text string, start, end int) finding {
+	if f := atToken(text, start, end); f.rule != "" {
+		return f
+	}
+	if end == len(text) || text[end] != ' ' && text[end] != '%' {
+		return finding{}
+	}
+	if text[start:end] == "BEGIN" {
+		return atArmour(text, start)
+	}
+	if f := atScheme(text, start, end); f.rule != "" {
+		return f
+	}
+	return atOption(text, start, end)
+}
+
+func atArmour(text string, start int) finding {
+	label := text[start:min(len(text), start+64)]
+	label = label[:span(label, upper|digit, " ")]
+	if !strings.Contains(label, "PRIVATE KEY") {
+		return finding{}
+	}
+	body := start + len(label)
+	body += span(text[body:], 0, "-")
+	end := len(text)
+	if length := strings.Index(text[body:], "-----END"); length >= 0 {
+		end = body + length
+	}
+	return finding{"a private key", strings.TrimSpace(text[body:end]), end}
+}
+
+// atScheme reads the value of an Authorization header.
+func atScheme(text string, start, end int) finding {
+	scheme := text[start:end]
+	if len(scheme) < 5 || len(scheme) > 6 || !anyOf(strings.EqualFold, scheme, "bearer", "basic") {
+		return finding{}
+	}
+	at := len(text) - len(strings.TrimLeft(strings.TrimPrefix(text[end:], "%20"), " "))
+	if at == end {
+		return finding{}
+	}
+	piece := text[at : at+span(text[at:], alnum, "+/=._~-")]
+	if len(scheme) == len("basic") && strings.Contains(decodeText(piece), ":") || len(scheme) == len("bearer") && (isPasswordLike(piece) || len(piece) >= 20) {
+		return finding{"an authorization header", piece, at + len(piece)}
+	}
+	return finding{}
+}
+
+func atPasswordHash(text string, at int) finding {
+	if !anyOf(strings.HasPrefix, text[at:], "$2a$", "$2b$", "$2y$", "$argon2", "$apr1$", "$6$", "$5$", "$y$", "$pbkdf2", "$scrypt$") {
+		return finding{}
+	}
+	hash := text[at:min(len(text), at+probe)]
+	if hash = hash[:span(hash, alnum, "$./+=,-")]; len(hash) < 30 {
+		return finding{}
+	}
+	return finding{"a password hash", hash, at + len(hash)}
+}
+
+// decodeText returns what v holds if v is text in base64.
+func decodeText(v string) string {
+	// Nearly every value fails on its first bytes, before anything is allocated.
+	var head [6]byte
+	if len(v) < 8 || !only(v[:8], alnum, "+/") {
+		return ""
+	}
+	if _, err := base64.RawStdEncoding.Decode(head[:], []byte(v[:8])); err != nil || !isText(head[:]) {
+		return ""
+	}
+	decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(v, "=\r\n"))
+	if err != nil || !isText(decoded) {
+		return ""
+	}
+	return string(decoded)
+}
+
+func isText(data []byte) bool {
+	return !slices.ContainsFunc(data, func(c byte) bool { return c > '~' || c < ' ' && c != '\n' && c != '\r' && c != '\t' })
+}
