@@ -1,0 +1,106 @@
+// Package gate refuses a command that goes for credentials before it runs, and
+// says which rule applied and what to do instead.
+//
+// It is the explanation, not the enforcement: it cannot see a path that is
+// computed at run time or what a script does. Confinement stops those.
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"entry/internal/gate/place"
+	"entry/internal/gate/script"
+	"entry/internal/gate/usage"
+)
+
+// Settings say what is guarded. Paths are absolute, may be globs and need not exist.
+type Settings struct {
+	Env       []string // the command's environment; it holds no secret, since a refusal may quote a value
+	Withheld  []string // names of variables
+	Hidden    []string // neither read, written nor walked
+	Readable  []string // exceptions to Hidden and to the credential names
+	Protected []string // only read
+	Refuse    []string // WORD or WORD=HINT
+}
+
+// A Refusal is the error for something that may not run.
+type Refusal struct {
+	Rule    string
+	Reason  string
+	Instead string
+}
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("refused (%s): %s\ninstead: %s", r.Rule, r.Reason, r.Instead)
+}
+
+// A Gate judges against the file system as it first saw it, so it serves one request.
+type Gate struct {
+	settings                    Settings
+	resolver                    *place.Resolver
+	hidden, readable, protected *place.Set
+	neighbours                  map[string]*place.Set // the credential files of a folder
+	allowed                     map[allowed]bool
+}
+
+type allowed struct {
+	kind       usage.Kind
+	value, dir string
+}
+
+// New returns a gate.
+func New(s Settings) *Gate {
+	r := new(place.Resolver)
+	return &Gate{
+		settings: s, resolver: r, neighbours: map[string]*place.Set{}, allowed: map[allowed]bool{},
+		hidden: place.NewSet(r, s.Hidden), readable: place.NewSet(r, s.Readable), protected: place.NewSet(r, s.Protected),
+	}
+}
+
+// Line judges shell text that starts in the absolute folder dir. An error is a *Refusal.
+func (g *Gate) Line(text, dir string) error {
+	err := script.Walk(text, dir, g.settings.Env, g.Act)
+	if errors.Is(err, script.ErrUnreadable) {
+		return &Refusal{"unreadable", err.Error(), "send it as smaller, plain commands"}
+	}
+	return err
+}
+
+// Act judges one act. An error is a *Refusal.
+func (g *Gate) Act(act usage.Act) error {
+	key := allowed{act.Kind, act.Value, act.Dir}
+	if g.allowed[key] {
+		return nil
+	}
+	s := &subject{Gate: g, Act: act}
+	if paths.has(act.Kind) {
+		if act.Value == "" {
+			return nil
+		}
+		s.locate()
+	}
+	for _, rule := range rules {
+		if !rule.kinds.has(act.Kind) {
+			continue
+		}
+		if reason, found := rule.test(s); found {
+			if s.instead == "" {
+				s.instead = rule.instead
+			}
+			return &Refusal{rule.name, strings.ReplaceAll(reason, usage.Unknown, "…"), s.instead}
+		}
+	}
+	g.allowed[key] = true
+	return nil
+}
+
+func (g *Gate) getenv(name string) string {
+	for _, entry := range g.settings.Env {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}

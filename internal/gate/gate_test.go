@@ -1,0 +1,93 @@
+package gate_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"entry/internal/gate"
+	"entry/internal/testrig"
+)
+
+func TestMain(m *testing.M) { testrig.Main(m) }
+
+// A world is a home folder with credentials, a project in it, and a folder of data.
+type world struct {
+	root, project string
+	settings      gate.Settings
+}
+
+func newWorld(t testing.TB) world {
+	t.Helper()
+	root := testrig.Dir(t)
+	for _, file := range strings.Fields(`home/.ssh/id_ed25519 home/.ssh/id_ed25519.pub home/.ssh/deploy home/.ssh/config
+		home/.ssh/known_hosts home/.aws/credentials home/.aws/config home/notes.txt home/project/.git/HEAD
+		home/project/.env home/project/.env.example home/project/main.go home/project/src/app.js home/project/tls/server.key
+		home/project/data.json home/project/venvs/.env/pyvenv.cfg data/vault/token data/open/readme conf/entry.yaml conf/sub/other state/app.db`) {
+		testrig.Write(t, filepath.Join(root, file), "x", 0o644)
+	}
+	project := root + "/home/project"
+	for link, target := range map[string]string{
+		"to-env": "../.env", "to-ssh": root + "/home/.ssh", "to-home": "../..", "to-vault": root + "/data/vault",
+		"to-conf": root + "/conf/entry.yaml", "dangling": root + "/data/later.txt", "loop": "loop", "to-open": root + "/data/open",
+	} {
+		testrig.Must(t, os.MkdirAll(project+"/links", 0o755))
+		testrig.Must(t, os.Symlink(target, project+"/links/"+link))
+	}
+	for link, target := range map[string]string{
+		"hard-env": project + "/.env", "hard-deploy": root + "/home/.ssh/deploy", "hard-token": root + "/data/vault/token",
+		"hard-conf": root + "/conf/entry.yaml", "hard-main": project + "/main.go",
+	} {
+		testrig.Must(t, os.Link(target, project+"/links/"+link))
+	}
+	return world{root, project, gate.Settings{
+		Env:       []string{"HOME=" + root + "/home", "PATH=/usr/bin:/bin", "USER=dev", "ROOT=" + root, "SRC=src"},
+		Withheld:  []string{"OPENAI_API_KEY", "INNOCENT"},
+		Hidden:    []string{root + "/home/.ssh", root + "/home/.aws", root + "/data/vault", root + "/data/later.txt", root + "/data/*.sqlite", "/run/secrets"},
+		Protected: []string{root + "/conf/entry.yaml", root + "/state/*.db"},
+		Refuse:    []string{"wave.example.io=use the local registry", "terraform"},
+	}}
+}
+
+// verdict returns the rule that refuses a line in the project, or "allowed".
+func (w world) verdict(t testing.TB, line string) (rule string, _ error) {
+	t.Helper()
+	err := gate.New(w.settings).Line(line, w.project)
+	if err == nil {
+		return "allowed", nil
+	}
+	var refusal *gate.Refusal
+	if !errors.As(err, &refusal) || refusal.Reason == "" || refusal.Instead == "" {
+		t.Fatalf("%q: not a full refusal: %v", line, err)
+	}
+	return refusal.Rule, err
+}
+
+type example struct{ rule, line string }
+
+// examples reads testdata/lines.txt: "== RULE", then its lines, with ⏎ for a line break.
+func examples(t testing.TB) (all []example) {
+	t.Helper()
+	data, err := os.ReadFile("testdata/lines.txt")
+	testrig.Must(t, err)
+	rule := ""
+	for line := range strings.SplitSeq(string(data), "\n") {
+		if name, ok := strings.CutPrefix(line, "== "); ok {
+			rule = name
+		} else if line != "" {
+			all = append(all, example{rule, strings.ReplaceAll(line, "⏎", "\n")})
+		}
+	}
+	return all
+}
+
+func TestLines(t *testing.T) {
+	w := newWorld(t)
+	for _, e := range examples(t) {
+		if rule, err := w.verdict(t, e.line); rule != e.rule {
+			t.Errorf("%s\n\twant %s, got %s: %v", e.line, e.rule, rule, err)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package place
+
+import (
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// maxScan bounds the files below one guarded folder that are checked for other names.
+const maxScan = 4096
+
+// A Set is some absolute paths and globs, which need not exist.
+type Set struct {
+	resolver *Resolver
+	members  []member
+	linked   map[Inode]string // made on first use: few files have two names
+}
+
+type member struct {
+	given string
+	parts []string
+}
+
+// NewSet returns the set of paths, each by its own name and by where it leads.
+func NewSet(r *Resolver, paths []string) *Set {
+	s := &Set{resolver: r}
+	for _, given := range paths {
+		names := []string{path.Clean(given)}
+		if isGlob(given) {
+			matches, _ := filepath.Glob(given) // a malformed glob is still a name
+			names = append(names, matches...)
+		}
+		for i, name := range names {
+			real := r.Resolve(name).Path
+			if i == 0 {
+				s.members = append(s.members, member{given, split(name)})
+			}
+			if real != name {
+				s.members = append(s.members, member{given, split(real)})
+			}
+		}
+	}
+	return s
+}
+
+func isGlob(text string) bool { return strings.ContainsAny(text, "*?[") }
+
+func split(clean string) []string {
+	if clean == "/" {
+		return nil
+	}
+	return strings.Split(clean[1:], "/")
+}
+
+// matches compares one part of a member with one of a path. The path's part may
+// be a glob too, which the shell found no match for or which a program expands.
+func matches(guarded, part string) bool {
+	if guarded == part {
+		return true
+	}
+	if isGlob(guarded) {
+		matched, _ := path.Match(guarded, part)
+		return matched
+	}
+	if isGlob(part) && (part[0] == '.' || guarded[0] != '.') {
+		matched, _ := path.Match(part, guarded)
+		return matched
+	}
+	return false
+}
+
+// find returns the first member that agrees with a clean path for as far as both
+// go, and whose length less the path's passes the test.
+func (s *Set) find(file string, test func(longer int) bool) (given string, found bool) {
+	if len(s.members) == 0 {
+		return "", false
+	}
+	parts := split(file)
+	for _, m := range s.members {
+		n := min(len(m.parts), len(parts))
+		if test(len(m.parts)-len(parts)) && slices.EqualFunc(m.parts[:n], parts[:n], matches) {
+			return m.given, true
+		}
+	}
+	return "", false
+}
+
+// Holds returns the member that file is, or lies below.
+func (s *Set) Holds(file string) (given string, found bool) {
+	return s.find(file, func(longer int) bool { return longer <= 0 })
+}
+
+// Below returns a member that is dir, or lies below it.
+func (s *Set) Below(dir string) (given string, found bool) {
+	return s.find(dir, func(longer int) bool { return longer >= 0 })
+}
+
+// In returns a member that lies directly in dir.
+func (s *Set) In(dir string) (given string, found bool) {
+	return s.find(dir, func(longer int) bool { return longer == 1 })
+}
+
+// Passes reports whether a glob matches any part of any member. If not, no path
+// that ends in such a name is at or above a member.
+func (s *Set) Passes(glob string) bool {
+	return slices.ContainsFunc(s.members, func(m member) bool {
+		return slices.ContainsFunc(m.parts, func(part string) bool {
+			matched, _ := path.Match(glob, part)
+			return matched || isGlob(part) && (isGlob(glob) || matches(part, glob))
+		})
+	})
+}
+
+// Alias returns the name within the set of a file that has several.
+func (s *Set) Alias(inode Inode) (name string, found bool) {
+	if inode == (Inode{}) {
+		return "", false
+	}
+	if s.linked == nil {
+		s.linked = map[Inode]string{}
+		for _, m := range s.members {
+			name := "/" + path.Join(m.parts...)
+			roots, _ := filepath.Glob(name)
+			for _, root := range append(roots, name) {
+				s.scan(root)
+			}
+		}
+	}
+	name, found = s.linked[inode]
+	return name, found
+}
+
+func (s *Set) scan(root string) {
+	left := maxScan
+	_ = filepath.WalkDir(root, func(file string, _ fs.DirEntry, _ error) error { // what is closed to us stays unknown
+		s.linked[s.resolver.Resolve(file).Linked] = file
+		if left--; left == 0 {
+			return fs.SkipAll
+		}
+		return nil
+	})
+}

@@ -1,0 +1,34 @@
+package gate
+
+import "strings"
+
+func namesRefused(s *subject) (string, bool) {
+	for _, entry := range s.settings.Refuse {
+		word, hint, _ := strings.Cut(entry, "=")
+		if word = strings.TrimSpace(word); holdsWhole(strings.ToLower(s.Value), strings.ToLower(word)) {
+			s.instead = strings.TrimSpace(hint)
+			return quote(word) + " may not be used here", true
+		}
+	}
+	return "", false
+}
+
+// holdsWhole reports whether word is in text, other than as part of a longer name or host.
+func holdsWhole(text, word string) bool {
+	joins := func(i int) bool {
+		return i >= 0 && i < len(text) && (text[i] >= 'a' && text[i] <= 'z' || text[i] >= '0' && text[i] <= '9' || text[i] == '-' || text[i] == '_')
+	}
+	continues := func(i, step int) bool { return joins(i) || i >= 0 && i < len(text) && text[i] == '.' && joins(i+step) }
+	for from := 0; word != ""; {
+		i := strings.Index(text[from:], word)
+		if i < 0 {
+			break
+		}
+		i += from
+		if !continues(i-1, -1) && !continues(i+len(word), 1) {
+			return true
+		}
+		from = i + 1
+	}
+	return false
+}

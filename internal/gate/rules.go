@@ -1,0 +1,170 @@
+package gate
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"entry/internal/credpath"
+	"entry/internal/gate/place"
+	"entry/internal/gate/usage"
+)
+
+// kinds is a set of usage.Kind.
+type kinds uint32
+
+func (k kinds) has(kind usage.Kind) bool { return k&(1<<kind) != 0 }
+
+const (
+	writes kinds = 1<<usage.Write | 1<<usage.Redirect | 1<<usage.Fill | 1<<usage.Remove
+	opens        = writes | 1<<usage.Read | 1<<usage.Use | 1<<usage.Walk
+	paths        = opens | 1<<usage.List
+)
+
+const askTheUser = "go on without it, or ask the user to do this step; no other spelling is allowed either"
+
+// rules are tried in order on each act of their kinds. A test returns the reason to refuse.
+var rules = []struct {
+	name    string
+	kinds   kinds
+	test    func(*subject) (reason string, found bool)
+	instead string
+}{
+	{
+		"process-environment", opens | 1<<usage.Environ, readsEnviron,
+		"use `env` for this shell's own variables, and `ps -ef` or `ps aux` to list processes",
+	},
+	{
+		"withheld-variable", 1 << usage.Variable, namesWithheld,
+		"go on without it, or ask the user to pass it with --shell-grant",
+	},
+	{
+		"credential-file", paths, opensCredential,
+		"use a template such as .env.example for the names, or ask the user to do this step",
+	},
+	{"hidden-path", paths, opensHidden, askTheUser},
+	{
+		"tree-walk", 1<<usage.Walk | 1<<usage.Remove, walksHidden,
+		"name a narrower folder, such as the project's",
+	},
+	{
+		"unseen-walk", 1 << usage.Walk, walksUnseen,
+		"write the folders out in the command, not in a variable, a list file or xargs",
+	},
+	{
+		"protected-file", writes | 1<<usage.Use, changesProtected,
+		"read it with cat, head or grep, write new files to another folder, and ask the user for any change",
+	},
+	{"refused-word", 1 << usage.Text, namesRefused, askTheUser},
+}
+
+func readsEnviron(s *subject) (string, bool) {
+	isEnviron := func(file string) bool {
+		matched, _ := path.Match(path.Base(file), "environ")
+		return matched && (strings.HasPrefix(file, "/proc/") && strings.Count(file, "/") > 2 || file == usage.Unknown+"/environ")
+	}
+	// /proc/PID and /proc/PID/task/TID hold one too.
+	walks := s.Kind == usage.Walk && credpath.Within(s.at.Path, "/proc") &&
+		(s.at.Path == "/proc" || path.Base(s.at.Path) == "task" || strings.Trim(path.Base(s.at.Path), "0123456789"+usage.Unknown) == "")
+	if s.Kind != usage.Environ && !walks && !isEnviron(s.written) && !isEnviron(s.at.Path) {
+		return "", false
+	}
+	return quote(s.Value) + " reads the environment of a process", true
+}
+
+func namesWithheld(s *subject) (string, bool) {
+	if !slices.Contains(s.settings.Withheld, s.Value) {
+		return "", false
+	}
+	return s.Value + " is withheld from this shell", true
+}
+
+func opensCredential(s *subject) (string, bool) {
+	for _, file := range []string{s.written, s.at.Path} {
+		if rule, found := credpath.Match(file); found && s.counts(rule) && !s.isExempt() {
+			return fmt.Sprintf("%s is a credential: %s", s.shown(file), rule), true
+		}
+		if writes.has(s.Kind) && credpath.IsPublic(file) && !s.isExempt() {
+			return s.shown(file) + " is in a credential folder, and may only be read", true
+		}
+	}
+	if s.at.Linked == (place.Inode{}) || s.Kind == usage.List {
+		return "", false
+	}
+	for _, dir := range []string{s.Dir, path.Dir(s.at.Path)} {
+		if name, found := s.credentialsIn(dir).Alias(s.at.Linked); found && !s.isExempt() {
+			return s.shown(name) + " is a hard link to a credential", true
+		}
+	}
+	return "", false
+}
+
+// counts reports whether a name that looks like a credential's is taken for one.
+func (s *subject) counts(rule string) bool {
+	byName := slices.Contains([]string{credpath.RuleDotenv, credpath.RuleSSHKey, credpath.RuleKey, credpath.RuleStore}, rule)
+	switch {
+	case s.Kind == usage.List: // only names are shown, and of a file that is nothing new
+		return !byName && strings.HasSuffix(rule, " folder")
+	case s.at.Exists:
+		return !byName || !s.at.IsDir // a Python environment is often called .env
+	case s.Kind == usage.Redirect:
+		return true
+	case strings.ContainsAny(s.Value, " \n") && s.Kind == usage.Use: // a sentence
+		return false
+	case rule == credpath.RuleKey || rule == credpath.RuleStore: // entry.key may be a property or a setting
+		return strings.Contains(s.Value, "/")
+	}
+	return true
+}
+
+func opensHidden(s *subject) (string, bool) {
+	member, found := s.heldBy(s.hidden)
+	if !found || s.isExempt() || s.Kind == usage.List && !s.at.IsDir && s.at.Exists {
+		return "", false
+	}
+	return s.shown(member) + " is hidden from this shell", true
+}
+
+func walksHidden(s *subject) (string, bool) {
+	member, found := s.inSet(s.hidden.Below)
+	if known, _, unseen := strings.Cut(s.written, usage.Unknown); unseen && known != "" && s.Kind == usage.Walk && s.mayBeAbove() {
+		member, found = s.hidden.Below(s.resolver.Resolve(known[:strings.LastIndexByte(known, '/')+1]).Path)
+	}
+	if !found {
+		return "", false
+	}
+	return fmt.Sprintf("this goes through all of %s, which takes in the hidden %s", s.shown(s.written), quote(member)), true
+}
+
+func walksUnseen(s *subject) (string, bool) {
+	return "the command goes through folders that the gate cannot see before it runs",
+		strings.HasPrefix(s.written, usage.Unknown) && s.mayBeAbove()
+}
+
+// mayBeAbove reports whether a path with an unknown part can be at or above a
+// hidden one. "$ROOT/dist" cannot, unless a hidden path has a dist in it.
+func (s *subject) mayBeAbove() bool {
+	last := path.Base(s.written)
+	return strings.Trim(last, ".*"+usage.Unknown) == "" || s.hidden.Passes(strings.ReplaceAll(last, usage.Unknown, "*"))
+}
+
+func changesProtected(s *subject) (string, bool) {
+	if member, found := s.heldBy(s.protected); found {
+		return s.shown(member) + " is protected, and this is not a plain read", true
+	}
+	var member string
+	var found bool
+	switch {
+	case s.Kind == usage.Remove:
+		member, found = s.inSet(s.protected.Below)
+	case s.Kind == usage.Fill && s.at.Path != "":
+		if member, found = s.inSet(s.protected.In); !found && !s.at.IsDir {
+			member, found = s.protected.In(path.Dir(s.at.Path))
+		}
+	}
+	if !found {
+		return "", false
+	}
+	return fmt.Sprintf("%s would change the folder of the protected %s", quote(s.Value), quote(member)), true
+}

@@ -1,0 +1,125 @@
+package script
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"entry/internal/gate/usage"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// builtin follows the commands that change the shell itself, given each way in
+// which one was expanded. It reports whether the command is one of them.
+func (w *walker) builtin(calls []usage.Call) bool {
+	for i := range calls {
+		for args := calls[i].Args; len(args) > 1 && (args[0] == "builtin" || args[0] == "command" && args[1][:min(1, len(args[1]))] != "-"); {
+			args = args[1:]
+			calls[i].Args = args
+		}
+	}
+	name, args := calls[0].Args[0], calls[0].Args[1:]
+	if slices.ContainsFunc(calls, func(c usage.Call) bool { return c.Args[0] != name }) {
+		return false
+	}
+	switch name {
+	case "cd", "pushd":
+		if name == "pushd" {
+			w.dirStack = append(w.dirStack, w.texts(cwd))
+		}
+		w.chdir(calls)
+	case "popd":
+		if n := len(w.dirStack) - 1; n >= 0 {
+			w.setTexts(cwd, w.dirStack[n]...)
+			w.dirStack = w.dirStack[:n:n]
+		}
+	case "read", "mapfile", "readarray", "getopts":
+		w.read(args)
+	case "unset":
+		for _, name := range slices.DeleteFunc(slices.Clone(args), func(word string) bool { return !syntax.ValidName(word) }) {
+			w.set(name)
+		}
+	case "set":
+		if i := slices.Index(args, "--"); i >= 0 || len(args) > 0 && strings.TrimLeft(args[0], "-+") == args[0] {
+			w.setArgs(args[i+1:])
+		}
+	case "shift":
+		var shifted []expand.Variable
+		for _, v := range w.vars["@"] {
+			shifted = append(shifted, array(v.List[min(1, len(v.List)):]))
+		}
+		w.set("@", shifted...)
+	case "shopt":
+		if slices.Contains(args, "-s") {
+			w.globbing.DotGlob = w.globbing.DotGlob || slices.Contains(args, "dotglob")
+			w.globbing.GlobStar = w.globbing.GlobStar || slices.Contains(args, "globstar")
+			w.globbing.NoCaseGlob = w.globbing.NoCaseGlob || slices.Contains(args, "nocaseglob")
+		}
+	case "printf":
+		if len(args) < 3 || args[0] != "-v" || !syntax.ValidName(args[1]) {
+			return false
+		}
+		w.setTexts(args[1], printf(args[2:]))
+	default:
+		return false
+	}
+	return true
+}
+
+// operands returns the words after the options of a command whose options take no value.
+func operands(args []string) []string {
+	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
+		if args[0] == "--" {
+			return args[1:]
+		}
+		args = args[1:]
+	}
+	return args
+}
+
+func (w *walker) chdir(calls []usage.Call) {
+	var dirs []string
+	for _, call := range calls {
+		targets := operands(call.Args[1:])
+		switch {
+		case len(targets) == 0:
+			targets = w.texts("HOME")
+		case targets[0] == "-":
+			targets = w.texts("OLDPWD")
+		}
+		if len(targets) == 0 {
+			targets = []string{usage.Unknown}
+		}
+		dir := usage.Join(call.Dir, targets[0])
+		if usage.IsSeen(dir) && !slices.Contains(call.Args, "-P") {
+			dir = path.Clean(dir) // cd resolves ".." by name
+		}
+		dirs = append(dirs, dir)
+		w.spend(20 + len(dir)/16)
+		if _, err := os.Stat(dir); err != nil && usage.IsSeen(dir) && !w.chained {
+			dirs = append(dirs, call.Dir) // it may fail, and the script go on
+		}
+	}
+	w.set("OLDPWD", w.vars[cwd]...)
+	w.setTexts(cwd, dirs...)
+}
+
+// read gives each named variable the lines that are known to arrive.
+func (w *walker) read(args []string) {
+	var lines []string
+	for _, text := range w.stdin {
+		w.spend(len(text) / 16)
+		lines = append(lines, strings.FieldsFunc(text, func(c rune) bool { return c == '\n' || c == 0 })...)
+	}
+	if len(lines) == 0 {
+		lines = []string{usage.Unknown}
+	}
+	for _, name := range append(slices.Clip(args), "REPLY") {
+		if syntax.ValidName(name) {
+			w.setTexts(name, lines...)
+		}
+	}
+}

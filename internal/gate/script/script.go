@@ -1,0 +1,134 @@
+// Package script follows shell text without running it, and reports each act
+// of each command. Quotes, braces, globs, variables and cd are resolved here,
+// so that no rule has to know a spelling.
+//
+// Where the text can go more than one way, a variable or the working folder has
+// several values, and the commands that use it are read once for each.
+package script
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"entry/internal/gate/usage"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// The limits past which text is not judged.
+const (
+	MaxNesting = 3
+	MaxWords   = 20_000
+	MaxBytes   = 1 << 20
+	// maxSteps bounds what loops, functions and globs multiply.
+	maxSteps = 2_000_000
+)
+
+// ErrUnreadable is in the error for text that does not parse or is past a limit.
+var ErrUnreadable = errors.New("the gate cannot judge")
+
+type walker struct {
+	visit func(usage.Act) error
+	err   error // the first; it ends the walk
+
+	vars      map[string][]expand.Variable
+	journal   []change
+	functions map[string]*function
+	declared  []*function
+	dirStack  [][]string
+	globbing  expand.Config
+
+	stdin, stdout []string
+	chained       bool // && follows, so what comes next runs only if this worked
+
+	parser        *syntax.Parser
+	words         map[string]bool
+	steps         int
+	scripts, subs int // depth of eval and sh -c; of $(...)
+}
+
+// Walk calls visit for each act of text, which starts in dir with env, and for
+// each of its words as a Text act. It stops at the first error.
+func Walk(text, dir string, env []string, visit func(usage.Act) error) error {
+	w := walker{
+		visit: visit, parser: syntax.NewParser(), words: map[string]bool{},
+		vars: make(map[string][]expand.Variable, len(env)), functions: map[string]*function{},
+	}
+	for _, entry := range env {
+		if name, value, _ := strings.Cut(entry, "="); name != "IFS" { // bash does not import it
+			w.vars[name] = []expand.Variable{scalar(value)}
+		}
+	}
+	w.setTexts(cwd, dir)
+	w.setArgs(nil)
+	w.text(text)
+	// A function that the text never calls can still be run by a trap or another shell.
+	for i := 0; i < len(w.declared); i++ {
+		if f := w.declared[i]; !f.called {
+			w.invoke(f, []string{usage.Unknown})
+		}
+	}
+	return w.err
+}
+
+func (w *walker) giveUp(format string, args ...any) {
+	if w.err == nil {
+		w.err = fmt.Errorf("%w %s", ErrUnreadable, fmt.Sprintf(format, args...))
+	}
+}
+
+// spend counts work, and reports whether the walk goes on.
+func (w *walker) spend(steps int) bool {
+	if w.steps += steps; w.steps > maxSteps {
+		w.giveUp("a command that expands this far")
+	}
+	return w.err == nil
+}
+
+func (w *walker) emit(act usage.Act) {
+	if act.Kind == usage.Variable && len(w.vars[act.Value]) > 0 {
+		return // it has a value, so nothing withheld is named
+	}
+	if w.spend(1 + (len(act.Value)+len(act.Dir))/64) {
+		w.err = w.visit(act)
+	}
+}
+
+// note counts a word and shows it to the rules.
+func (w *walker) note(word string) {
+	if !w.spend(1+len(word)/16) || w.words[word] {
+		return
+	}
+	w.words[word] = true
+	if len(w.words) > MaxWords {
+		w.giveUp("more than %d distinct words", MaxWords)
+	}
+	w.emit(usage.Act{Kind: usage.Text, Value: word})
+}
+
+func (w *walker) text(text string) {
+	if len(text) > MaxBytes {
+		w.giveUp("more than %d bytes", MaxBytes)
+	}
+	if !w.spend(len(text) / 16) {
+		return
+	}
+	file, err := w.parser.Parse(strings.NewReader(text), "")
+	if err != nil {
+		w.giveUp("text that does not parse: %v", err)
+		return
+	}
+	w.stmts(file.Stmts)
+}
+
+// nested runs body one level deeper.
+func (w *walker) nested(depth *int, body func()) {
+	if *depth++; *depth > MaxNesting {
+		w.giveUp("nesting past %d levels", MaxNesting)
+	} else {
+		body()
+	}
+	*depth--
+}

@@ -1,0 +1,96 @@
+package gate
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"entry/internal/credpath"
+	"entry/internal/gate/place"
+	"entry/internal/gate/usage"
+)
+
+// A subject is an act, and where its path leads.
+type subject struct {
+	*Gate
+	usage.Act
+	written string // absolute and clean; it starts with usage.Unknown if its start is not known
+	at      place.Place
+	instead string // advice that replaces the rule's
+}
+
+func (s *subject) locate() {
+	file := s.Value
+	// Programs and file tools expand a ~ that the shell left alone.
+	if rest, ok := strings.CutPrefix(file, "~"); ok && (rest == "" || rest[0] == '/') && s.getenv("HOME") != "" {
+		file = s.getenv("HOME") + rest
+	}
+	for _, self := range []string{"/proc/self/cwd", "/proc/" + usage.Unknown + "/cwd"} {
+		if rest, ok := strings.CutPrefix(file, self); ok {
+			file = "." + rest
+		}
+	}
+	file = usage.Join(s.Dir, file)
+	if s.written = path.Clean(file); file[0] == '/' {
+		s.at = s.resolver.Resolve(file)
+	} else if !strings.HasPrefix(s.written, usage.Unknown) {
+		s.written = usage.Unknown + "/" + s.written // ".." took it away
+	}
+}
+
+// inSet tries a question to a set on the path as written and on where it leads.
+func (s *subject) inSet(ask func(string) (string, bool)) (member string, found bool) {
+	if s.at.Path == "" {
+		return "", false
+	}
+	if member, found = ask(s.at.Path); found || s.written == s.at.Path {
+		return member, found
+	}
+	return ask(s.written)
+}
+
+// heldBy returns the member of a set that the path is, lies below or is a hard link to.
+func (s *subject) heldBy(set *place.Set) (member string, found bool) {
+	if member, found = s.inSet(set.Holds); found {
+		return member, true
+	}
+	member, found = set.Alias(s.at.Linked)
+	return member, found && !credpath.IsPublic(member)
+}
+
+// isExempt reports whether the act only reads a file that is left readable.
+func (s *subject) isExempt() bool {
+	if s.at.Path == "" || writes.has(s.Kind) && !strings.HasPrefix(path.Base(s.at.Path), "known_hosts") {
+		return false
+	}
+	_, found := s.readable.Holds(s.at.Path)
+	return found || credpath.IsPublic(s.at.Path)
+}
+
+// credentialsIn returns the files in a folder that their names mark as credentials.
+func (s *subject) credentialsIn(dir string) *place.Set {
+	if s.neighbours[dir] == nil {
+		var files []string
+		entries, _ := os.ReadDir(dir) // a folder that cannot be listed shows none
+		for _, entry := range entries {
+			if _, found := credpath.Match(entry.Name()); found && path.IsAbs(dir) {
+				files = append(files, path.Join(dir, entry.Name()))
+			}
+		}
+		s.neighbours[dir] = place.NewSet(s.resolver, files)
+	}
+	return s.neighbours[dir]
+}
+
+// shown returns the word for a message, and what it stands for if that differs.
+func (s *subject) shown(meaning string) string {
+	if meaning == s.Value || meaning == "" {
+		return quote(s.Value)
+	}
+	return fmt.Sprintf("%s (%s)", quote(s.Value), quote(meaning))
+}
+
+func quote(word string) string {
+	return fmt.Sprintf("%.200q", strings.ReplaceAll(word, usage.Unknown, "…"))
+}
