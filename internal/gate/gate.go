@@ -59,17 +59,20 @@ func New(s Settings) *Gate {
 	}
 }
 
-// Line judges shell text that starts in the absolute folder dir. An error is a *Refusal.
-func (g *Gate) Line(text, dir string) error {
-	err := script.Walk(text, dir, g.settings.Env, g.Act)
+// Judge returns a *Refusal for an act that may not happen. A usage.Script is a
+// command line. The act's Dir is absolute.
+func (g *Gate) Judge(act usage.Act) error {
+	if act.Kind != usage.Script && act.Kind != usage.Command {
+		return g.apply(act)
+	}
+	err := script.Walk(act, g.settings.Env, g.apply)
 	if errors.Is(err, script.ErrUnreadable) {
 		return &Refusal{"unreadable", err.Error(), "send it as smaller, plain commands"}
 	}
 	return err
 }
 
-// Act judges one act. An error is a *Refusal.
-func (g *Gate) Act(act usage.Act) error {
+func (g *Gate) apply(act usage.Act) error {
 	key := allowed{act.Kind, act.Value, act.Dir}
 	if g.allowed[key] {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"entry/internal/gate"
+	"entry/internal/gate/usage"
 	"entry/internal/testrig"
 )
 
@@ -54,7 +55,7 @@ func newWorld(t testing.TB) world {
 // verdict returns the rule that refuses a line in the project, or "allowed".
 func (w world) verdict(t testing.TB, line string) (rule string, _ error) {
 	t.Helper()
-	err := gate.New(w.settings).Line(line, w.project)
+	err := gate.New(w.settings).Judge(usage.Act{Kind: usage.Script, Value: line, Dir: w.project})
 	if err == nil {
 		return "allowed", nil
 	}

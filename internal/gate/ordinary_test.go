@@ -39,7 +39,7 @@ func TestOrdinary(t *testing.T) {
 			return err
 		}))
 	}
-	refused, broken := 0, 0
+	refused, rightly, broken := 0, 0, 0
 	for _, line := range slices.Sorted(maps.Keys(lines)) {
 		rule, err := w.verdict(t, line)
 		switch {
@@ -48,19 +48,23 @@ func TestOrdinary(t *testing.T) {
 		case strings.Contains(err.Error(), "does not parse"): // a synopsis such as `tool <file>`, or output
 			broken++
 			rule = "not shell"
+		case rule == "credential-file" && credential.MatchString(line):
+			rightly++
+			rule = "names a credential"
 		default:
 			refused++
 		}
 		t.Logf("%s: %.200q", rule, line)
 	}
 	total := len(lines) - broken
-	t.Logf("refused %d of %d command lines; %d more were not shell", refused, total, broken)
+	t.Logf("of %d command lines, refused %d that name a credential file and %d others; %d more were not shell", total, rightly, refused, broken)
 	if total < 500 || refused*100 >= total {
 		t.Error("want at least 500 lines, and under 1% refused")
 	}
 }
 
 var (
+	credential  = regexp.MustCompile(`\.(ssh|aws|kube|docker)/|\.(pem|key|env|netrc)\b`)
 	fenced      = regexp.MustCompile("(?ms)^ *```(?:sh|bash|shell|console)\n(.*?)^ *```")
 	prompted    = regexp.MustCompile(`(?m)^ *\$ (.*)$`)
 	recipe      = regexp.MustCompile(`(?m)^\t[@+-]*(.*)$`)

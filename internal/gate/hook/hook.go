@@ -66,8 +66,8 @@ func (a arguments) first(names ...string) string {
 	return ""
 }
 
-// Read returns the acts of the tool call in a request. A usage.Script act is a
-// command line. The folder dir stands in where the request names none.
+// Read returns the acts of the tool call in a request. The folder dir stands in
+// where the request names none.
 func Read(r io.Reader, dir string) ([]usage.Act, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
@@ -104,11 +104,14 @@ func (r request) acts() (acts []usage.Act, _ error) {
 			add(kind, r.Cwd, r.Input.list(field)...)
 		}
 	}
-	switch line := r.commandLine(); {
+	workdir := usage.Join(r.Cwd, r.Input.first("workdir", "dir_path", "directory"))
+	switch command := slices.Concat(r.Input.list("command"), r.Input.list("cmd")); {
 	case r.Tool == "apply_patch":
 		add(kind, r.Cwd, patched(r.Input.first("command", "input", "patch"))...)
-	case line != "":
-		add(usage.Script, usage.Join(r.Cwd, r.Input.first("workdir", "dir_path", "directory")), line)
+	case len(command) == 1:
+		add(usage.Script, workdir, command[0])
+	case len(command) > 1:
+		acts = append(acts, usage.Act{Kind: usage.Command, Args: command, Dir: workdir})
 	case kind == usage.Walk:
 		acts = append(acts, r.search(len(acts) > 0)...)
 	case kind == usage.Use:
@@ -121,17 +124,6 @@ func (r request) acts() (acts []usage.Act, _ error) {
 		return nil, fmt.Errorf("the call to %s has no command or path that the gate knows", r.Tool)
 	}
 	return acts, nil
-}
-
-// commandLine returns the shell text of a call, which may come as an argument list.
-func (r request) commandLine() string {
-	words := slices.Concat(r.Input.list("command"), r.Input.list("cmd"))
-	if len(words) > 1 {
-		for i, word := range words {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }
 
 // search returns what a search tool does by its globs. Each walks from its

@@ -3,15 +3,12 @@
 package place
 
 import (
-	"os"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
-)
 
-const (
-	maxLinks = 40   // the kernel's limit
-	maxPath  = 4096 // the same
+	"entry/internal/pathwalk"
 )
 
 // A Place is where a path leads.
@@ -26,73 +23,50 @@ type Place struct {
 // An Inode identifies a file. The zero Inode is none.
 type Inode struct{ dev, ino uint64 }
 
-// A Resolver follows paths, and remembers what it saw. Its zero value is ready.
-type Resolver struct{ seen map[string]step }
-
-type step struct {
-	Place
-	link string
-}
+// A Resolver follows paths, and remembers the folders. Its zero value is ready.
+type Resolver struct{ dirs map[string]string }
 
 // Resolve follows an absolute path as the kernel would. Where a part does not
 // exist yet, the rest is taken by name.
 func (r *Resolver) Resolve(file string) Place {
-	if len(file) > maxPath {
+	if len(file) >= syscall.PathMax {
 		return Place{Path: path.Clean(file)}
 	}
-	at := Place{Path: "/", Exists: true, IsDir: true}
-	for links := 0; file != ""; {
-		var name string
-		name, file, _ = strings.Cut(file, "/")
-		switch {
-		case name == "" || name == ".":
-		case name == "..":
-			at = r.look(path.Dir(at.Path)).Place
-		case !at.Exists && !strings.Contains(file, ".."):
-			return Place{Path: path.Join(at.Path, name, file)}
-		default:
-			next := r.look(path.Join(at.Path, name))
-			if next.link == "" || links == maxLinks {
-				at = next.Place
-				continue
-			}
-			links++
-			if file = next.link + "/" + file; next.link[0] == '/' {
-				at = Place{Path: "/", Exists: true, IsDir: true}
-			}
+	// Another process's root is ours, also where the link is closed to us.
+	if parts := strings.SplitN(file, "/", 5); len(parts) >= 4 && parts[1] == "proc" && parts[3] == "root" {
+		return r.Resolve("/" + strings.Join(parts[4:], ""))
+	}
+	dir, name := path.Split(file)
+	if r.dirs[dir] == "" {
+		if r.dirs == nil {
+			r.dirs = map[string]string{}
+		}
+		r.dirs[dir] = follow(dir)
+	}
+	at := Place{Path: path.Join(r.dirs[dir], name)}
+	var stat syscall.Stat_t
+	err := syscall.Lstat(at.Path, &stat)
+	if err == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFLNK {
+		at.Path = follow(at.Path)
+		err = syscall.Lstat(at.Path, &stat)
+	}
+	if at.Exists = err == nil; at.Exists {
+		at.IsDir = stat.Mode&syscall.S_IFMT == syscall.S_IFDIR
+		if stat.Mode&syscall.S_IFMT == syscall.S_IFREG && stat.Nlink > 1 {
+			at.Linked = Inode{stat.Dev, stat.Ino}
 		}
 	}
 	return at
 }
 
-func (r *Resolver) look(file string) step {
-	s, known := r.seen[file]
-	if known {
-		return s
+// follow takes by name what cannot be followed, and the gate's own descriptors,
+// which are not the command's.
+func follow(file string) string {
+	route, err := pathwalk.Resolve(file)
+	if err != nil || slices.ContainsFunc(route.Links, func(link string) bool {
+		return strings.HasPrefix(link, "/proc/") && path.Base(path.Dir(link)) == "fd"
+	}) {
+		return path.Clean(file)
 	}
-	s.Path = file
-	var stat syscall.Stat_t
-	if rest, ok := strings.CutPrefix(file, "/proc/"); ok && path.Base(rest) == "root" {
-		s.link = "/" // also where the link is closed to us, or the process is not known
-	} else if syscall.Lstat(file, &stat) == nil {
-		s.Exists = true
-		switch stat.Mode & syscall.S_IFMT {
-		case syscall.S_IFDIR:
-			s.IsDir = true
-		case syscall.S_IFLNK:
-			// The gate's descriptors are not the command's.
-			if !ok || !strings.Contains(rest, "/fd/") {
-				s.link, _ = os.Readlink(file)
-			}
-		case syscall.S_IFREG:
-			if stat.Nlink > 1 {
-				s.Linked = Inode{stat.Dev, stat.Ino}
-			}
-		}
-	}
-	if r.seen == nil {
-		r.seen = map[string]step{}
-	}
-	r.seen[file] = s
-	return s
+	return route.Real
 }

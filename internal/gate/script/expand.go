@@ -173,6 +173,13 @@ func (e *expansion) fields(words ...*syntax.Word) []string {
 			fields = append(fields, text)
 			continue
 		}
+		if text := word.Lit(); strings.Contains(text, "**") && !e.globbing.GlobStar {
+			// expand lets a run of stars match a leading dot, which bash does not.
+			for strings.Contains(text, "**") {
+				text = strings.ReplaceAll(text, "**", "*")
+			}
+			word = &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: text}}}
+		}
 		more, err := e.split(word)
 		if err != nil {
 			more, err = e.split(&syntax.Word{Parts: blanked(word.Parts)})

@@ -49,9 +49,9 @@ type walker struct {
 	scripts, subs int // depth of eval and sh -c; of $(...)
 }
 
-// Walk calls visit for each act of text, which starts in dir with env, and for
-// each of its words as a Text act. It stops at the first error.
-func Walk(text, dir string, env []string, visit func(usage.Act) error) error {
+// Walk follows a usage.Script or usage.Command that starts with env. It calls
+// visit for each act, and for each word as a Text act, up to the first error.
+func Walk(start usage.Act, env []string, visit func(usage.Act) error) error {
 	w := walker{
 		visit: visit, parser: syntax.NewParser(), words: map[string]bool{},
 		vars: make(map[string][]expand.Variable, len(env)), functions: map[string]*function{},
@@ -61,9 +61,17 @@ func Walk(text, dir string, env []string, visit func(usage.Act) error) error {
 			w.vars[name] = []expand.Variable{scalar(value)}
 		}
 	}
-	w.setTexts(cwd, dir)
+	w.setTexts(cwd, start.Dir)
 	w.setArgs(nil)
-	w.text(text)
+	w.scripts = -1 // the first shell is not nested
+	if start.Kind == usage.Script {
+		w.shell(start)
+	} else if len(start.Args) > 0 {
+		for _, word := range start.Args {
+			w.note(word)
+		}
+		w.program(usage.Call{Args: start.Args, Dir: start.Dir})
+	}
 	// A function that the text never calls can still be run by a trap or another shell.
 	for i := 0; i < len(w.declared); i++ {
 		if f := w.declared[i]; !f.called {
@@ -116,6 +124,11 @@ func (w *walker) text(text string) {
 		return
 	}
 	file, err := w.parser.Parse(strings.NewReader(text), "")
+	if err != nil && strings.Contains(text, "((") { // what is not arithmetic, bash takes for two subshells
+		if again, errAgain := w.parser.Parse(strings.NewReader(strings.ReplaceAll(text, "((", "( (")), ""); errAgain == nil {
+			file, err = again, nil
+		}
+	}
 	if err != nil {
 		w.giveUp("text that does not parse: %v", err)
 		return

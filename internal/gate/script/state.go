@@ -13,7 +13,7 @@ import (
 const (
 	// cwd is the variable that holds the working folder. No script can assign to it.
 	cwd = "."
-	// maxKept bounds the earlier values that a branch keeps, which would else double at each one.
+	// maxKept bounds the values kept from each side of a branch; they would else double at each one.
 	maxKept = 32
 )
 
@@ -107,7 +107,8 @@ func (w *walker) maybe(body func()) {
 	merged := map[string]bool{}
 	for _, c := range w.journal[mark:] {
 		if w.spend(1) && !merged[c.name] && len(c.old) > 0 {
-			w.set(c.name, slices.Concat(w.vars[c.name], c.old[:min(len(c.old), maxKept)])...)
+			now := w.vars[c.name]
+			w.set(c.name, slices.Concat(c.old[:min(len(c.old), maxKept)], now[max(0, len(now)-maxKept):])...)
 		}
 		merged[c.name] = true
 	}
