@@ -1,0 +1,116 @@
+// Package layer reads and unpacks the tar layers of an image, and refuses hostile ones.
+package layer
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+)
+
+// A stream is a bomb when it expands beyond allowance plus maxRatio times its size.
+const (
+	allowance = 512 << 20
+	maxRatio  = 100
+	maxWindow = 128 << 20 // what `zstd --long` and `--ultra` need
+)
+
+var errBomb = fmt.Errorf("refused as a decompression bomb: it expands beyond %d MiB plus %d times its size", allowance>>20, maxRatio)
+
+// Compression is how a stream is compressed, as the suffix of its media type.
+type Compression string
+
+// The compressions.
+const (
+	None Compression = ""
+	Gzip Compression = "+gzip"
+	Zstd Compression = "+zstd"
+)
+
+// Detect judges by a stream's first four bytes, because media types are often wrong.
+func Detect(head []byte) Compression {
+	switch {
+	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
+		return Gzip
+	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}), len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18":
+		return Zstd
+	}
+	return None
+}
+
+// Expand gives use the decompressed form of blob, then reads blob to its end, so
+// that a digest check on it always has its say. Reading, decompressing and use overlap.
+func Expand(blob io.Reader, use func(io.Reader) error) error {
+	ahead := readAhead(blob)
+	defer ahead.Close()
+	in := &counter{Reader: ahead}
+	buffered := bufio.NewReaderSize(in, 64<<10)
+	err := decompress(buffered, func(r io.Reader) error {
+		out := readAhead(&limiter{Reader: r, in: in})
+		defer out.Close()
+		if err := use(out); err != nil {
+			return err
+		}
+		_, err := io.Copy(io.Discard, out)
+		return err
+	})
+	if errors.Is(err, errBomb) {
+		return err
+	}
+	// A wrong digest explains a broken stream better than the decoder can.
+	if _, damage := io.Copy(io.Discard, ahead); damage != nil {
+		return damage
+	}
+	return err
+}
+
+func decompress(r *bufio.Reader, use func(io.Reader) error) error {
+	head, _ := r.Peek(4) // a read error comes again
+	switch Detect(head) {
+	case Gzip:
+		plain, err := gzip.NewReader(r)
+		if err != nil {
+			return err
+		}
+		return use(plain)
+	case Zstd:
+		plain, err := zstd.NewReader(r, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(false))
+		if err != nil {
+			return err
+		}
+		defer plain.Close()
+		return use(plain)
+	default:
+		return use(r)
+	}
+}
+
+type counter struct {
+	io.Reader
+	n atomic.Int64
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.n.Add(int64(n))
+	return n, err
+}
+
+type limiter struct {
+	io.Reader
+	in  *counter
+	out int64
+}
+
+func (l *limiter) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	if l.out += int64(n); l.out > allowance+maxRatio*l.in.n.Load() {
+		return 0, errBomb
+	}
+	return n, err
+}

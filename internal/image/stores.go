@@ -1,0 +1,105 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	containerd "github.com/containerd/containerd/v2/client"
+)
+
+// Stores are the engines that may hold an image.
+type Stores struct {
+	Containerd *containerd.Client // nil if there is none
+	Progress   io.Writer
+}
+
+// Locate finds where an image is. A bare name is looked for in containerd, then
+// in Docker, and is otherwise a registry's. For an image in Docker it returns the ID too.
+func (s Stores) Locate(ctx context.Context, ref Ref) (found Ref, dockerID string, err error) {
+	if ref.Form == Anywhere && s.Containerd != nil {
+		if held, err := s.inContainerd(ctx, ref.Name); held || err != nil {
+			return Ref{Form: Containerd, Name: ref.Name}, "", err
+		}
+	}
+	if ref.Form != Anywhere && ref.Form != Docker {
+		return ref, "", nil
+	}
+	// With no engine, or no such image in it, a bare name goes on to the registry.
+	if dockerID, err = dockerImageID(ctx, ref.Name); ref.Form == Anywhere && isAbsent(err) {
+		return Ref{Form: Registry, Name: ref.Name}, "", nil
+	}
+	return Ref{Form: Docker, Name: ref.Name}, dockerID, err
+}
+
+// Open finds and opens an image. The caller closes it.
+func (s Stores) Open(ctx context.Context, ref Ref) (img *Image, err error) {
+	if ref, _, err = s.Locate(ctx, ref); err != nil {
+		return nil, err
+	}
+	img = &Image{From: ref}
+	switch ref.Form {
+	case Layout:
+		err = img.openLayout()
+	case Archive:
+		err = img.openArchiveFile()
+	case Rootfs:
+		err = img.openRootfs(ctx)
+	case Containerd:
+		err = img.openContainerd(ctx, s.Containerd)
+	case Docker:
+		err = img.openDocker(ctx, s.Progress)
+	default:
+		err = img.openRegistry(ctx)
+	}
+	if err != nil {
+		img.Close()
+		return nil, err
+	}
+	return img, nil
+}
+
+// Destination settles where a bare output name goes. It is pushed only if it
+// names a registry, and is not just a new name for an image of a local engine.
+func (s Stores) Destination(from, to Ref) Ref {
+	local := from.Form == Docker || from.Form == Containerd
+	switch {
+	case to.Form != Anywhere:
+	case local && (host(to.Name) == "" || host(to.Name) == host(from.Name)):
+		to.Form = from.Form
+	case host(to.Name) != "":
+		to.Form = Registry
+	case s.Containerd != nil:
+		to.Form = Containerd
+	default:
+		to.Form = Docker
+	}
+	return to
+}
+
+// SinglePlatform reports whether the form holds only one platform of an image.
+func (f Form) SinglePlatform() bool { return f == Docker || f == Archive || f == Rootfs }
+
+// Save writes an image to a Destination. It takes its name only once it is whole.
+func (s Stores) Save(ctx context.Context, img *Image, to Ref) error {
+	variants, err := img.Variants(ctx, "")
+	if err != nil {
+		return err
+	}
+	switch to.Form {
+	case Layout:
+		return img.saveLayout(ctx, variants, to)
+	case Archive:
+		return replaceFile(to.Path, func(f *os.File) error { return img.writeArchive(ctx, f, variants[0], to.Name) })
+	case Rootfs:
+		return FillDir(to.Path, 0o755, func() error { return img.Unpack(ctx, variants[0], to.Path, s.Progress) })
+	case Containerd:
+		return img.saveContainerd(ctx, s.Containerd, variants, to.Name)
+	case Docker:
+		return img.saveDocker(ctx, variants[0], to.Name)
+	case Registry:
+		return img.saveRegistry(ctx, variants, to.Name, s.Progress)
+	}
+	return fmt.Errorf("%s does not say where to write", to)
+}
