@@ -1,0 +1,209 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/pflag"
+
+	"entry/internal/policy"
+)
+
+// passthroughVar has no flag and no key: only the start-up environment may set it.
+const passthroughVar = "ENTRY_PASSTHROUGH"
+
+// Layer is the settings from one place, as they were written.
+type Layer struct{ items []item }
+
+type item struct {
+	setting *setting
+	Located
+}
+
+func (l *Layer) add(s *setting, v Located) {
+	if s.shape != names {
+		l.items = append(l.items, item{s, v})
+		return
+	}
+	words := splitNames(v.Text)
+	if len(words) == 0 || strings.Contains(v.Text, "=") {
+		words = []string{v.Text} // refused whole, later
+	}
+	for _, word := range words {
+		l.items = append(l.items, item{s, Located{word, v.At}})
+	}
+}
+
+func splitNames(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+func (l *Layer) has(s *setting) bool {
+	return slices.ContainsFunc(l.items, func(i item) bool { return i.setting == s })
+}
+
+// Only returns the part of the layer that sets these keys.
+func (l *Layer) Only(keys ...string) *Layer {
+	return &Layer{slices.DeleteFunc(slices.Clone(l.items), func(i item) bool { return !slices.Contains(keys, i.setting.key) })}
+}
+
+// Apply stores the layer in s, except for the settings that a higher layer has. Lists grow.
+func (l *Layer) Apply(s *Settings, higher ...*Layer) error {
+	for _, i := range l.items {
+		if slices.ContainsFunc(higher, func(h *Layer) bool { return h.has(i.setting) }) {
+			continue
+		}
+		var err error
+		if i.setting.choices != nil {
+			i.Text, err = choose(i.setting.key, i.Text, i.setting.choices...)
+		}
+		if err == nil {
+			err = i.setting.set(s, i.Located)
+		}
+		if err != nil {
+			return i.At.Errorf("%w", err)
+		}
+	}
+	return nil
+}
+
+// Flags adds the flags of some keys to a set, or of all if none is named. The
+// layer fills as the set parses. It checks nothing yet, since pflag's errors quote the value.
+func Flags(set *pflag.FlagSet, keys ...string) *Layer {
+	layer := new(Layer)
+	for i := range table {
+		s := &table[i]
+		if len(keys) > 0 && !slices.Contains(keys, s.key) {
+			continue
+		}
+		flag := set.VarPF(&flagValue{layer: layer, setting: s}, s.flag(), s.short, s.help)
+		switch {
+		case s.shape == toggle:
+			flag.NoOptDefVal = "true"
+		case s.shape == counter:
+			flag.NoOptDefVal = "+1"
+		}
+	}
+	return layer
+}
+
+type flagValue struct {
+	layer   *Layer
+	setting *setting
+	count   int
+}
+
+func (*flagValue) String() string { return "" }
+
+// Type is what the help shows after the flag. pflag has its own words for those with no value.
+func (f *flagValue) Type() string {
+	switch {
+	case f.setting.shape == toggle:
+		return "bool"
+	case f.setting.shape == counter:
+		return "count"
+	case f.setting.choices != nil:
+		return strings.Join(f.setting.choices, "|")
+	}
+	return f.setting.arg
+}
+
+func (f *flagValue) Set(text string) error {
+	if f.setting.shape == counter && text == "+1" {
+		f.count++
+		text = strconv.Itoa(f.count)
+	}
+	f.layer.add(f.setting, Located{text, Origin("--" + f.setting.flag())})
+	return nil
+}
+
+// settingOf returns the setting behind a variable. Other ENTRY_* names may be the workload's own.
+func settingOf(name string) *setting {
+	if key, ok := strings.CutPrefix(name, "ENTRY_"); ok {
+		if s := lookup(strings.ToLower(key)); s != nil && s.variable() == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// IsVariable reports whether a variable is one of entry's settings.
+func IsVariable(name string) bool { return name == passthroughVar || settingOf(name) != nil }
+
+// Variables returns the layer of the ENTRY_* variables. An empty one counts as not set.
+func Variables(env []policy.Var) *Layer {
+	layer := new(Layer)
+	for _, v := range env {
+		s := settingOf(v.Name)
+		if s == nil || layer.has(s) {
+			continue
+		}
+		items := []string{v.Value}
+		switch {
+		case s.shape == paths:
+			items = strings.Split(v.Value, ",")
+		case s.shape == freeText:
+			items = strings.Split(v.Value, "\n")
+		}
+		for _, text := range items {
+			if text = strings.TrimSpace(text); text != "" {
+				layer.add(s, Located{text, Origin(v.Name)})
+			}
+		}
+	}
+	return layer
+}
+
+// Load returns the settings of a run: flags over variables over the file over defaults.
+func Load(defaults Settings, flags *Layer, env []policy.Var) (Settings, error) {
+	s, variables := defaults, Variables(env)
+	for _, v := range env {
+		s.applyOtherVariable(v)
+	}
+	if err := variables.Apply(&s, flags); err != nil {
+		return s, err
+	}
+	if err := flags.Apply(&s); err != nil {
+		return s, err
+	}
+	named := s.File != ""
+	if !named {
+		s.File = DefaultFile
+	}
+	switch file, err := s.readFile(); {
+	case !named && errors.Is(err, fs.ErrNotExist):
+		s.File = ""
+	case err != nil:
+		return s, err
+	default:
+		if err := file.Apply(&s, variables, flags); err != nil {
+			return s, err
+		}
+	}
+	switch {
+	case s.RestartOnRotate:
+		return s, errors.New("on_rotate: restart is for services; give the command a signal")
+	case (s.ShareSocket == "") != (len(s.Share) == 0):
+		return s, errors.New("--share and --share-socket go together")
+	}
+	return s, nil
+}
+
+// applyOtherVariable reads the variables that have no entry in the table.
+func (s *Settings) applyOtherVariable(v policy.Var) {
+	switch v.Name {
+	case passthroughVar:
+		s.Passthrough = splitNames(v.Value)
+	case "TINI_KILL_PROCESS_GROUP": // tini asks only whether it is set
+		s.Group = true
+	case "DUMB_INIT_SETSID":
+		s.Group = v.Value != "0"
+	case "TINI_VERBOSITY": // tini's default is 1
+		level, _ := strconv.Atoi(v.Value)
+		s.Verbosity = max(level-1, 0)
+	}
+}

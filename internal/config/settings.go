@@ -1,0 +1,132 @@
+// Package config defines each setting once and derives its flag, its ENTRY_*
+// variable, its key in the settings file and its schema. A flag beats a variable,
+// which beats the file. It reads nothing from the working directory.
+package config
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/policy"
+	"entry/internal/route"
+)
+
+// DefaultFile is the settings file when none is named.
+const DefaultFile = "/etc/entry/entry.yaml"
+
+// Settings is all that the user chose.
+type Settings struct {
+	Process     // for the command on the command line
+	ShellGrant  []Grant
+	Passthrough []string
+
+	SecretsFile, SecretsDir []string
+	SecretsFD               int // -1 for none
+	SecretsSocket           string
+	Share                   []Grant
+	ShareSocket             string
+
+	Redact    Redact
+	Grace     time.Duration
+	Quiet     bool
+	File      string // the settings file that was read, if any
+	Refuse    []string
+	Toolchain string
+	ProxyLog  bool
+
+	Signals
+	Services []Service
+	Routes   map[string]route.Route
+}
+
+// Process holds the settings that the command and each service have for themselves.
+type Process struct {
+	Mode                     policy.Mode
+	Strip, Keep              []string
+	Grant                    []Grant
+	Worker                   []Grant // Name is CLI[:MODEL]
+	User                     Located
+	Hide, Protect, AllowRead []string
+	NoConfine                bool
+	RestartOnRotate          bool
+	SignalOnRotate           unix.Signal
+}
+
+// Policy returns the process's policy.
+func (p Process) Policy() policy.Policy {
+	return policy.Policy{Mode: p.Mode, Strip: p.Strip, Keep: p.Keep}
+}
+
+// Signals holds the settings that come from tini and dumb-init.
+type Signals struct {
+	Group       bool  // signal the command's process group
+	RemapExit   []int // exit codes that count as 0
+	ParentDeath unix.Signal
+	Rewrite     []Rewrite
+	Verbosity   int
+	WarnOnReap  bool
+}
+
+// Rewrite replaces a signal before it is forwarded. A To of 0 drops it.
+type Rewrite struct{ From, To unix.Signal }
+
+// Redact says which streams are masked.
+type Redact string
+
+// The values of Redact.
+const (
+	RedactLogs Redact = "logs"
+	RedactAll  Redact = "all"
+	RedactOff  Redact = "off"
+)
+
+// Delivery is how a process gets a secret.
+type Delivery string
+
+// The deliveries.
+const (
+	ByEnv    Delivery = "env"
+	ByFD     Delivery = "fd"
+	ByFile   Delivery = "file"
+	BySocket Delivery = "socket"
+	ByProxy  Delivery = "proxy"
+)
+
+// Grant gives a process the secrets that a name or glob matches.
+type Grant struct {
+	Name     string
+	Delivery Delivery
+	At       Origin
+}
+
+// Located is a text and where the user wrote it.
+type Located struct {
+	Text string
+	At   Origin
+}
+
+// Origin is a flag, a variable, or a file and line.
+type Origin string
+
+// Errorf returns an error that starts with the origin.
+func (o Origin) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %w", o, fmt.Errorf(format, args...))
+}
+
+// Defaults returns the settings of a run with no flag, variable or file, under a
+// program name: the names of other inits bring their defaults.
+func Defaults(program string) Settings {
+	s := Settings{Process: Process{Mode: policy.Filtered}, SecretsFD: -1, Redact: RedactLogs, Grace: 5 * time.Second}
+	if IsOtherInit(program) {
+		s.Mode, s.Group = policy.Inherit, program == "dumb-init"
+	}
+	return s
+}
+
+// IsOtherInit reports whether a program name is that of an init for which entry stands in.
+func IsOtherInit(program string) bool {
+	return strings.TrimSuffix(program, "-static") == "tini" || program == "docker-init" || program == "dumb-init"
+}

@@ -1,0 +1,193 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	"golang.org/x/sys/unix"
+
+	"entry/internal/policy"
+	"entry/internal/worker"
+)
+
+func put[T any](field *T, v Located, parse func(Located) (T, error)) (err error) {
+	*field, err = parse(v)
+	return err
+}
+
+func add[T any](list *[]T, v Located, parse func(Located) (T, error)) error {
+	item, err := parse(v)
+	*list = append(*list, item)
+	return err
+}
+
+func required(v Located) error {
+	if v.Text == "" {
+		return errors.New("the value is empty")
+	}
+	return nil
+}
+
+// Unknown returns the error for a word that is none of the known ones, with the
+// nearest. A word that is near none is not repeated: it could be a pasted secret.
+func Unknown(what, word string, known []string) error {
+	if len(known) == 0 {
+		return fmt.Errorf("unknown %s", what)
+	}
+	word = word[:min(len(word), 64)]
+	distance := func(to string) int { return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(to)) }
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) <= len(nearest)/2+1 {
+		return fmt.Errorf("unknown %s %q; did you mean %q?", what, word, nearest)
+	}
+	return fmt.Errorf("unknown %s; use one of %s", what, strings.Join(known, ", "))
+}
+
+func choose(what, word string, known ...string) (string, error) {
+	if lower := strings.ToLower(word); slices.Contains(known, lower) {
+		return lower, nil
+	}
+	return "", Unknown(what, word, known)
+}
+
+func parseBool(v Located) (bool, error) {
+	switch strings.ToLower(v.Text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, errors.New("the value must be true or false")
+}
+
+func parseCount(v Located) (int, error) {
+	n, err := strconv.ParseUint(v.Text, 10, 31)
+	if err != nil {
+		return 0, errors.New("the value must be a whole number")
+	}
+	return int(n), nil
+}
+
+func parseExitCode(v Located) (int, error) {
+	if code, err := parseCount(v); err == nil && code <= 255 {
+		return code, nil
+	}
+	return 0, errors.New("an exit code is a number from 0 to 255")
+}
+
+func parseDuration(v Located) (time.Duration, error) {
+	if d, err := time.ParseDuration(v.Text); err == nil && d >= 0 {
+		return d, nil
+	}
+	return 0, errors.New("the value must be a duration with a unit, such as 500ms, 10s or 1m30s")
+}
+
+// parsePath anchors a path now, so that it means the same in every service's folder.
+func parsePath(v Located) (string, error) {
+	if err := required(v); err != nil {
+		return "", err
+	}
+	return filepath.Abs(v.Text)
+}
+
+// parsePattern leaves a leading ~ for the home folder of whoever is confined.
+func parsePattern(v Located) (string, error) {
+	if _, err := filepath.Match(v.Text, ""); err != nil || strings.Contains(v.Text, "**") {
+		return "", errors.New("a path's glob may hold *, ? and [...], each within one folder")
+	}
+	if v.Text == "~" || strings.HasPrefix(v.Text, "~/") {
+		return v.Text, nil
+	}
+	return parsePath(v)
+}
+
+func parseGlob(v Located) (string, error) {
+	if v.Text == "" || strings.Contains(v.Text, "=") {
+		return "", errors.New("give a variable's name, with no value")
+	}
+	return v.Text, policy.CheckGlob(v.Text)
+}
+
+func parseGrant(v Located) (Grant, error) { return grantBy(v, ByEnv, ByFD, ByFile, BySocket, ByProxy) }
+
+func parseShellGrant(v Located) (Grant, error) { return grantBy(v, ByEnv, BySocket) }
+
+func parseShare(v Located) (Grant, error) { return grantBy(v, BySocket) }
+
+// grantBy parses NAME[:DELIVERY]. The first of the deliveries is the default.
+func grantBy(v Located, deliveries ...Delivery) (Grant, error) {
+	grant := Grant{v.Text, deliveries[0], v.At}
+	// npm's variables hold a colon, as in npm_config_//host/:_authToken.
+	if i := strings.LastIndexByte(v.Text, ':'); i >= 0 && !strings.ContainsAny(v.Text[i:], "_/=") {
+		var known []string
+		for _, delivery := range deliveries {
+			known = append(known, string(delivery))
+		}
+		delivery, err := choose("delivery", v.Text[i+1:], known...)
+		if err != nil {
+			return grant, err
+		}
+		grant.Name, grant.Delivery = v.Text[:i], Delivery(delivery)
+	}
+	_, err := parseGlob(Located{Text: grant.Name})
+	return grant, err
+}
+
+func parseWorker(v Located) (Grant, error) {
+	grant := Grant{v.Text, ByEnv, v.At}
+	if spec, ok := strings.CutSuffix(v.Text, ":"+string(ByProxy)); ok {
+		grant.Name, grant.Delivery = spec, ByProxy
+	}
+	_, err := worker.Parse(grant.Name)
+	return grant, err
+}
+
+// parseSignal takes a number, or a name with or without SIG. Real-time signals count from glibc's RTMIN.
+func parseSignal(v Located) (unix.Signal, error) {
+	const rtMin, rtMax = 34, 64
+	name := strings.TrimPrefix(strings.ToUpper(v.Text), "SIG")
+	base := 0
+	if rest, ok := strings.CutPrefix(name, "RTMIN"); ok {
+		base, name = rtMin, rest
+	} else if rest, ok := strings.CutPrefix(name, "RTMAX"); ok {
+		base, name = rtMax, rest
+	}
+	offset, err := strconv.Atoi(name)
+	if err != nil && name != "" {
+		base, offset = 0, int(unix.SignalNum("SIG"+name))
+	}
+	if number := base + offset; number >= 1 && number <= rtMax {
+		return unix.Signal(number), nil
+	}
+	return 0, errors.New("unknown signal; give a name such as SIGTERM, or a number from 1 to 64")
+}
+
+func parseRewrite(v Located) (rewrite Rewrite, err error) {
+	from, to, ok := strings.Cut(v.Text, ":")
+	if !ok {
+		return rewrite, errors.New("write it as FROM:TO, such as 15:3")
+	}
+	if rewrite.From, err = parseSignal(Located{Text: from}); err == nil && to != "0" {
+		rewrite.To, err = parseSignal(Located{Text: to})
+	}
+	return rewrite, err
+}
+
+func setOnRotate(s *Settings, v Located) (err error) {
+	if s.RestartOnRotate = strings.EqualFold(v.Text, "restart"); !s.RestartOnRotate {
+		s.SignalOnRotate, err = parseSignal(v)
+	}
+	return err
+}
+
+func setSingleChild(s *Settings, v Located) error {
+	single, err := parseBool(v)
+	s.Group = s.Group && !single
+	return err
+}

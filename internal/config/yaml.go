@@ -1,0 +1,264 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+)
+
+// Limits of the settings file. The last two bound the parser's work and what aliases expand to.
+const (
+	maxFileSize = 1 << 20
+	maxDepth    = 32
+	maxNodes    = 1 << 20
+)
+
+// node is a YAML value with aliases and merges resolved. A scalar keeps its
+// text, so `no`, `010` and `1.10` mean what was typed. The parser is used alone
+// because the usual decoders compile regular expressions at every start of PID 1.
+type node struct {
+	kind   nodeKind
+	text   string
+	items  []*node
+	fields []field
+	at     Origin
+	size   int // of the tree below, with aliases expanded
+}
+
+type nodeKind uint8
+
+const (
+	null nodeKind = iota
+	scalar
+	sequence
+	mapping
+)
+
+type field struct {
+	key   Located
+	value *node
+}
+
+type document struct {
+	path    string
+	anchors map[string]*node
+}
+
+func (d *document) at(t *token.Token) Origin {
+	if t == nil || t.Position == nil {
+		return Origin(d.path)
+	}
+	return Origin(fmt.Sprintf("%s:%d", d.path, t.Position.Line))
+}
+
+func parseYAML(path string, data []byte) (*node, error) {
+	d := &document{path, map[string]*node{}}
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return nil, Origin(path).Errorf("the file is not UTF-8 text; save it as UTF-8")
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff"))
+	tokens := lexer.Tokenize(text)
+	if err := d.checkDepth(tokens); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0)
+	if err != nil {
+		// The whole error would quote the lines around the fault.
+		var located interface {
+			GetToken() *token.Token
+			GetMessage() string
+		}
+		if errors.As(err, &located) {
+			return nil, d.at(located.GetToken()).Errorf("not valid YAML: %s", located.GetMessage())
+		}
+		return nil, Origin(path).Errorf("not valid YAML")
+	}
+	root := &node{at: Origin(path)}
+	for _, doc := range file.Docs {
+		if _, directive := doc.Body.(*ast.DirectiveNode); doc.Body == nil || directive {
+			continue
+		}
+		if root.kind != null {
+			return nil, d.at(doc.Body.GetToken()).Errorf("the file holds more than one YAML document")
+		}
+		if root, err = d.convert(doc.Body); err != nil {
+			return nil, err
+		}
+	}
+	return root, nil
+}
+
+// checkDepth comes before the parser, whose memory grows with the square of the depth.
+func (d *document) checkDepth(tokens token.Tokens) error {
+	brackets, onLine, line := 0, 0, 0
+	for _, t := range tokens {
+		if t.Position.Line != line {
+			line, onLine = t.Position.Line, 0
+		}
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets--
+		case token.SequenceEntryType, token.MappingKeyType:
+			onLine++
+		}
+		if brackets+onLine > maxDepth {
+			return d.at(t).Errorf("nested more than %d deep", maxDepth)
+		}
+	}
+	return nil
+}
+
+func (d *document) convert(from ast.Node) (n *node, err error) {
+	if from == nil {
+		return &node{at: Origin(d.path)}, nil
+	}
+	n = &node{kind: scalar, at: d.at(from.GetToken()), size: 1}
+	switch from := from.(type) {
+	case *ast.AnchorNode:
+		n, err = d.convert(from.Value)
+		d.anchors[from.Name.GetToken().Value] = n
+		return n, err
+	case *ast.AliasNode:
+		if anchored := d.anchors[from.Value.GetToken().Value]; anchored != nil {
+			return anchored, nil
+		}
+		return nil, n.at.Errorf("this alias has no anchor; put a glob that starts with * in quotes")
+	case *ast.NullNode:
+		n.kind = null
+	case *ast.LiteralNode:
+		n.text = from.Value.Value
+	case *ast.StringNode:
+		n.text = from.Value
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode, *ast.MergeKeyNode:
+		n.text = from.GetToken().Value
+	case *ast.SequenceNode:
+		err = d.fillSequence(n, from.Values)
+	case *ast.MappingNode:
+		err = d.fillMapping(n, from.Values)
+	case *ast.MappingValueNode:
+		err = d.fillMapping(n, []*ast.MappingValueNode{from})
+	default:
+		err = n.at.Errorf("YAML tags and complex keys are not supported; put the text in quotes")
+	}
+	if err == nil && n.size > maxNodes {
+		err = n.at.Errorf("aliases expand to more than %d values", maxNodes)
+	}
+	return n, err
+}
+
+func (d *document) fillSequence(n *node, values []ast.Node) error {
+	n.kind = sequence
+	for _, value := range values {
+		item, err := d.convert(value)
+		if err != nil {
+			return err
+		}
+		n.items, n.size = append(n.items, item), n.size+item.size
+	}
+	return nil
+}
+
+func (d *document) fillMapping(n *node, pairs []*ast.MappingValueNode) error {
+	n.kind = mapping
+	var merged []*node
+	seen := map[string]bool{}
+	for _, pair := range pairs {
+		key, err := d.convert(pair.Key)
+		if err != nil {
+			return err
+		}
+		value, err := d.convert(pair.Value)
+		if err != nil {
+			return err
+		}
+		switch n.size += value.size; {
+		case pair.Key.IsMergeKey():
+			merged = append(merged, value.list()...)
+		case seen[key.text]:
+			return key.at.Errorf("the key %q is there twice", key.text)
+		default:
+			seen[key.text] = true
+			n.fields = append(n.fields, field{Located{key.text, key.at}, value})
+		}
+	}
+	for _, base := range merged {
+		if base.kind != mapping || n.size > maxNodes {
+			return base.at.Errorf("<< takes mappings, of at most %d values", maxNodes)
+		}
+		for _, f := range base.fields {
+			if !seen[f.key.Text] {
+				seen[f.key.Text] = true
+				n.fields = append(n.fields, f)
+			}
+		}
+	}
+	return nil
+}
+
+// list returns the items of a sequence; one value is a list of one.
+func (n *node) list() []*node {
+	if n.kind == sequence || n.kind == null {
+		return n.items
+	}
+	return []*node{n}
+}
+
+func (n *node) scalar() (Located, error) {
+	if n.kind != scalar {
+		return Located{}, n.at.Errorf("a single value belongs here; put text with a colon and a blank in quotes")
+	}
+	return Located{n.text, n.at}, nil
+}
+
+// each calls visit for each field of a mapping, but for Compose's x- extensions.
+func (n *node) each(visit func(field) error) error {
+	if n.kind != mapping && n.kind != null {
+		return n.at.Errorf("lines of the form `key: value` belong here")
+	}
+	for _, f := range n.fields {
+		if strings.HasPrefix(f.key.Text, "x-") {
+			continue
+		}
+		if err := visit(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read parses a scalar into a field.
+func read[T any](n *node, field *T, parse func(Located) (T, error)) error {
+	v, err := n.scalar()
+	if err != nil {
+		return err
+	}
+	if *field, err = parse(v); err != nil {
+		return n.at.Errorf("%w", err)
+	}
+	return nil
+}
+
+// readList parses each item of a list into a field.
+func readList[T any](n *node, list *[]T, parse func(Located) (T, error)) error {
+	for _, item := range n.list() {
+		var value T
+		if err := read(item, &value, parse); err != nil {
+			return err
+		}
+		*list = append(*list, value)
+	}
+	return nil
+}
+
+func parseText(v Located) (string, error) { return v.Text, nil }
+
+func located(v Located) (Located, error) { return v, nil }

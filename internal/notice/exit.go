@@ -1,0 +1,69 @@
+package notice
+
+import (
+	"errors"
+	"time"
+
+	"entry/internal/policy"
+	"entry/internal/redact"
+	"entry/internal/secret"
+)
+
+// Failure is the exit code for entry's own errors.
+const Failure = 125
+
+// Status is an error that is only an exit code: the command has said all there is.
+type Status int
+
+func (Status) Error() string { return "" }
+
+// ExitCode returns the code.
+func (s Status) ExitCode() int { return int(s) }
+
+// Code returns the exit code for an error: its ExitCode if it has one, else Failure.
+func Code(err error) int {
+	var coded interface{ ExitCode() int }
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &coded):
+		return coded.ExitCode()
+	}
+	return Failure
+}
+
+// Report prints the error that ends a program, if any, and returns the exit code.
+// The secrets in env are masked, since a mistake such as --grant "$TOKEN" puts a
+// value where a name belongs.
+func Report(err error, env []policy.Var) int {
+	if err != nil && err.Error() != "" {
+		var secrets []secret.Named
+		for i, verdict := range (policy.Policy{}).JudgeAll(env) {
+			if verdict.Class == policy.Secret {
+				secrets = append(secrets, secret.Named{Name: env[i].Name, Value: secret.New(env[i].Value)})
+			}
+		}
+		var log Log
+		log.Warnf("%s", Mask(err, secrets))
+		log.Flush(time.Second)
+	}
+	return Code(err)
+}
+
+// Mask returns an error with the same exit code and none of the secrets in its text.
+func Mask(err error, secrets []secret.Named) error {
+	if err == nil {
+		return nil
+	}
+	var stream redact.Stream
+	matcher := redact.NewMatcher(secrets)
+	text := string(stream.Mask(matcher, []byte(err.Error())))
+	return masked{Status(Code(err)), text + string(stream.Flush(matcher))}
+}
+
+type masked struct {
+	Status
+	text string
+}
+
+func (m masked) Error() string { return m.text }

@@ -1,0 +1,53 @@
+// Package pathwalk resolves a path as the kernel does and keeps the route.
+// filepath.EvalSymlinks forgets the links that it crossed, and fails on a file
+// that does not exist yet; hiding and watching a path need both.
+package pathwalk
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const maxLinks = 40 // as in the kernel
+
+// Route is how a path resolves.
+type Route struct {
+	Real   string   // the path with no link in it
+	Links  []string // each link that was crossed, by its real path
+	Exists bool
+}
+
+// Resolve follows an absolute path as far as it exists, and takes the rest as written.
+func Resolve(path string) (Route, error) {
+	route := Route{Real: "/", Exists: true}
+	for rest := path; rest != ""; {
+		var part string
+		part, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(route.Real, part)
+		if next == route.Real || !route.Exists {
+			route.Real = next
+			continue
+		}
+		target, err := os.Readlink(next)
+		switch {
+		case err == nil && len(route.Links) == maxLinks:
+			return route, &os.PathError{Op: "resolve", Path: path, Err: unix.ELOOP}
+		case err == nil:
+			route.Links, rest = append(route.Links, next), target+"/"+rest
+			if filepath.IsAbs(target) {
+				route.Real = "/"
+			}
+		case errors.Is(err, unix.EINVAL): // not a link
+			route.Real = next
+		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
+			route.Real, route.Exists = next, false
+		default:
+			return route, err
+		}
+	}
+	return route, nil
+}

@@ -1,0 +1,86 @@
+// Package procenv handles the process's own environment block, the memory that
+// /proc/PID/environ shows. It needs no /proc, which a process that is not
+// dumpable could not use anyway.
+package procenv
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/policy"
+)
+
+const atExecFn = 31 // AT_EXECFN in the auxiliary vector
+
+// block returns the environment block. The kernel lays the arguments, the
+// variables and the program's name end to end, and os.Args points into that.
+func block() ([]byte, error) {
+	auxv, _ := unix.Auxv() // without it the search below fails
+	for _, entry := range auxv {
+		if entry[0] != atExecFn {
+			continue
+		}
+		// An empty string may have lost its pointer, so count from the last that is not.
+		for i := len(os.Args) - 1; i >= 0; i-- {
+			if arg := os.Args[i]; arg != "" {
+				start := unsafe.Add(unsafe.Pointer(unsafe.StringData(arg)), len(arg)+len(os.Args)-i)
+				if size := int(entry[1] - uintptr(start)); size >= 0 && size < 1<<30 {
+					return unsafe.Slice((*byte)(start), size), nil
+				}
+				break
+			}
+		}
+	}
+	return nil, errors.New("cannot find this process's environment block")
+}
+
+// Read returns the variables that the process started with, in order and with
+// any duplicates. An entry with no name is no variable and is left out.
+func Read() ([]policy.Var, error) {
+	memory, err := block()
+	if err != nil {
+		return nil, err
+	}
+	text := string(memory)
+	env := make([]policy.Var, 0, strings.Count(text, "\x00"))
+	for entry := range strings.SplitSeq(text, "\x00") {
+		if name, value, ok := strings.Cut(entry, "="); ok && name != "" {
+			env = append(env, policy.Var{Name: name, Value: value})
+		}
+	}
+	return env, nil
+}
+
+// Seal overwrites the block and makes the process not dumpable, which closes
+// its memory and descriptors to other processes and rules out a core file.
+func Seal() error {
+	memory, err := block()
+	if err != nil {
+		return err
+	}
+	clear(memory)
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot make this process non-dumpable: %w", err)
+	}
+	return nil
+}
+
+// Get returns a variable's value as getenv(3) would: the first of that name, or "".
+func Get(env []policy.Var, name string) string {
+	for _, v := range env {
+		if v.Name == name {
+			return v.Value
+		}
+	}
+	return ""
+}
+
+// Getter returns Get for one environment.
+func Getter(env []policy.Var) func(string) string {
+	return func(name string) string { return Get(env, name) }
+}
