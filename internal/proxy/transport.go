@@ -35,7 +35,7 @@ func newTransport() sendOnce {
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     50 * time.Second, // before a load balancer's usual minute
 		// Pings keep a silent stream open through NAT, and find a dead connection.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: time.Minute},
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20, SendPingTimeout: 30 * time.Second, PingTimeout: time.Minute},
 	}}
 }
 

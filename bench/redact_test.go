@@ -1,0 +1,123 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"entry/internal/redact"
+	"entry/internal/secret"
+)
+
+// maskJob is a text, and the secrets to mask in it.
+type maskJob struct {
+	name     string
+	secrets  int
+	short    bool // two of the secrets are passwords of 6 and 8 bytes
+	nearMiss bool // the text is nothing but secrets with one byte wrong
+}
+
+var maskJobs = []maskJob{
+	{name: "20", secrets: 20},
+	{name: "200", secrets: 200},
+	{name: "20-with-short", secrets: 20, short: true},
+	{name: "2000", secrets: 2000},
+	{name: "200-near-misses", secrets: 200, nearMiss: true},
+	{name: "2000-near-misses", secrets: 2000, nearMiss: true},
+}
+
+func randomWord(r *rand.Rand, alphabet string, n int) string {
+	word := make([]byte, n)
+	for i := range word {
+		word[i] = alphabet[r.IntN(len(alphabet))]
+	}
+	return string(word)
+}
+
+const hexDigits, alphanumerics = "0123456789abcdef", "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+// values returns secrets of the usual shapes, 16 to 100 bytes long.
+func (j maskJob) values() []string {
+	r := rand.New(rand.NewPCG(1, 1))
+	values := make([]string, j.secrets)
+	for i := range values {
+		values[i] = []string{
+			"key-live-v3-" + randomWord(r, alphanumerics, 88),
+			randomWord(r, hexDigits, 32),
+			"tok_" + randomWord(r, alphanumerics, 36),
+			randomWord(r, alphanumerics+"/+", 40),
+			"postgres://app:" + randomWord(r, alphanumerics, 20) + "@db.internal:5432/app",
+			randomWord(r, alphanumerics+"!@#%", 16),
+		}[i%6]
+	}
+	if j.short {
+		values[0], values[1] = randomWord(r, alphanumerics, 6), randomWord(r, alphanumerics, 8)
+	}
+	return values
+}
+
+// text returns size bytes of JSON, access and application logs. One line in 1,000 holds a secret.
+func (j maskJob) text(size int) []byte {
+	r, values := rand.New(rand.NewPCG(2, 2)), j.values()
+	words := strings.Fields("user order session cache query token request invoice worker upload retry database connection postgres")
+	word := func() string { return words[r.IntN(len(words))] }
+	text := make([]byte, 0, size+1024)
+	for line := 0; len(text) < size; line++ {
+		clock := fmt.Sprintf("2026-03-04T%02d:%02d:%02d.%03dZ", line/3600000%24, line/60000%60, line/1000%60, line%1000)
+		switch kind := r.IntN(10); {
+		case line%1000 == 0:
+			text = fmt.Appendf(text, "%s ERROR login failed with %s\n", clock, values[r.IntN(len(values))])
+		case j.nearMiss:
+			value := values[r.IntN(len(values))]
+			wrong := len(value) - 1 - r.IntN(4)
+			text = append(append(append(append(text, value[:wrong]...), '^'), value[wrong+1:]...), '\n')
+		case kind < 4:
+			text = fmt.Appendf(text, `{"time":%q,"level":"info","msg":"%s %s done","trace_id":%q,"ms":%d}`+"\n",
+				clock, word(), word(), randomWord(r, hexDigits, 32), r.IntN(900))
+		case kind < 7:
+			text = fmt.Appendf(text, `10.0.%d.%d - - [%s] "GET /api/v1/%s/%d HTTP/1.1" 200 %d "-" "Mozilla/5.0 (X11; Linux x86_64)"`+"\n",
+				r.IntN(256), r.IntN(256), clock, word(), r.IntN(1e6), r.IntN(1e5))
+		case kind < 9:
+			text = fmt.Appendf(text, "    at %s.%s (/srv/app/src/%s.js:%d:%d)\n", word(), word(), word(), r.IntN(500), r.IntN(80))
+		default:
+			text = fmt.Appendf(text, "%s DEBUG %s cursor=%s\n", clock, word(), base64.StdEncoding.EncodeToString([]byte(randomWord(r, alphanumerics, 45))))
+		}
+	}
+	return text
+}
+
+func (j maskJob) named() (secrets []secret.Named) {
+	for i, value := range j.values() {
+		secrets = append(secrets, secret.Named{Name: fmt.Sprintf("S%d_TOKEN", i), Value: secret.New(value)})
+	}
+	return secrets
+}
+
+// BenchmarkRedactEngine leaves the kernel out, for profiles.
+func BenchmarkRedactEngine(b *testing.B) {
+	for _, job := range maskJobs {
+		b.Run(job.name, func(b *testing.B) {
+			text, m := job.text(16<<20), redact.NewMatcher(job.named())
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				_ = redact.Copy(io.Discard, bytes.NewReader(text), m)
+			}
+		})
+	}
+}
+
+func BenchmarkRedactTables(b *testing.B) {
+	for _, count := range []int{1, 20, 200, 2000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			secrets := maskJob{secrets: count}.named()
+			b.ReportAllocs()
+			for b.Loop() {
+				redact.NewMatcher(secrets)
+			}
+		})
+	}
+}

@@ -1,0 +1,211 @@
+// Package proxy tests entry-proxy, alone and under entry, against mocks on loopback.
+package proxy
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"entry/internal/route"
+	"entry/internal/secret"
+	"entry/internal/testrig"
+)
+
+func TestMain(m *testing.M) { testrig.Main(m) }
+
+const label = "[redacted KEY]"
+
+// mockName is in a mock's certificate, beside 127.0.0.1. No DNS server knows it.
+const mockName = "upstream.invalid"
+
+// identity is the certificate of every mock.
+var identity = sync.OnceValues(func() (tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	template := &x509.Certificate{DNSNames: []string{mockName}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+})
+
+// mock is a TLS upstream.
+type mock struct {
+	*httptest.Server
+	certFile string
+	requests atomic.Int64
+}
+
+func newMock(t *testing.T, http2 bool, handler http.HandlerFunc) *mock {
+	t.Helper()
+	m := &mock{}
+	m.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		m.requests.Add(1)
+		handler(w, r)
+	}))
+	m.Config.ErrorLog = log.New(io.Discard, "", 0)
+	certificate, err := identity()
+	testrig.Must(t, err)
+	m.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}
+	if http2 {
+		m.TLS.NextProtos = []string{"h2", "http/1.1"}
+	}
+	m.StartTLS()
+	t.Cleanup(func() { m.CloseClientConnections(); m.Close() })
+	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: m.Certificate().Raw})
+	m.certFile = testrig.Write(t, filepath.Join(testrig.Dir(t), "ca.pem"), string(cert), 0o644)
+	return m
+}
+
+func (m *mock) trust() string { return "SSL_CERT_FILE=" + m.certFile }
+
+// bothProtocols runs a test against an HTTP/1.1 upstream and an HTTP/2 one.
+func bothProtocols(t *testing.T, test func(t *testing.T, http2 bool)) {
+	t.Run("http1", func(t *testing.T) { test(t, false) })
+	t.Run("http2", func(t *testing.T) { test(t, true) })
+}
+
+func bearer(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+// daemon is entry-proxy, started the way that entry starts it.
+type daemon struct {
+	cmd     *exec.Cmd
+	feed    *os.File
+	address string
+	logFile string
+	grants  []route.Grant
+	keys    map[string]string
+}
+
+func grant(t *testing.T, name string, r route.Route) route.Grant {
+	t.Helper()
+	r.URLEnv = "BASE_URL"
+	r, err := route.Resolve(name, r, func(string) string { return "" })
+	testrig.Must(t, err)
+	return route.Grant{Name: name, Placeholder: route.Placeholder(), Route: r}
+}
+
+// start gives each grant's name a fresh key.
+func start(t *testing.T, env []string, grants ...route.Grant) *daemon {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	testrig.Must(t, err)
+	defer listener.Close()
+	socket, err := listener.File()
+	testrig.Must(t, err)
+	defer socket.Close()
+	reader, writer, err := os.Pipe()
+	testrig.Must(t, err)
+	defer reader.Close()
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	testrig.Must(t, err)
+	defer stderr.Close()
+
+	d := &daemon{
+		cmd:  testrig.Command(t, env, testrig.Build(t, "cmd/entry-proxy")),
+		feed: writer, address: listener.Addr().String(), logFile: stderr.Name(), grants: grants, keys: map[string]string{},
+	}
+	d.cmd.ExtraFiles, d.cmd.Stderr = []*os.File{socket, reader}, stderr
+	testrig.Must(t, d.cmd.Start())
+	t.Cleanup(func() { writer.Close(); _ = d.cmd.Wait() })
+	for _, g := range grants {
+		d.keys[g.Name] = testrig.Canary()
+	}
+	d.send(t)
+	return d
+}
+
+// front starts a mock, and a proxy whose one route, KEY, leads to the mock's /v1.
+func front(t *testing.T, http2 bool, handler http.HandlerFunc) (*daemon, *mock) {
+	t.Helper()
+	m := newMock(t, http2, handler)
+	return start(t, []string{m.trust()}, grant(t, "KEY", route.Route{Upstream: m.URL + "/v1"})), m
+}
+
+func (d *daemon) send(t *testing.T) {
+	t.Helper()
+	message, err := route.Encode(d.grants, func(name string) secret.Value { return secret.New(d.keys[name]) }, true)
+	testrig.Must(t, err)
+	_, err = d.feed.Write(message)
+	testrig.Must(t, err)
+}
+
+func (d *daemon) authorization() string { return "Authorization: Bearer " + d.grants[0].Placeholder }
+
+func (d *daemon) log(t *testing.T) string {
+	t.Helper()
+	text, err := os.ReadFile(d.logFile)
+	testrig.Must(t, err)
+	return string(text)
+}
+
+// open sends a request with the first grant's placeholder, and leaves the response to be read.
+func (d *daemon) open(t *testing.T, method, path string, body io.Reader) *http.Response {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, "http://"+d.address+path, body)
+	testrig.Must(t, err)
+	request.Header.Set("Authorization", "Bearer "+d.grants[0].Placeholder)
+	response, err := (&http.Transport{DisableCompression: true}).RoundTrip(request)
+	testrig.Must(t, err)
+	t.Cleanup(func() { response.Body.Close() })
+	return response
+}
+
+// raw sends a request as it is written, and returns every byte of the answer.
+func (d *daemon) raw(t *testing.T, target string, headers ...string) string {
+	t.Helper()
+	conn, err := net.Dial("tcp", d.address)
+	testrig.Must(t, err)
+	defer conn.Close()
+	if !strings.Contains(strings.Join(headers, "\n"), "Host:") {
+		headers = append(headers, "Host: "+d.address)
+	}
+	_, err = io.WriteString(conn, target+" HTTP/1.1\r\nConnection: close\r\n"+strings.Join(headers, "\r\n")+"\r\n\r\n")
+	testrig.Must(t, err)
+	return readAll(t, conn)
+}
+
+func readAll(t *testing.T, r io.Reader) string {
+	t.Helper()
+	text, err := io.ReadAll(r)
+	testrig.Must(t, err)
+	return string(text)
+}
+
+// want checks that text holds each of parts.
+func want(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from:\n%.2000s", part, text)
+		}
+	}
+}
+
+// wantNo checks that text holds none of parts.
+func wantNo(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in:\n%.2000s", part, text)
+		}
+	}
+}
