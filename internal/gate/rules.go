@@ -81,7 +81,7 @@ func namesWithheld(s *subject) (string, bool) {
 }
 
 func opensCredential(s *subject) (string, bool) {
-	for _, file := range []string{s.written, s.at.Path} {
+	for _, file := range slices.Compact([]string{s.written, s.at.Path}) {
 		if rule, found := credpath.Match(file); found && s.counts(rule) && !s.isExempt() {
 			return fmt.Sprintf("%s is a credential: %s", s.shown(file), rule), true
 		}

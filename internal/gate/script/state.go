@@ -82,8 +82,10 @@ func positional(name string, args expand.Variable) expand.Variable {
 // key returns the entry of vars that a parameter's value comes from.
 func key(name string) string {
 	switch {
-	case name == "PWD":
+	case name == "PWD" || name == "HOME +": // expand asks so for ~+
 		return cwd
+	case name == "HOME -":
+		return "OLDPWD"
 	case name == "*" || name == "#" || name != "" && name[0] >= '1' && name[0] <= '9':
 		return "@"
 	}

@@ -103,7 +103,7 @@ func readXargs(r *reading) {
 	}
 	input := append(strings.Fields(strings.ReplaceAll(strings.Join(r.Stdin, " "), "\x00", " ")), Unknown)
 	if !r.given("-I -i --replace") {
-		r.run(slices.Concat(r.operands, input))
+		r.run(slices.Concat(r.operands, input, []string{Unknown})) // the first may be taken for a pattern
 		return
 	}
 	mark := ""

@@ -10,7 +10,7 @@ var plain = []program{
 	},
 	{
 		names: "cat tac nl head tail less more wc cmp comm cut paste join fold column od hexdump strings file bat batcat zcat " +
-			"base64 md5sum sha1sum sha256sum sha512sum shasum b2sum cksum source . git:blame",
+			"base64 md5sum sha1sum sha256sum sha512sum shasum b2sum cksum git:blame",
 		forms: []form{{operands: Read}},
 	},
 	{names: "sort", values: []values{{Write, "-o --output"}, {Text, "-k -t -S"}}, forms: []form{{operands: Read}}},

@@ -134,7 +134,7 @@ func (r *reading) readOperands() {
 	}
 	start := r.Dir
 	r.Dir = r.base
-	if r.stdin != Text && !r.runs && f.operands != Script && (len(rest) == 0 || rest[0] == "-" || r.given("-s")) {
+	if r.stdin != Text && !r.runs && f.operands != Script && (len(rest) == 0 || has("- /dev/stdin", rest[0]) || r.given("-s")) {
 		r.addAll(r.stdin, r.Stdin)
 	}
 	if f.copies && len(r.targets) == 0 && len(rest) > 1 {

@@ -7,6 +7,7 @@ var runners = []program{
 		values: []values{{Text, "-o -O"}, {Read, "--rcfile --init-file"}},
 		forms:  []form{{when: "-c", operands: Script}, {operands: Use}},
 	},
+	{names: "source .", ordered: true, stdin: Script},
 	{names: "su runuser script sg", values: []values{{Script, "-c --command"}, {Text, "-s -g -u"}}},
 	{names: "watch", ordered: true, values: []values{{Text, "-n --interval"}}, forms: []form{{operands: Script}}},
 	{names: "trap", ordered: true, lead: []Kind{Script}, forms: []form{{operands: Text}}},

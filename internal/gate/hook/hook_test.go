@@ -1,0 +1,84 @@
+package hook_test
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"entry/internal/gate/hook"
+	"entry/internal/gate/usage"
+)
+
+var kindNames = map[usage.Kind]string{
+	usage.Text: "text", usage.Read: "read", usage.List: "list", usage.Use: "use", usage.Redirect: "write",
+	usage.Walk: "walk", usage.Script: "script", usage.Command: "command",
+}
+
+var calls = []struct{ tool, input, want string }{
+	{"Bash", `{"command": "ls", "description": "list"}`, "script ls in /p/"},
+	{"Monitor", `{"command": "tail -f log"}`, "script tail -f log in /p/"},
+	{"Read", `{"file_path": "/p/a", "limit": 5}`, "read /p/a in /p"},
+	{"Write", `{"file_path": "a", "content": "cat .env"}`, "write a in /p"},
+	{"NotebookEdit", `{"notebook_path": "a.ipynb"}`, "write a.ipynb in /p"},
+	{"Grep", `{"pattern": "/etc"}`, "walk . in /p/"},
+	{"Grep", `{"pattern": "x", "path": "src", "glob": "*.pem"}`, "walk src in /p; walk . in /p/src; read ?/*.pem in "},
+	{"Glob", `{"pattern": "/home/**/id"}`, "walk /home/ in /p/"},
+	{"WebFetch", `{"url": "https://example.com", "prompt": "sum up"}`, "text https://example.com in "},
+	{"mcp__files__move", `{"source": "a", "destination": "b"}`, "use a in /p; use b in /p"},
+	{"TodoWrite", `{"todos": [{"content": ".env"}]}`, ""},
+	{"shell", `{"command": ["bash", "-lc", "ls"], "workdir": "/w"}`, "command bash -lc ls in /w"},
+	{"apply_patch", `{"command": "*** Begin Patch\r\n*** Update File: a\r\n*** Move to: b\r\n+*** Add File: c\r\n"}`, "write a in /p; write b in /p"},
+	{"run_shell_command", `{"command": "ls", "dir_path": "src"}`, "script ls in /p/src"},
+	{"list_directory", `{"dir_path": "src"}`, "list src in /p"},
+	{"read_many_files", `{"include": ["docs/*.md"]}`, "walk docs/ in /p/; read ?/docs/*.md in "},
+	{"web_fetch", `{"prompt": "get https://example.com"}`, "text get https://example.com in "},
+}
+
+func request(tool, input string) string {
+	return fmt.Sprintf(`{"session_id": "s", "cwd": "/p", "tool_name": %q, "tool_input": %s}`, tool, input)
+}
+
+func TestCalls(t *testing.T) {
+	for _, call := range calls {
+		acts, err := hook.Read(strings.NewReader("\ufeff"+request(call.tool, call.input)+"\r\n"), "/elsewhere")
+		var got []string
+		for _, act := range acts {
+			what := strings.ReplaceAll(act.Value+strings.Join(act.Args, " "), usage.Unknown, "?")
+			got = append(got, fmt.Sprintf("%s %s in %s", kindNames[act.Kind], what, act.Dir))
+		}
+		if err != nil || strings.Join(got, "; ") != call.want {
+			t.Errorf("%s %s: got %q, %v; want %q", call.tool, call.input, got, err, call.want)
+		}
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestBadInput(t *testing.T) {
+	for _, bad := range []io.Reader{
+		strings.NewReader(""), strings.NewReader("null"), strings.NewReader(`{"tool_name": "Bash"}`),
+		strings.NewReader(request("Bash", `{}`)), strings.NewReader(request("Bash", `{"command": 1}`)),
+		strings.NewReader(request("Bash", `"ls"`)), strings.NewReader(request("Read", `{"file": ".env"}`)),
+		strings.NewReader(request("Bash", `{"command": "ls"}`) + "{}"), endless{},
+	} {
+		if acts, err := hook.Read(bad, "/"); err == nil {
+			t.Errorf("%v: want an error, got %v", bad, acts)
+		}
+	}
+}
+
+// A shell tool's call is never passed without an act to judge.
+func FuzzRead(f *testing.F) {
+	for _, call := range calls {
+		f.Add(call.tool, call.input)
+	}
+	f.Fuzz(func(t *testing.T, tool, input string) {
+		acts, err := hook.Read(strings.NewReader(request(tool, input)), "/")
+		if tool == "Bash" && !strings.Contains(strings.ToLower(input), "tool_name") && err == nil && len(acts) == 0 {
+			t.Errorf("no act for %s", input)
+		}
+	})
+}
