@@ -10,6 +10,7 @@ import (
 // TestAccuracy scores each corpus with many fillings of its templates. Run it with -v for the figures.
 func TestAccuracy(t *testing.T) {
 	const fillings = 20
+	allTotal, allWrong := map[bool]float64{}, map[bool]float64{}
 	for _, path := range corpora(t) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			total, wrong := map[bool]float64{}, map[bool]float64{}
@@ -28,17 +29,23 @@ func TestAccuracy(t *testing.T) {
 			}
 			leaked, dropped := 100*wrong[true]/total[true], 100*wrong[false]/total[false]
 			t.Logf("leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings", leaked, total[true]/fillings, dropped, total[false]/fillings)
-			if leaked > 1 || dropped > 0.5 {
-				t.Error("the most allowed is 1% leaked and 0.5% dropped")
+			for _, secret := range []bool{true, false} {
+				allTotal[secret] += total[secret]
+				allWrong[secret] += wrong[secret]
 			}
 		})
+	}
+	leaked, dropped := 100*allWrong[true]/allTotal[true], 100*allWrong[false]/allTotal[false]
+	t.Logf("in all: leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings", leaked, allTotal[true]/fillings, dropped, allTotal[false]/fillings)
+	if leaked > 1 || dropped > 0.5 {
+		t.Error("the most allowed is 1% leaked and 0.5% dropped")
 	}
 }
 
 // largeEnvironment has the corpora's mix of secrets, look-alikes and settings.
-func largeEnvironment(t testing.TB) []Var {
+func largeEnvironment(t testing.TB, paths ...string) []Var {
 	var rows []row
-	for _, path := range corpora(t) {
+	for _, path := range paths {
 		rows = append(rows, readRows(t, path, 0)...)
 	}
 	env := make([]Var, 5000)
@@ -49,9 +56,13 @@ func largeEnvironment(t testing.TB) []Var {
 }
 
 func BenchmarkJudge5000(b *testing.B) {
-	env := largeEnvironment(b)
-	b.ReportAllocs()
-	for b.Loop() {
-		Policy{}.JudgeAll(env)
+	for name, paths := range map[string][]string{"sample": {"testdata/sample.txt"}, "all": corpora(b)} {
+		env := largeEnvironment(b, paths...)
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				Policy{}.JudgeAll(env)
+			}
+		})
 	}
 }

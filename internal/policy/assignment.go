@@ -7,21 +7,23 @@ const probe = 256
 
 const ruleInside = "a secret among options or fields"
 
-// atAssignment looks at name=value, "name": "value", Name: value or <name>value around text[at].
+// atAssignment looks at name=value, "name": "value", Name: value, "name", "value" or <name>value around text[at].
 func atAssignment(text string, at int) finding {
+	// Without a blank or quotes, a colon is that of host:port, a scope or an ARN, unless random text follows.
+	if text[at] == ':' && at > 0 && !among(text[at-1], `"' `) && !startsWith(text[at:], ": ") &&
+		span(text[at+1:min(len(text), at+1+shortestToken)], alnum|joiner, "") < shortestToken {
+		return finding{}
+	}
 	before := text[max(0, at-64):at]
-	trimmed := before[:len(before)-spanBack(before, 0, "\"'\\ ")]
+	trimmed := before[:len(before)-spanBack(before, 0, "\"'\\ ]")]
 	name := trimmed[len(trimmed)-spanBack(trimmed, alnum, "_-."):]
 	if len(name) < 2 && name != "d" && name != "k" {
 		return finding{}
 	}
 	lead := trimmed[:len(trimmed)-len(name)]
-	quoted := strings.ContainsAny(before[len(trimmed):], `"'`)
-	switch {
-	case text[at] == '>' && !strings.HasSuffix(lead, "<"):
-		return finding{}
-	// Without a blank or quotes, a colon is that of host:port, a scope or an ARN.
-	case text[at] == ':' && !quoted && !strings.HasPrefix(text[at:], ": ") && !hasPrefixFold(name, "x-") && !hasPrefixFold(name, "api"):
+	quoted := span(before[len(trimmed):], 0, " ") < len(before)-len(trimmed)
+	tight := text[at] == ':' && len(trimmed) == len(before) && !startsWith(text[at:], ": ")
+	if text[at] == '>' && !strings.HasSuffix(lead, "<") || tight && !hasPrefixFold(name, "x-") && !hasPrefixFold(name, "api") {
 		return finding{}
 	}
 	n := readName(name)
@@ -31,19 +33,23 @@ func atAssignment(text string, at int) finding {
 	if n.kind == 0 && !inKey && !strings.EqualFold(name, "x-honeycomb-team") {
 		return finding{}
 	}
-	start, v := valueAt(text, at+1, probe)
+	after := at + 1
+	if startsWith(text[at:], "=>") {
+		after++
+	}
+	start, v := valueAt(text, after, probe)
 	holds := false
 	switch {
-	case strings.EqualFold(name, "authorization") || hasSuffixFold(name, "-authorization"):
+	case strings.EqualFold(name, "authorization") || endsWithFold(name, "-authorization"):
 		start, v = afterScheme(text, start, v)
-		holds = isPasswordLike(v) || len(v) >= 20 || decodeText(v) != ""
+		holds = !isPlaceholder(v) && (isPasswordLike(v) || len(v) >= 20 || decodeText(v) != "")
 	case n.kind == 0:
 		holds = len(v) >= 20 && isOpaque(v) && (!inKey || !isHex(v) && !isUUID(v))
 	case n.kind&hint != 0:
-		holds = !n.strange && len(v) >= shortestToken && isOpaque(v) && !isAddress(v) && !isPath(v) && (inQuery || n.kind&guarding != 0 || n.kind&carrier != 0 && text[at] == ':')
+		holds = n.extra == 0 && len(v) >= shortestToken && isOpaque(v) && !isAddress(v) && !isPath(v) && (inQuery || n.kind&guarding != 0 || n.kind&carrier != 0 && text[at] == ':')
 	default:
 		// Prose has colons too: "Forgot your password: click here".
-		prose := text[at] == ':' && !quoted && strings.HasPrefix(text[start+len(v):], " ")
+		prose := text[at] == ',' || text[at] == ':' && !quoted && strings.HasPrefix(text[start+len(v):], " ")
 		holds = fieldHolds(n, v, prose)
 	}
 	if !holds {
@@ -54,14 +60,14 @@ func atAssignment(text string, at int) finding {
 
 // fieldHolds is stricter than judgeByName: inside a value, key= is seldom a secret.
 func fieldHolds(n reading, v string, prose bool) bool {
-	if v == "" || v[0] == '{' || v[0] == '[' || judgeByName(n, v).Class != Secret {
+	if v == "" || v[0] == '{' || v[0] == '[' || n.kind&loose != 0 && isPath(v) || judgeByName(n, v).Class != Secret {
 		return false
 	}
 	named := n.kind&(password|secretWord|token) != 0 || n.kind&key != 0 && n.qualifier&(guarding|secretKinds) != 0
-	if named && !n.strange && !prose && n.kind&plural == 0 {
-		return n.kind&password != 0 || !isAmount(v) && !anyOf(strings.EqualFold, v, "debug", "info", "warn", "error", "trace", "read", "write")
+	if named && n.extra == 0 && !prose && n.kind&plural == 0 {
+		return n.kind&password != 0 || !isAmount(v) && !isAnyOf(v, "debug", "info", "warn", "error", "trace", "read", "write")
 	}
-	return isOpaque(v) && len(v) >= 12
+	return isOpaque(v) && len(v) >= 12 && (!only(v, upper|digit, "") || !isFingerprints(v))
 }
 
 // afterScheme skips the Bearer in "Bearer value".
@@ -82,9 +88,9 @@ func atOption(text string, start, end int) finding {
 	if text[end] != ' ' || len(word) > 64 {
 		return finding{}
 	}
-	statement := anyOf(strings.EqualFold, word, "requirepass", "masterauth") ||
+	statement := isAnyOf(word, "requirepass", "masterauth") ||
 		strings.EqualFold(word, "password") && (strings.HasPrefix(text[end:], " '") || strings.Contains(text[max(0, start-64):start], "login ") && strings.Contains(text[max(0, start-probe):start], "machine ")) ||
-		strings.EqualFold(word, "by") && hasSuffixFold(text[:start], "identified ")
+		strings.EqualFold(word, "by") && endsWithFold(text[:start], "identified ")
 	if !flag && !statement {
 		return finding{}
 	}
@@ -110,7 +116,7 @@ func atOption(text string, start, end int) finding {
 // wholeValue reports the value at text[start], however long.
 func wholeValue(text string, start int) finding {
 	if start > 0 && (text[start-1] == '"' || text[start-1] == '\'') {
-		start--
+		start -= 1 + spanBack(text[max(0, start-2):start-1], 0, `\`)
 	}
 	start, v := valueAt(text, start, len(text))
 	return finding{ruleInside, v, start + len(v)}

@@ -18,17 +18,24 @@ func classify(name, value string) Verdict {
 	if strings.HasPrefix(name, "ENTRY_") && n.last&secretKinds == 0 {
 		return Verdict{Ordinary, "a setting of entry"}
 	}
-	if rule, found := Credential(value); found {
-		return Verdict{Secret, rule}
+	v := unquoted(value)
+	verdict, known := byConvention(name, v, n)
+	if !known {
+		verdict = judgeByName(n, v)
 	}
-	if verdict, known := byConvention(name, value, n); known {
-		return verdict
+	if verdict.Class != Secret {
+		if rule, found := Credential(value); found {
+			return Verdict{Secret, rule}
+		}
 	}
-	return judgeByName(n, unquoted(value))
+	return verdict
 }
 
 // unquoted drops the quotes and blanks that `docker run --env-file` leaves around a value.
 func unquoted(v string) string {
+	if classOf(v[0]) != 0 && classOf(v[len(v)-1]) != 0 {
+		return v
+	}
 	v = strings.TrimSpace(v)
 	if len(v) >= 2 && (v[0] == '"' || v[0] == '\'') && v[len(v)-1] == v[0] {
 		return v[1 : len(v)-1]
@@ -36,36 +43,13 @@ func unquoted(v string) string {
 	return v
 }
 
-// byConvention knows the names whose meaning a well-known tool has fixed.
-func byConvention(name, value string, n reading) (Verdict, bool) {
-	switch {
-	case strings.HasPrefix(name, "BUNDLE_") && strings.Contains(name, "__") && n.kind == 0 && !isAddress(value) &&
-		!anyOf(strings.HasPrefix, name, "BUNDLE_BUILD__", "BUNDLE_LOCAL__", "BUNDLE_GEM__", "BUNDLE_MIRROR__") && !isSwitch(value):
-		return Verdict{Secret, "Bundler's login for a host"}, true
-	case strings.HasPrefix(name, "TF_TOKEN_"):
-		return Verdict{Secret, "Terraform's token for a host"}, true
-	case n.all&(secretKinds|hint) == 0:
-	case name == "PWD", name == "STARSHIP_SESSION_KEY", strings.HasPrefix(name, gitKey),
-		strings.HasPrefix(name, "npm_package_") && !strings.HasPrefix(name, "npm_package_config_"):
-		return Verdict{Ordinary, "set by a shell or tool"}, true
-	case hasSuffixFold(name, awsID) && !isSwitch(value):
-		return Verdict{Secret, "part of an access key"}, true
-	case anyOf(hasSuffixFold, name, "SAS_URL", "SAS_URI", "SASURL"):
-		return Verdict{Secret, "name of a signed URL"}, true
-	case anyOf(hasSuffixFold, name, "ERLANG_COOKIE", "RELEASE_COOKIE", "ACCESS_CODE", "INVITE_CODE", "SEED_PHRASE", "RECOVERY_PHRASE") && !isSwitch(value):
-		return Verdict{Secret, "name of a password"}, true
-	case anyOf(hasSuffixFold, name, "API_HASH", "SECRET_ID", "SECRET_HASH", "PASSWORD_HASH", "PASS_HASH", "PASSWORD_SHA2", "PASSWORD_SHA256") && isOpaque(value) && !isAddress(value):
-		return Verdict{Secret, "name of a secret, and a random value"}, true
-	case n.all&(password|secretWord) == 0 && anyOf(strings.HasPrefix, name, "NEXT_PUBLIC_", "EXPO_PUBLIC_", "NUXT_PUBLIC_") && !strings.Contains(name, "PRIVATE"):
-		return Verdict{Ordinary, "built into the browser's bundle"}, true
-	}
-	return Verdict{}, false
-}
-
-// judgeByName weighs a name against a value that is no credential on its own.
+// judgeByName weighs a name against a value.
 func judgeByName(n reading, v string) Verdict {
+	if n.kind&hint != 0 && len(v) < 12 {
+		return Verdict{Ordinary, ruleNone}
+	}
 	if n.kind == 0 {
-		if n.all&(identifier|public) == 0 && n.last&setting == 0 && isGenerated(v) && !isPublicMaterial(v) && decodeText(v) == "" {
+		if n.all&(identifier|noun|public) == 0 && n.last&setting == 0 && isGenerated(v) && !isPublicMaterial(v) && decodeText(v) == "" {
 			return Verdict{Secret, "a long random value"}
 		}
 		return Verdict{Ordinary, ruleNone}
@@ -77,16 +61,16 @@ func judgeByName(n reading, v string) Verdict {
 		return Verdict{Ordinary, rulePublic}
 	case n.kind&hint != 0:
 		return judgeHint(n, v)
-	case n.last&(location|program) != 0 && !isAddress(v) && (isPath(v) || !isOpaque(v)), !n.strange && isPath(v):
+	case pointsAway(n, v):
 		return Verdict{Pointer, rulePointer}
 	case n.kind&connection != 0 && n.tail&setting == 0:
 		return judgeConnection(v)
-	case isAddress(v) || isPath(v):
-		if !n.strange && n.kind&setting == 0 && strings.HasPrefix(v, "http") && hasRandomPath(v) && !strings.Contains(v, "/keys/") {
+	case isAddress(v) || n.extra > 0 && isPath(v):
+		if n.extra == 0 && n.kind&setting == 0 && strings.HasPrefix(v, "http") && hasRandomPath(v) && !strings.Contains(v, "/keys/") {
 			return Verdict{Secret, ruleOf(n.kind)}
 		}
 		return Verdict{Ordinary, "an address with no password"}
-	case n.strange && holdsWithTail(n, v), !n.strange && holdsAtEnd(n, v):
+	case n.extra > 0 && holdsWithTail(n, v), n.extra == 0 && holdsAtEnd(n, v):
 		return Verdict{Secret, ruleOf(n.kind)}
 	}
 	return Verdict{Ordinary, ruleSetting}
@@ -106,31 +90,50 @@ func ruleOf(kind trait) string {
 	return "name of a secret"
 }
 
+// pointsAway reports whether the value says where the secret is.
+func pointsAway(n reading, v string) bool {
+	if n.extra == 0 {
+		// A password can start with a slash too.
+		return isPath(v) && (n.kind&password == 0 || strings.Count(v, "/") > 1)
+	}
+	return n.last&(location|program) != 0 && (n.kind&setting == 0 || n.extra == 1) && !isAddress(v) && (isPath(v) || !isOpaque(v))
+}
+
 // holdsAtEnd judges a name that ends in its secret word. Such a name is
 // believed unless the words before it and the value both say otherwise.
 func holdsAtEnd(n reading, v string) bool {
-	if isAmount(v) {
-		counts := n.before&quantity != 0 && (n.kind&password == 0 || n.qualifier&setting != 0 || !only(v, digit, "")) || n.kind&plural != 0 && n.kind&password == 0
-		switches := len(v) == 1 && (n.before&toggle != 0 || n.kind&credential != 0)
-		if counts && len(v) < 20 || switches {
-			return false
-		}
-	}
-	if isPasswordLike(v) && (n.qualifier&(reference|data) == 0 || isOpaque(v) || n.kind&password != 0) {
+	switch {
+	case isAmount(v) && countsOrSwitches(n, v), n.before&message != 0 && strings.Contains(v, " "):
+		return false
+	case n.kind&credential != 0:
+		return isPasswordLike(v) || holdsLogin(n, v)
+	case n.kind&password != 0:
+		return n.qualifier&flow == 0 || !isStructured(v) && n.before&data == 0 && !endsWithFold(v, "-password", "_password")
+	case n.kind&plural != 0 && n.before&listing != 0:
+		return isOpaque(v)
+	case n.kind&secretWord != 0:
+		return n.qualifier&object == 0 || !only(v, lower|digit, "-./,") || isOpaque(v)
+	case n.kind&token != 0:
+		isContract := len(v) == 42 && startsWith(v, "0x") && isHex(v[2:])
+		return !isContract && (n.qualifier&lexical == 0 || isOpaque(v))
+	case n.qualifier&(guarding|secretKinds) != 0, n.qualifier&variant != 0 && n.before&(hint|guarding) == hint|guarding:
 		return true
 	}
-	guarded := n.qualifier&(guarding|secretKinds) != 0
+	named := n.qualifier&(data|identifier|location) != 0 && only(v, alnum|joiner, "#") && !mayBeBase64(v)
+	return !isStructured(v) && (!named || isOpaque(v))
+}
+
+// countsOrSwitches tells MAX_TOKENS=4096 and ALLOW_EMPTY_PASSWORD=1 from a PIN.
+func countsOrSwitches(n reading, v string) bool {
 	switch {
-	case n.kind&credential != 0:
-		return holdsLogin(n, v)
-	case n.kind&password != 0:
-		return n.qualifier&reference == 0 || !strings.Contains(v, " ") && !isStructured(v)
-	case n.qualifier&reference != 0:
+	case len(v) >= 20:
 		return false
-	case n.kind&key != 0 && !guarded:
-		return n.qualifier&(data|identifier|location) == 0 && !isStructured(v)
+	case len(v) == 1 && (n.before&toggle != 0 || n.kind&credential != 0), len(v) <= 2 && n.kind&quantity != 0:
+		return true
+	case n.kind&password != 0:
+		return n.before&quantity != 0 && (n.qualifier&setting != 0 || !only(v, digit, ""))
 	}
-	return true
+	return n.before&quantity != 0 || n.kind&plural != 0
 }
 
 // holdsLogin tells NEO4J_AUTH=user/password from SMTP_AUTH=login.
@@ -138,18 +141,22 @@ func holdsLogin(n reading, v string) bool {
 	if n.kind&setting != 0 {
 		return strings.ContainsAny(v, ":/") && !strings.Contains(v, " ") && !only(v[strings.LastIndexAny(v, ":/")+1:], digit, "")
 	}
-	return !anyOf(strings.EqualFold, v, "include", "omit", "same-origin", "auto", "default", "dev", "prod", "env", "iam", "static", "anonymous")
+	return !isAnyOf(v, "include", "omit", "same-origin", "auto", "default", "dev", "prod", "env", "iam", "static", "anonymous")
 }
 
 // holdsWithTail judges a name that goes on after its secret word, as
 // PASSWORD_MIN_LENGTH and API_KEY_GITHUB do.
 func holdsWithTail(n reading, v string) bool {
 	switch {
-	case n.last&identifier != 0 && n.kind&password == 0, isAmount(v) && len(v) < 24:
+	case n.last&identifier != 0, isAmount(v) && len(v) < 24:
 		return false
+	case n.kind&password != 0 && n.last&(data|noun) != 0:
+		return isOpaque(v) || isPasswordLike(v) && !strings.ContainsAny(v, "-.")
+	case n.last&noun != 0:
+		return 4*randomBytes(v) >= 3*max(len(v), shortestToken)
 	case n.tail&setting != 0:
 		return isOpaque(v)
-	case n.kind&(password|secretWord) != 0, n.kind&(key|token) != 0 && n.qualifier&(guarding|secretKinds) != 0, n.kind&(credential|setting) == credential:
+	case n.kind&(password|secretWord|credential) != 0 && n.kind&(loose|setting) == 0, n.kind&(key|token) != 0 && n.qualifier&(guarding|secretKinds) != 0:
 		return !isStructured(v)
 	}
 	return isPasswordLike(v)
@@ -169,12 +176,12 @@ func judgeHint(n reading, v string) Verdict {
 	switch {
 	case isAddress(v):
 		holds = n.all&carrier != 0 && hasRandomPath(v)
-	case isPath(v), n.last&(identifier|public) != 0, n.qualifier&public != 0:
-	case n.kind&carrier != 0 && !n.strange:
-		holds = randomBytes(v) >= 16
+	case isPath(v), n.last&(identifier|noun|public) != 0, n.qualifier&public != 0:
+	case n.kind&carrier != 0 && n.extra == 0:
+		holds = randomBytes(v) >= 16 && !strings.Contains(v, "sha256-")
 	default:
 		// Terminals and desktops number their sessions with UUIDs.
-		holds = len(v) >= 12 && isOpaque(v) && (n.kind&setting == 0 || !isUUID(v))
+		holds = isOpaque(v) && (n.kind&setting == 0 || !isUUID(v))
 	}
 	if holds {
 		return Verdict{Secret, "name that hints at a secret, and a random value"}

@@ -17,7 +17,7 @@ type finding struct {
 // Credential reports whether text holds something recognisable as a credential, and by which rule.
 func Credential(text string) (rule string, found bool) {
 	f := find(text, 0)
-	if f.rule == "" && find(decodeText(text), 0).rule != "" {
+	if f.rule == "" && len(text) >= shortestToken && find(decodeText(text), 0).rule != "" {
 		return "a credential in base64", true
 	}
 	return f.rule, f.rule != ""
@@ -54,17 +54,21 @@ func Parts(value string) []string {
 // find returns the first credential at or after from. It is linear: each rule
 // looks a bounded way around its trigger, or at text that no other trigger of its kind is in.
 func find(text string, from int) (f finding) {
+	index.once.Do(fillIndex)
 	for i := from; i < len(text); {
 		next := i + 1
 		switch c := text[i]; {
-		case classOf(c) != 0:
-			for next < len(text) && (classOf(text[next]) != 0 || text[next] == '_' || text[next] == '-') {
+		case classOf(c)&alnum != 0:
+			for next < len(text) && classOf(text[next])&(alnum|joiner) != 0 {
 				next++
 			}
-			f = atWord(text, i, next)
+			if next-i >= shortestToken || next < len(text) && mayStart(text[i:], next-i) {
+				f = atWord(text, i, next)
+			}
+		case classOf(c) != trigger:
 		case c == ':' && strings.HasPrefix(text[i:], "://"):
 			f = atURL(text, i)
-		case c == '=' || c == ':' || c == '>':
+		case c == '=' || c == ':' || c == '>' || c == ',' && i > 0 && among(text[i-1], `"'`):
 			f = atAssignment(text, i)
 		case c == '@':
 			f = atLogin(text, i)
@@ -77,6 +81,19 @@ func find(text string, from int) (f finding) {
 		i = next
 	}
 	return f
+}
+
+// mayStart reports whether the short word s[:n] can be the start of a credential.
+func mayStart(s string, n int) bool {
+	switch s[n] {
+	case ' ', '%', '~':
+		return true
+	case ':':
+		return classOf(s[n-1]) == digit
+	case '.':
+		return n >= 10 || index.startsIssuer.has(s)
+	}
+	return false
 }
 
 // atWord looks at the word text[start:end].
@@ -114,7 +131,7 @@ func atArmour(text string, start int) finding {
 // atScheme reads the value of an Authorization header.
 func atScheme(text string, start, end int) finding {
 	scheme := text[start:end]
-	if len(scheme) < 5 || len(scheme) > 6 || !anyOf(strings.EqualFold, scheme, "bearer", "basic") {
+	if len(scheme) < 5 || len(scheme) > 6 || !isAnyOf(scheme, "bearer", "basic") {
 		return finding{}
 	}
 	at := len(text) - len(strings.TrimLeft(strings.TrimPrefix(text[end:], "%20"), " "))
@@ -129,7 +146,7 @@ func atScheme(text string, start, end int) finding {
 }
 
 func atPasswordHash(text string, at int) finding {
-	if !anyOf(strings.HasPrefix, text[at:], "$2a$", "$2b$", "$2y$", "$argon2", "$apr1$", "$6$", "$5$", "$y$", "$pbkdf2", "$scrypt$") {
+	if !startsWith(text[at:], "$2a$", "$2b$", "$2y$", "$argon2", "$apr1$", "$6$", "$5$", "$y$", "$pbkdf2", "$scrypt$") {
 		return finding{}
 	}
 	hash := text[at:min(len(text), at+probe)]

@@ -34,6 +34,9 @@ func Together(name string) []string {
 }
 
 func awsPrefix(name string) (string, bool) {
+	if len(name) < len(awsID) || !among(name[len(name)-1], "DYN") {
+		return "", false
+	}
 	for _, member := range [...]string{awsID, awsSecret, awsSession} {
 		if prefix, ok := strings.CutSuffix(name, member); ok && (prefix == "" || prefix[len(prefix)-1] == '_') {
 			return prefix, true

@@ -9,7 +9,7 @@ type reading struct {
 	before    trait // all words before it
 	tail      trait // all words after it
 	last      trait // the last word that is no variant
-	strange   bool  // the tail holds a word that is no variant
+	extra     int   // how many of those are no variant
 
 	previous, all trait
 }
@@ -19,6 +19,7 @@ const longestWord = 32
 
 // readName splits a name at separators and at changes of letter case.
 func readName(name string) (n reading) {
+	index.once.Do(fillIndex)
 	for i := 0; i < len(name); i++ {
 		start, seen := i, class(0)
 		for ; i < len(name) && classOf(name[i])&alnum != 0; i++ {
@@ -80,15 +81,17 @@ func (n *reading) addWord(word string) {
 	for stem != "" && classOf(stem[len(stem)-1]) == digit {
 		stem = stem[:len(stem)-1]
 	}
-	switch singular, isPlural := strings.CutSuffix(stem, "S"); {
-	case stem == "":
+	if stem == "" {
 		n.add(variant)
-	case stem != word && traitsOf(stem) != 0:
+		return
+	}
+	switch singular, isPlural := stem[:len(stem)-1], stem[len(stem)-1] == 'S'; {
+	case len(stem) < len(word) && traitsOf(stem) != 0:
 		n.add(traitsOf(stem))
 	case isPlural && traitsOf(singular) != 0:
 		n.add(traitsOf(singular) | plural)
 	case n.addGlued(stem, 0), isPlural && n.addGlued(singular, plural):
-	case strings.Contains(stem, "PASSWORD"), strings.Contains(stem, "SECRET"), strings.Contains(stem, "CREDENTIAL"):
+	case len(stem) > len("SECRET") && hidesSecretWord(stem):
 		n.add(secretWord)
 		n.add(0)
 	default:
@@ -98,19 +101,19 @@ func (n *reading) addWord(word string) {
 
 // glued lists the words that are recognised at the end of another.
 var glued = [...]string{
-	"PASSWORD", "PASSWD", "PASSPHRASE", "PASS", "PWD", "ROOTPW", "BINDPW", "SECRET", "TOKEN", "KEY", "CREDENTIAL", "CRED", "AUTH", "SALT",
+	"PASSWORD", "PASSWD", "PASSPHRASE", "PASS", "PWD", "PW", "SECRET", "TOKEN", "KEY", "CREDENTIAL", "CRED", "AUTH", "SALT",
 	"DSN", "CONNECTIONSTRING", "CONNSTR", "FILE", "PATH", "DIR", "NAME", "ID", "URL", "COMMAND", "HASH", "SUM",
 }
 
 func (n *reading) addGlued(word string, number trait) bool {
+	if len(word) < 3 || !index.endsGlued.has(word[len(word)-2:]) {
+		return false
+	}
 	for _, end := range &glued {
 		if len(word) <= len(end) || word[len(word)-1] != end[len(end)-1] || !strings.HasSuffix(word, end) {
 			continue
 		}
 		t := traitsOf(end)
-		if t == 0 {
-			t = password
-		}
 		n.addWord(word[:len(word)-len(end)])
 		if t == key && n.previous == 0 {
 			t = hint // too many words end in -key
@@ -122,17 +125,31 @@ func (n *reading) addGlued(word string, number trait) bool {
 }
 
 func (n *reading) add(t trait) {
+	if t&text != 0 && n.previous&link != 0 {
+		t = connection
+	}
 	// AUTH after a secret word is a topic: API_KEY_AUTH.
 	names := t&secretKinds != 0 && (t&setting == 0 || n.kind&secretKinds == 0)
 	if names || t&hint != 0 && (n.kind&secretKinds == 0 || n.kind&setting != 0) {
-		n.kind, n.qualifier, n.before, n.tail, n.strange = t, n.previous, n.all, 0, false
+		n.kind, n.qualifier, n.before, n.tail, n.extra = t, n.previous, n.all, 0, 0
 	} else {
 		n.tail |= t
-		n.strange = n.strange || t&variant == 0
+		if t&variant == 0 {
+			n.extra++
+		}
 	}
 	if t&variant == 0 {
 		n.last = t
 	}
 	n.previous = t
 	n.all |= t
+}
+
+func hidesSecretWord(word string) bool {
+	for i := range len(word) - len("SECRET") + 1 {
+		if c := word[i]; (c == 'P' || c == 'S' || c == 'C') && startsWith(word[i:], "PASSWORD", "SECRET", "CREDENTIAL") {
+			return true
+		}
+	}
+	return false
 }

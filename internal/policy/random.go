@@ -53,11 +53,15 @@ func isRandomRun(run string) bool {
 	case numbers > 0 && len(run) >= 12 && isHex(run):
 		return true
 	}
-	return len(run) >= 16 && (numbers >= 3 || 4*vowels < len(run))
+	return len(run) >= 16 && (numbers >= 3 || numbers == 2 && pieces >= 4 && 3*vowels < len(run) || 4*vowels < len(run))
 }
+
+// sample is how much of a value shows whether it is random.
+const sample = 96
 
 // isOpaque accepts a value that is mostly random text, with no blank in it.
 func isOpaque(v string) bool {
+	v = v[:min(len(v), sample)]
 	random := randomBytes(v)
 	return random >= 7 && 3*random >= len(v) && !strings.Contains(v, " ")
 }
@@ -65,9 +69,10 @@ func isOpaque(v string) bool {
 // isGenerated is the highest bar, for values whose name says nothing: a long
 // run in both cases. Hex and UUIDs fall short, being ids as often as not.
 func isGenerated(v string) bool {
-	if len(v) < 32 || v[0] == '/' || !only(v, alnum, "+/=_-") {
+	if len(v) < 32 || v[0] == '/' || !only(v, alnum|joiner, "+/=") {
 		return false
 	}
+	v = v[:min(len(v), sample)]
 	uppers, lowers := 0, 0
 	for i := range len(v) {
 		switch classOf(v[i]) {
@@ -82,7 +87,7 @@ func isGenerated(v string) bool {
 
 // isPasswordLike accepts what people or generators choose as a password, and few settings look like.
 func isPasswordLike(v string) bool {
-	if randomBytes(v) >= 7 {
+	if randomBytes(v[:min(len(v), sample)]) >= 7 {
 		return true
 	}
 	if len(v) < 8 || strings.Contains(v, " ") {

@@ -2,76 +2,8 @@ package policy
 
 import "strings"
 
-// A class is a set of kinds of byte.
-type class uint8
-
-const (
-	lower class = 1 << iota
-	upper
-	digit
-
-	letter = lower | upper
-	alnum  = letter | digit
-)
-
-// classes is a table by byte, as a constant so that it costs nothing at start-up.
-const classes = "" +
-	"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" +
-	"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x04\x04\x04\x04\x04\x04\x04\x04\x04\x04\x00\x00\x00\x00\x00\x00" +
-	"\x00\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x02\x00\x00\x00\x00\x00" +
-	"\x00\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01"
-
-func classOf(c byte) class {
-	if int(c) < len(classes) {
-		return class(classes[c])
-	}
-	return 0
-}
-
-// span returns how many of the first bytes of s are of a class or among extra.
-func span(s string, c class, extra string) int {
-	for i := range len(s) {
-		if classOf(s[i])&c == 0 && strings.IndexByte(extra, s[i]) < 0 {
-			return i
-		}
-	}
-	return len(s)
-}
-
-// spanBack is span from the end.
-func spanBack(s string, c class, extra string) int {
-	for i := len(s) - 1; i >= 0; i-- {
-		if classOf(s[i])&c == 0 && strings.IndexByte(extra, s[i]) < 0 {
-			return len(s) - 1 - i
-		}
-	}
-	return len(s)
-}
-
-func only(s string, c class, extra string) bool { return s != "" && span(s, c, extra) == len(s) }
-
-func isHex(s string) bool { return only(s, digit, "abcdefABCDEF") }
-
-func hasPrefixFold(s, prefix string) bool {
-	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
-}
-
-func hasSuffixFold(s, suffix string) bool {
-	return len(s) >= len(suffix) && strings.EqualFold(s[len(s)-len(suffix):], suffix)
-}
-
-// anyOf reports whether test(s, word) holds for one of the words.
-func anyOf(test func(s, word string) bool, s string, words ...string) bool {
-	for _, word := range words {
-		if test(s, word) {
-			return true
-		}
-	}
-	return false
-}
-
 func isSwitch(v string) bool {
-	return len(v) <= 9 && anyOf(strings.EqualFold, v,
+	return len(v) <= 9 && isAnyOf(v,
 		"true", "false", "yes", "no", "on", "off", "enabled", "disabled", "none", "null", "nil", "undefined")
 }
 
@@ -80,16 +12,17 @@ func isAmount(v string) bool {
 	if v == "" || span(v, 0, "(-.") == len(v) || classOf(v[span(v, 0, "(-.")]) != digit {
 		return false
 	}
-	for v != "" {
-		v = v[span(v, digit, " .,:*/+-_()%"):]
-		unit := span(v, letter, "")
-		if v != "" && !anyOf(strings.EqualFold, strings.TrimRight(v[:unit], "sS"), "", "m", "h", "d", "w", "y", "k", "kb", "mb", "t", "z",
-			"sec", "second", "min", "minute", "hr", "hour", "day", "week", "month", "year") || v != "" && unit == 0 {
+	for {
+		if v = v[span(v, digit, " .,:*/+-_()%"):]; v == "" {
+			return true
+		}
+		unit := v[:span(v, letter, "")]
+		if !isAnyOf(unit, "s", "m", "h", "d", "w", "y", "k", "kb", "mb", "ms", "t", "z") &&
+			!isAnyOf(strings.TrimSuffix(unit, "s"), "sec", "second", "min", "minute", "hr", "hour", "day", "week", "month", "year") {
 			return false
 		}
-		v = v[unit:]
+		v = v[len(unit):]
 	}
-	return true
 }
 
 // isPlaceholder accepts what stands for a value that is filled in later: ${NAME}, {{ name }}, <name>, ***.
@@ -107,29 +40,41 @@ func isPlaceholder(v string) bool {
 }
 
 func isPath(v string) bool {
-	if anyOf(strings.HasPrefix, v, "/run/", "/etc/", "/var/", "/home/", "/root/", "/tmp/", "/opt/", "/usr/", "/mnt/", "/dev/", "/app/", "file:/", `C:\`) {
+	switch {
+	case len(v) < 3:
+		return false
+	case v[0] != '/' && v[0] != '.' && v[0] != '~' && v[0] != '$':
+		return startsWith(v, "file:/", `C:\`) || strings.IndexByte(v[max(0, len(v)-5):], '.') >= 0 && hasKeyExtension(v)
+	case startsWith(v, "/run/", "/etc/", "/var/", "/home/", "/root/", "/tmp/", "/opt/", "/usr/", "/mnt/", "/dev/", "/app/", "/Users/"), hasKeyExtension(v):
 		return true
-	}
-	if !only(v, alnum, "/._-~@:${} ") {
+	case !startsWith(v, "/", "./", "../", "~/", "$HOME/", "${HOME}/") || !only(v, alnum|joiner, "/.~@:${}"):
 		return false
 	}
-	if anyOf(strings.HasSuffix, v, ".pem", ".key", ".json", ".txt", ".crt", ".pub", ".p12", ".p8", ".pfx", ".jks", ".yml", ".yaml", ".env", ".asc", ".gpg") {
-		return true
-	}
-	return anyOf(strings.HasPrefix, v, "/", "./", "../", "~/", "$HOME/", "${HOME}/") && len(v) > 2 && randomBytes(v) == 0 && !strings.Contains(v, " ")
+	// Base64 starts with a slash now and then, but has capitals and no dots.
+	return only(v, lower|digit|joiner, "/.~") && strings.Count(v, "/") > 1 || randomBytes(v) == 0 && !mayBeBase64(v)
+}
+
+func hasKeyExtension(v string) bool {
+	return endsWith(v, ".pem", ".key", ".json", ".txt", ".crt", ".pub", ".p12", ".p8", ".pfx", ".jks", ".yml", ".yaml", ".env", ".asc", ".gpg") &&
+		only(v, alnum|joiner, "/.~@:${} ")
 }
 
 // isAddress accepts URLs, and the names of things in a cloud or a secret store.
 func isAddress(v string) bool {
-	scheme := span(v, alnum, "+-.:")
-	return scheme > 1 && strings.HasPrefix(v[scheme-1:], "://") || anyOf(strings.HasPrefix, v, "arn:", "urn:", "projects/", "alias/", "sqlite:")
+	scheme := span(v[:min(len(v), 32)], alnum, "+-.:")
+	return scheme > 1 && strings.HasPrefix(v[scheme-1:], "://") || startsWith(v, "arn:", "urn:", "projects/", "alias/", "sqlite:")
 }
 
-// isPublicMaterial accepts public keys and certificates. Private ones are caught before this is asked.
+// isPublicMaterial accepts public keys and certificates.
 func isPublicMaterial(v string) bool {
-	return anyOf(strings.HasPrefix, v, "ssh-rsa ", "ssh-ed25519 ", "ecdsa-sha2-", "age1", "pk_live_", "pk_test_", "pk-lf-", "sb_publishable_", "phc_",
-		"-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY", "-----BEGIN RSA PUBLIC KEY", "-----BEGIN PGP PUBLIC KEY", "SHA256:", "sha256:") ||
-		strings.Contains(v, " ssh-ed25519 AAAA") || strings.Contains(v, " ssh-rsa AAAA")
+	if len(v) < shortestToken {
+		return false
+	}
+	return startsWith(v, "ssh-rsa ", "ssh-ed25519 ", "ecdsa-sha2-", "age1", "pk_live_", "pk_test_", "pk-lf-", "sb_publishable_", "phc_",
+		"-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY", "-----BEGIN RSA PUBLIC KEY", "-----BEGIN PGP PUBLIC KEY", "SHA256:", "sha256:",
+		// The same armour in base64, and a public key in DER.
+		"LS0tLS1CRUdJTiBDRVJU", "LS0tLS1CRUdJTiBQVUJM", "MIIBIjANBgkq", "MFkwEwYHKoZI") ||
+		len(v) > 80 && holdsAnyOf(v, " ssh-ed25519 AAAA", " ssh-rsa AAAA")
 }
 
 // isFingerprints accepts one or more OpenPGP key ids.
@@ -145,5 +90,27 @@ func isFingerprints(v string) bool {
 
 // isStructured accepts words that punctuation joins: a.class.Name, a:key, a/path, a,list, or a sentence.
 func isStructured(v string) bool {
-	return strings.ContainsAny(v, ".:/, ") && only(v, alnum, ".:/, _-{}[]'\"") && randomBytes(v) == 0
+	return strings.ContainsAny(v, ".:/, ") && only(v, alnum, ".:/, _-{}[]'\"") && !mayBeBase64(v) && randomBytes(v) == 0
+}
+
+func mayBeBase64(v string) bool {
+	return len(v) >= 20 && only(v, alnum, "/") && !only(v, lower|digit, "/")
+}
+
+// isLoginList accepts a list that starts with user:password.
+func isLoginList(v string) bool {
+	user, rest, _ := strings.Cut(v, ":")
+	password := cutAtAny(rest, ":, ")
+	return only(user, alnum, "_.@-") && password != "" && password[0] != '/' && !only(password, digit, "") && user != "arn" && user != "system" && user != "User"
+}
+
+// isHostWithPassword accepts host:port:user:password, as proxy lists and some Redis clients have it.
+func isHostWithPassword(v string) bool {
+	if len(v) < shortestToken || strings.Count(v, ":") != 3 {
+		return false
+	}
+	host, rest, _ := strings.Cut(v, ":")
+	port, rest, _ := strings.Cut(rest, ":")
+	user, password, _ := strings.Cut(rest, ":")
+	return only(host, alnum, ".-") && len(port) >= 2 && len(port) <= 5 && only(port, digit, "") && only(user, alnum, "_-") && !isAmount(password) && isPasswordLike(password)
 }

@@ -21,7 +21,7 @@ var issuers = [...]string{
 var likelyIssuers = [...]string{
 	"sk-", "sk_", "hf_", "npm_", "gsk_", "xai-", "pplx-", "r8_", "fw_", "csk-", "tvly-", "pcsk_", "jina_", "re_", "key-", "secret_", "ntn_", "sbp_", "phx_",
 	"dapi", "pul-", "rubygems_", "nfp_", "rnd_", "fo1_", "fm2_", "figd_", "bkua_", "CCIPAT_", "AKCp", "cmVmdGtu", "sqp_", "squ_", "sqa_", "hcaik_",
-	"pat-na1-", "pat-eu1-", "tr_dev_", "tr_prod_", "signkey-", "e2b_", "apify_api_", "AVNS_", "npg_", "ABSK", "EAAA", "xprv", "nsec1",
+	"pat-na1-", "pat-eu1-", "tr_dev_", "tr_prod_", "signkey-", "e2b_", "apify_api_", "AVNS_", "npg_", "ABSK", "EAAA", "claim-", "xprv", "nsec1",
 }
 
 // dottedIssuers lists the prefixes whose tokens hold dots.
@@ -39,7 +39,7 @@ func atToken(text string, start, end int) finding {
 		rule, end = ruleIssuer, end+1
 	case dotted && isJWT(text[start:]):
 		rule = "a JSON web token"
-	case dotted && (strings.HasPrefix(text[end:], ".atlasv1.") || len(word) <= 6 && hasIssuer(dottedIssuers[:], text[start:min(len(text), start+probe)], true)):
+	case dotted && (strings.HasPrefix(text[end:], ".atlasv1.") || len(word) <= 6 && hasIssuer(dottedIssuers[:], text[start:min(len(text), start+48)], true)):
 		rule = ruleIssuer
 	case len(word) < shortestToken:
 		return finding{}
@@ -57,11 +57,14 @@ func atToken(text string, start, end int) finding {
 const ruleIssuer = "a token with a well-known prefix"
 
 func hasIssuer(prefixes []string, word string, random bool) bool {
+	if !index.startsIssuer.has(word) {
+		return false
+	}
 	for _, prefix := range prefixes {
 		if prefix[0] != word[0] || !strings.HasPrefix(word, prefix) {
 			continue
 		}
-		body := word[len(prefix):]
+		body := word[len(prefix):min(len(word), sample)]
 		body = body[:span(body, alnum, "_-.")]
 		if !random && len(word) >= 19 || len(body) >= shortestToken && (2*randomBytes(body) > len(body) || span(body, alnum, "") >= 32) {
 			return true
@@ -91,7 +94,7 @@ func isJWT(s string) bool {
 // isPrivateDER accepts a long DER sequence that starts with a version number,
 // as RSA, PKCS #8 and PKCS #12 do and certificates and public keys do not.
 func isPrivateDER(word string) bool {
-	return strings.HasPrefix(word, "MII") && anyOf(strings.HasPrefix, word[6:], "IBAA", "IBAD", "IBAz")
+	return strings.HasPrefix(word, "MII") && startsWith(word[6:], "IBAA", "IBAD", "IBAz")
 }
 
 func isTelegramToken(word, rest string) bool {

@@ -51,29 +51,25 @@ func userInfo(rest string) string {
 	return rest[:last]
 }
 
-func cutAtAny(s, chars string) string {
-	if i := strings.IndexAny(s, chars); i >= 0 {
-		return s[:i]
-	}
-	return s
-}
-
 // capability returns the part of host/path that grants access to whoever knows it.
 func capability(scheme, address string) string {
 	if len(address) < shortestToken {
 		return ""
 	}
 	// Notification libraries write a service's token where the host would be.
-	notifies := len(scheme) > 3 && anyOf(strings.EqualFold, scheme, "slack", "discord", "tgram", "pover", "pushover", "pbul", "pushbullet",
+	notifies := len(scheme) > 3 && isAnyOf(scheme, "slack", "discord", "tgram", "pover", "pushover", "pbul", "pushbullet",
 		"gotify", "gotifys", "ntfy", "ntfys", "teams", "msteams", "mmost", "mmosts", "mattermost", "rocketchat", "ifttt", "bark", "opsgenie", "pagerduty")
 	offset, found := 0, ""
 	for segment := range strings.SplitSeq(address, "/") {
 		before := address[:offset]
 		offset += len(segment) + 1
+		if len(segment) >= 10 && endsWith(before, "/api/push/") {
+			return segment
+		}
 		if before == "" && !notifies || len(segment) < shortestToken || randomBytes(segment) < 12 {
 			continue
 		}
-		versioned := anyOf(strings.HasSuffix, before, "/v2/", "/v3/") && offset >= len(address) && !strings.Contains(segment, ".")
+		versioned := isAnyOf(scheme, "https", "wss") && endsWith(before, "/v2/", "/v3/") && offset >= len(address) && !strings.Contains(segment, ".")
 		if found != "" || notifies || versioned || leadsToKey(before[:min(len(before), probe)]) {
 			found = segment
 		}
@@ -82,8 +78,11 @@ func capability(scheme, address string) string {
 }
 
 func leadsToKey(before string) bool {
-	return anyOf(strings.HasSuffix, before, "/t/", "/key/", "/token/", "/secret/", "/private/") ||
-		anyOf(strings.Contains, before, "hook", "ping.", "/ping/", "/push/", "heartbeat", "/trigger", "/integrations/", "/receiver/",
+	if holdsAnyOf(before, "/commit/", "/blob/", "/tree/", "/raw/", "/archive/", "/releases/") {
+		return false
+	}
+	return endsWith(before, "/t/", "/key/", "/token/", "/secret/", "/private/") ||
+		holdsAnyOf(before, "hook", "ping.", "/ping/", "/push/", "heartbeat", "/trigger", "/integrations/", "/receiver/",
 			"nosnch.in", "cronitor.link", "quiknode.pro", "chainstack.com", "rpc.", "ntfy.")
 }
 
@@ -97,7 +96,7 @@ func hasRandomPath(address string) bool {
 func atLogin(text string, at int) finding {
 	before, host := text[max(0, at-probe):at], text[at+1:min(len(text), at+probe)]
 	name := span(host, alnum, ".-")
-	dialled := anyOf(strings.HasPrefix, host, "tcp(", "unix(", "cloudsql(", "(")
+	dialled := startsWith(host, "tcp(", "unix(", "cloudsql(", "(")
 	hasPort := name > 0 && strings.HasPrefix(host[name:], ":") && only(cutAtAny(host[name+1:], "/, \"'?:"), digit, "")
 	if !dialled && !hasPort && !strings.HasPrefix(host, "//") {
 		return finding{}
@@ -110,7 +109,7 @@ func atLogin(text string, at int) finding {
 	}
 	user, password, _ := strings.Cut(login, separator)
 	if !only(user, alnum, "_.-=") || password == "" || password[0] == '/' || !dialled && strings.Contains(password, "@") ||
-		isPlaceholder(password) || anyOf(strings.EqualFold, user, "sip", "sftp", "ssh", "mailto") {
+		isPlaceholder(password) || isAnyOf(user, "sip", "sftp", "ssh", "mailto") {
 		return finding{}
 	}
 	return finding{"a login with a password", password, at + 1}

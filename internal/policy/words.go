@@ -1,5 +1,7 @@
 package policy
 
+import "sync"
+
 // A trait is what one word of a name says about the value.
 type trait uint32
 
@@ -17,127 +19,94 @@ const (
 	// Words that say what else the value is.
 	setting    // something about the secret
 	identifier // public, however random it looks
+	noun       // names something that may have a random name
 	location   // where the secret is kept
 	program    // what prints the secret
 	quantity   // a number
 	toggle     // on or off
+	text       // STRING
 	variant    // which one of several, or in what encoding: changes nothing
 
 	// Words that qualify a secret word after them.
-	guarding  // API key, access token
-	public    // public key
-	data      // cache key, end-of-text token
-	reference // existing secret: the name of one
-	signer    // GPG key: a fingerprint
+	guarding // API key, access token
+	public   // public key
+	data     // cache key
+	lexical  // end-of-text token
+	object   // pull secret: the name of one in Kubernetes
+	flow     // reset password
+	message  // error text about an invalid token
+	listing  // redacted keys
+	signer   // GPG key: a fingerprint
+	link     // connection string
 	plural
 
+	loose // has other meanings, so it counts in full only at the end of a name
 	plain // a word that only looks like one of the above
 
 	secretKinds = password | secretWord | token | key | connection | credential
 )
 
-// traitsOf looks up a word in upper case. Switches cost nothing at start-up, unlike a map.
+// index is a hash table over vocabulary. readName and find fill it on first use,
+// in microseconds, and it never changes again. A map would cost each start far more.
+var index struct {
+	once  sync.Once
+	slots [1 << indexBits]place
+	// Two bytes rule out most words before a list is searched.
+	startsIssuer, endsGlued pairs
+}
+
+const indexBits = 11
+
+// A place is where a word stands in vocabulary. The zero place is free.
+type place struct {
+	group, length uint8
+	start         uint16
+}
+
+// pairs is a set of pairs of bytes that may err towards yes.
+type pairs [64]uint64
+
+func (p *pairs) add(s string)      { p[s[0]%64] |= 1 << (s[1] % 64) }
+func (p *pairs) has(s string) bool { return p[s[0]%64]&(1<<(s[1]%64)) != 0 }
+
+func fillIndex() {
+	for _, list := range [...][]string{issuers[:], likelyIssuers[:], dottedIssuers[:]} {
+		for _, prefix := range list {
+			index.startsIssuer.add(prefix)
+		}
+	}
+	for _, end := range &glued {
+		index.endsGlued.add(end[len(end)-2:])
+	}
+	for group := range vocabulary {
+		words := vocabulary[group].words
+		for start := 0; start < len(words); start++ {
+			word := words[start : start+span(words[start:], alnum, "")]
+			slot := slotOf(word)
+			for index.slots[slot].length != 0 {
+				slot = (slot + 1) % len(index.slots)
+			}
+			index.slots[slot] = place{uint8(group), uint8(len(word)), uint16(start)}
+			start += len(word)
+		}
+	}
+}
+
+func slotOf(word string) int {
+	n := len(word)
+	mix := uint64(n) | uint64(word[0])<<8 | uint64(word[n/3])<<16 | uint64(word[n/2])<<24 | uint64(word[n-1])<<32
+	return int(mix * 0x9E3779B97F4A7C15 >> (64 - indexBits))
+}
+
+// traitsOf looks up a word in upper case.
 func traitsOf(word string) trait {
-	if t := secretTraits(word); t != 0 {
-		return t
+	if word == "" {
+		return 0
 	}
-	if t := qualifierTraits(word); t != 0 {
-		return t
-	}
-	return settingTraits(word)
-}
-
-func secretTraits(word string) trait {
-	switch word {
-	case "PASSWORD", "PASSWD", "PASS", "PWD", "PW", "PSW", "PSWD", "PASSW", "PASSWRD", "PASWORD", "PASSPHRASE", "PASSCODE",
-		"PASSKEY", "PIN", "PINCODE", "PSK", "MNEMONIC", "HTPASSWD", "SENHA", "CONTRASENA", "PASSWORT", "KENNWORT":
-		return password
-	case "SECRET", "SECRECT", "SECERT", "SCERET", "PEPPER", "SALT", "AUTHORIZATION", "SAS":
-		return secretWord
-	case "TOKEN", "PAT", "BEARER", "TKN":
-		return token
-	case "KEY":
-		return key
-	case "DSN", "CONNECTIONSTRING", "CONNSTR", "CONNSTRING":
-		return connection
-	case "CREDENTIAL", "CRED":
-		return credential | guarding
-	case "AUTH":
-		return credential | guarding | setting
-	case "API", "JWT", "HMAC", "LICENSE", "LICENCE", "PRIVATE", "PRIV", "SIGNING", "ENCRYPTION", "ENCRYPT", "CIPHER", "AES",
-		"OAUTH", "OTP", "TOTP", "MFA", "SK", "AK", "ACCESS", "CRYPTO", "SECURITY", "SEED", "IV", "NONCE", "SIGNATURE", "SIG", "WIF":
-		return hint | guarding
-	case "SESSION", "SESS", "SESSDATA":
-		return hint | guarding | setting
-	case "KEYSTORE", "KEYPAIR", "KEYSET", "KEYTAB", "P12", "PFX", "PKCS12", "KUBECONFIG", "CODE", "LOGIN", "IDENT", "TICKET":
-		return hint | setting
-	case "WEBHOOK", "HOOK", "HEADER", "COOKIE", "RPC", "PING", "HEARTBEAT", "HEALTHCHECK", "SLACK", "DISCORD":
-		return hint | carrier | setting
-	case "BYPASS", "COMPASS", "ASKPASS", "OVERPASS", "MULTIPASS", "LOWPASS", "HIGHPASS", "SURPASS", "OLDPWD", "SECRETARY", "SECRETARIAT",
-		"MONKEY", "DONKEY", "TURKEY", "HOCKEY", "JOCKEY", "WHISKEY", "TURNKEY", "VALKEY", "MISSKEY", "HOTKEY", "BASALT":
-		return plain
-	}
-	return 0
-}
-
-func qualifierTraits(word string) trait {
-	switch word {
-	case "APP", "APPLICATION", "MASTER", "ADMIN", "ROOT", "CLIENT", "CONSUMER", "SERVER", "SHARED", "ENC", "SIGN", "DECRYPTION",
-		"FERNET", "REFRESH", "BOT", "DEPLOY", "SUBSCRIPTION", "WRITE", "SECURE", "UNSEAL", "PERSONAL", "INGEST", "CRYPT":
-		return guarding
-	case "PUBLIC", "PUB", "PUBLISHABLE", "SITE":
-		return public
-	case "GPG", "PGP", "APT":
-		return signer
-	case "CACHE", "PARTITION", "SORT", "RANGE", "ROUTING", "BINDING", "FOREIGN", "UNIQUE", "INDEX", "SHARD", "SHARDING", "LOOKUP", "GROUP", "ORDER",
-		"IDEMPOTENCY", "DEDUP", "OBJECT", "STATE", "QUEUE", "LOCK", "LEADER", "LABEL", "ANNOTATION", "TAG", "TOPOLOGY", "SELECTOR", "TAINT",
-		"TOLERATION", "ROW", "COLUMN", "FIELD", "ATTRIBUTE", "ATTR", "PROPERTY", "CLAIM", "PARAM", "METADATA", "CONTEXT", "MESSAGE", "RECORD",
-		"ISSUE", "PLAN", "TRANSLATION", "LOCALE", "SHORTCUT", "ESCAPE", "MODIFIER", "META", "TOGGLE", "PREFIX", "TEXT", "TITLE", "CONTENT", "TIME",
-		"TIMESTAMP", "LEVEL", "EMAIL", "USERNAME", "ROLE", "INPUT", "OUTPUT", "RESULT", "FLAG", "FEATURE", "TEMPLATE", "DESTINATION":
-		return data | setting
-	case "PRIMARY", "PROJECT", "SPACE", "TENANT", "MODEL", "REDIS", "S3", "STORAGE", "CONFIG", "BASE":
-		return data | variant
-	case "EOS", "BOS", "EOT", "PAD", "UNK", "SEP", "CLS", "MASK", "STOP", "SPECIAL", "QUOTE", "NATIVE", "FASTCGI", "UWSGI", "CHANNEL":
-		return reference | setting
-	case "EXISTING", "PULL", "TLS", "K8S", "KUBERNETES", "FORGOT", "RESET", "CHANGE", "SUBJECT", "ALLOWED", "EXCLUDE", "EXCLUDED",
-		"IGNORED", "REDACT", "REDACTED", "SENSITIVE", "FILTER", "KMS":
-		return reference | setting
-	case "OLD", "NEW", "PREVIOUS", "PREV", "CURRENT", "NEXT", "SECONDARY", "FALLBACK", "BACKUP", "PROD", "PRODUCTION", "DEV", "DEVELOPMENT",
-		"STAGING", "TEST", "LIVE", "SANDBOX", "LOCAL", "RO", "RW", "READONLY", "V", "A", "B", "BASE64", "B64", "HEX", "PEM", "JSON", "RAW",
-		"PLAIN", "PLAINTEXT", "ENCODED", "ENCRYPTED", "VALUE", "DATA", "STRING", "STR", "WORD", "PHRASE":
-		return variant
-	}
-	return 0
-}
-
-func settingTraits(word string) trait {
-	switch word {
-	case "FILE", "FILENAME", "FILEPATH", "PATH", "DIR", "DIRECTORY", "FOLDER", "LOCATION":
-		return location | setting
-	case "COMMAND", "CMD", "HELPER", "SCRIPT", "PROCESS", "EXEC", "BIN", "SOCK", "SOCKET", "FD":
-		return program | setting
-	case "ID", "UID", "GUID", "UUID", "SID", "KID", "CID", "IDENTIFIER", "ARN", "NAME", "ALIAS", "REF", "VERSION", "REVISION", "REV", "COMMIT",
-		"SHA", "MD", "HASH", "DIGEST", "CHECKSUM", "SUM", "INTEGRITY", "FINGERPRINT", "THUMBPRINT", "ETAG", "SERIAL", "ADDRESS", "ADDR", "MINT",
-		"CONTRACT", "PROGRAM", "AUD", "AUDIENCE", "ISSUER", "ISS", "USER", "OWNER", "BUCKET", "HOST", "HOSTNAME", "DOMAIN", "RECIPIENT",
-		"CERT", "CERTIFICATE", "CA", "CRT", "VERIFICATION", "TRACE", "PRICE", "SHEET", "BRANCH", "IMAGE":
-		return identifier | setting
-	case "MAX", "MIN", "MAXIMUM", "MINIMUM", "NUM", "NUMBER", "COUNT", "TOTAL", "PER", "LIMIT", "BUDGET", "QUOTA", "COST", "RATE", "SIZE", "LENGTH",
-		"LEN", "BITS", "BYTES", "TTL", "TIMEOUT", "EXPIRY", "EXPIRE", "EXPIRATION", "EXP", "LIFETIME", "LIFESPAN", "LIFE", "DURATION", "AGE", "INTERVAL",
-		"PERIOD", "VALIDITY", "WINDOW", "DELAY", "LEEWAY", "THRESHOLD", "ROUND", "ITERATION", "ATTEMPT", "RETRIES", "PORT", "SECOND", "SEC", "MS",
-		"MINUTE", "HOUR", "DAY", "STRENGTH", "THROTTLE":
-		return quantity | setting
-	case "ENABLE", "ENABLED", "DISABLE", "DISABLED", "ALLOW", "USE", "REQUIRE", "REQUIRED", "SKIP", "NO", "IS", "HAS", "SHOW", "HIDE", "FORCE",
-		"AUTO", "GENERATE", "RANDOM", "EMPTY", "ONETIME", "VERIFY", "VALIDATE", "CHECK", "CHECKING", "IGNORE", "INCLUDE", "WITH", "WITHOUT", "ASK",
-		"PROMPT", "SAVE", "SEND", "LOG", "DEBUG", "ROTATE", "PRINT", "EXPOSE", "LOAD", "ACCEPT", "PERMIT", "REMEMBER", "STRICT":
-		return toggle | setting
-	case "URL", "URI", "ENDPOINT", "ROUTE", "LINK", "PAGE", "REDIRECT", "TYPE", "KIND", "MODE", "METHOD", "MECHANISM", "SCHEME", "PROTOCOL", "PROTO",
-		"STRATEGY", "POLICY", "PROVIDER", "BACKEND", "DRIVER", "ENGINE", "ADAPTER", "PLUGIN", "CLASS", "HANDLER", "MANAGER", "STORE", "SOURCE",
-		"VAULT", "RING", "KEYRING", "MOUNT", "VOLUME", "NAMESPACE", "REGION", "PROFILE", "TABLE", "COLLECTION", "TOPIC", "SCOPE", "REALM", "USAGE",
-		"ALGORITHM", "ALGO", "ALG", "HASHER", "HASHING", "ENCODER", "ENCODING", "FORMAT", "CURVE", "CHARSET", "CHAR", "CHARACTER", "PATTERN", "REGEX",
-		"REGEXP", "RULE", "REQUIREMENT", "COMPLEXITY", "VALIDATOR", "VALIDATION", "SUFFIX", "SEPARATOR", "DELIMITER", "CONVERTER", "SERIALIZER",
-		"DESERIALIZER", "ROTATION", "CRON", "SCHEDULE", "ENV", "VAR", "VARIABLE", "PARAMETER", "QUERY", "HINT", "HELP", "PLACEHOLDER", "DESCRIPTION",
-		"SYMBOL", "STATUS", "ACTION", "OPTION", "OPTS", "ARG", "TRANSPORT", "GRANT", "EXCHANGE", "SAMESITE", "PASSWORDLESS", "SECRETSMANAGER", "AT":
-		return setting
+	for slot := slotOf(word); index.slots[slot].length != 0; slot = (slot + 1) % len(index.slots) {
+		if p := index.slots[slot]; int(p.length) == len(word) && vocabulary[p.group].words[p.start:int(p.start)+len(word)] == word {
+			return vocabulary[p.group].trait
+		}
 	}
 	return 0
 }
