@@ -12,7 +12,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"time"
 
 	"entry/internal/route"
 )
@@ -21,10 +20,10 @@ import (
 // until feed ends or ctx is done. The access log goes to accessLog.
 func Serve(ctx context.Context, listener net.Listener, feed io.Reader, accessLog io.Writer) error {
 	h := newHandler(accessLog)
+	// No time limits: the clients are this container's own processes.
 	server := &http.Server{
 		Handler:                      h,
 		DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout:            time.Minute,
 		ErrorLog:                     log.New(io.Discard, "", 0),
 	}
 	defer server.Close()

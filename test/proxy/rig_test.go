@@ -29,6 +29,10 @@ import (
 
 func TestMain(m *testing.M) { testrig.Main(m) }
 
+// warmUp is a path that mocks answer without counting. From the first answer the
+// proxy learns the upstream's protocol, which decides how it sends the rest.
+const warmUp = "/v1/warm-up"
+
 const label = "[redacted KEY]"
 
 // mockName is in a mock's certificate, beside 127.0.0.1. No DNS server knows it.
@@ -56,8 +60,10 @@ func newMock(t *testing.T, http2 bool, handler http.HandlerFunc) *mock {
 	t.Helper()
 	m := &mock{}
 	m.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		m.requests.Add(1)
-		handler(w, r)
+		if r.URL.Path != warmUp {
+			m.requests.Add(1)
+			handler(w, r)
+		}
 	}))
 	m.Config.ErrorLog = log.New(io.Discard, "", 0)
 	certificate, err := identity()
@@ -137,7 +143,9 @@ func start(t *testing.T, env []string, grants ...route.Grant) *daemon {
 func front(t *testing.T, http2 bool, handler http.HandlerFunc) (*daemon, *mock) {
 	t.Helper()
 	m := newMock(t, http2, handler)
-	return start(t, []string{m.trust()}, grant(t, "KEY", route.Route{Upstream: m.URL + "/v1"})), m
+	d := start(t, []string{m.trust()}, grant(t, "KEY", route.Route{Upstream: m.URL + "/v1"}))
+	want(t, d.raw(t, "GET "+warmUp, d.authorization()), " 200 ")
+	return d, m
 }
 
 func (d *daemon) send(t *testing.T) {

@@ -125,10 +125,51 @@ func TestNothingIsRetried(t *testing.T) {
 	})
 }
 
+func TestNothingIsRetriedThroughAnHTTPSProxy(t *testing.T) {
+	m := newMock(t, false, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	address, _ := tunnel(t, m)
+	d := start(t, []string{m.trust(), "HTTPS_PROXY=http://" + address}, grant(t, "KEY", route.Route{Upstream: "https://" + mockName}))
+	want(t, d.raw(t, "GET "+warmUp, d.authorization()), " 200 ")
+	want(t, d.raw(t, "GET /drop", d.authorization()), " 502 ", "without an answer")
+	if n := m.requests.Load(); n != 1 {
+		t.Errorf("1 request became %d", n)
+	}
+}
+
+func TestConnectionsAreReusedUntilTheUpstreamClosesThem(t *testing.T) {
+	d, m := front(t, false, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, r.RemoteAddr)
+	})
+	call := func() string { return readAll(t, d.open(t, "POST", "/v1/x", strings.NewReader("body")).Body) }
+	var last string
+	testrig.Eventually(t, "two requests on one connection", func() bool { last = call(); return call() == last })
+	m.CloseClientConnections()
+	if next := call(); next == last || !strings.HasPrefix(next, "127.0.0.1:") {
+		t.Errorf("after %s was closed: %s", last, next)
+	}
+}
+
+func TestAnAnswerBeforeTheUploadEnds(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, http2 bool) {
+		d, _ := front(t, http2, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Connection", "close")
+			http.Error(w, "too large", http.StatusRequestEntityTooLarge)
+		})
+		conn, err := net.Dial("tcp", d.address)
+		testrig.Must(t, err)
+		defer conn.Close()
+		fmt.Fprintf(conn, "POST /v1/x HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999\r\n%s\r\n\r\n%s", d.authorization(), strings.Repeat(".", 9999))
+		expect(t, conn, "HTTP/1.1 413 ")
+	})
+}
+
 func TestAnUntrustedUpstreamGetsNothing(t *testing.T) {
 	m := newMock(t, false, func(http.ResponseWriter, *http.Request) {})
 	d := start(t, nil, grant(t, "KEY", route.Route{Upstream: m.URL}))
-	want(t, d.raw(t, "GET /", d.authorization()), " 502 ", "unknown authority")
+	for range 2 {
+		want(t, d.raw(t, "GET /", d.authorization()), " 502 ", "unknown authority")
+	}
 	if m.requests.Load() != 0 {
 		t.Error("the request was sent")
 	}
