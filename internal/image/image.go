@@ -103,7 +103,7 @@ func (i *Image) read(ctx context.Context, d v1.Descriptor) ([]byte, error) {
 func decode[T v1.Index | v1.Manifest | v1.Image](ctx context.Context, i *Image, d v1.Descriptor, into *T) ([]byte, error) {
 	data, err := i.read(ctx, d)
 	if err == nil && json.Unmarshal(data, into) != nil {
-		err = fmt.Errorf("the document %s is not a valid %s", d.Digest, spec.Printable(d.MediaType))
+		err = fmt.Errorf("the document %s is not a valid %.80q", d.Digest, d.MediaType)
 	}
 	return data, err
 }

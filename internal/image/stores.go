@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	containerd "github.com/containerd/containerd/v2/client"
+	"github.com/distribution/reference"
 )
 
 // Stores are the engines that may hold an image.
@@ -65,6 +67,11 @@ func (s Stores) Open(ctx context.Context, ref Ref) (img *Image, err error) {
 func (s Stores) Destination(from, to Ref) Ref {
 	local := from.Form == Docker || from.Form == Containerd
 	switch {
+	case to.Form == Archive && to.Name == "" && from.Form != Layout:
+		// Not the same name, or loading the archive would take it from the original.
+		if named, err := reference.ParseDockerRef(from.Name); err == nil && !strings.Contains(from.Name, "sha256:") {
+			to.Name = strings.TrimSuffix(reference.FamiliarString(named), "-entry") + "-entry"
+		}
 	case to.Form != Anywhere:
 	case local && (host(to.Name) == "" || host(to.Name) == host(from.Name)):
 		to.Form = from.Form

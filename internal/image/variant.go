@@ -10,7 +10,7 @@ import (
 	"github.com/containerd/platforms"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"entry/internal/spec"
+	"entry/internal/notice"
 )
 
 // maxManifests bounds the manifests and indexes of one image.
@@ -62,7 +62,7 @@ func (i *Image) Variants(ctx context.Context, platform string) ([]Variant, error
 		}
 	}
 	if len(variants) == 0 && len(others) > 0 {
-		return nil, fmt.Errorf("the image is not for %s, only for %s", platform, spec.Printable(strings.Join(others, ", ")))
+		return nil, fmt.Errorf("the image is not for %s, only for %s", platform, notice.Printable(strings.Join(others, ", ")))
 	}
 	if len(variants) == 0 {
 		return nil, errors.New("no complete container image is there")
@@ -123,4 +123,11 @@ func (i *Image) Native(ctx context.Context) (Variant, error) {
 		return Variant{}, err
 	}
 	return variants[0], nil
+}
+
+// Annotations returns those of the image's index.
+func (i *Image) Annotations(ctx context.Context) (map[string]string, error) {
+	var index v1.Index
+	_, err := decode(ctx, i, i.Root, &index)
+	return index.Annotations, err
 }

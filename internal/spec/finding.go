@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
+	"entry/internal/notice"
 	"entry/internal/policy"
 )
 
@@ -28,15 +28,7 @@ const (
 )
 
 func (f Finding) String() string {
-	return fmt.Sprintf("%s: %s (%s)", Printable(f.Place), Printable(f.Name), Printable(f.Reason))
-}
-
-// Printable quotes a name that would otherwise act on a terminal or forge a line.
-func Printable(name string) string {
-	if quoted := strconv.Quote(name); strings.Contains(quoted, `\`) {
-		return quoted
-	}
-	return name
+	return notice.Printable(fmt.Sprintf("%s: %s (%s)", f.Place, f.Name, f.Reason))
 }
 
 // Report writes findings, one a line or as JSON.

@@ -25,8 +25,8 @@ import (
 
 const maxFindings = 100_000
 
-// Audit reads every layer of the variants once, as a stream.
-func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p policy.Policy) ([]spec.Finding, error) {
+// Audit reads every layer of the variants once, as a stream. Files in the image at or below allowed are no finding.
+func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p policy.Policy, allowed []string) ([]spec.Finding, error) {
 	var all []spec.Finding
 	scanned := map[digest.Digest]contents{}
 	for _, v := range variants {
@@ -47,6 +47,9 @@ func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p po
 				}
 			}
 			for _, f := range c.found {
+				if slices.ContainsFunc(allowed, func(dir string) bool { return credpath.Within(f.Path, path.Clean(dir)) }) {
+					continue
+				}
 				files = append(files, spec.Finding{Kind: spec.KindFile, Place: fmt.Sprintf("layer %d %s", n+1, image.ShortID(d)), Name: f.Path, Reason: f.Rule})
 			}
 		}

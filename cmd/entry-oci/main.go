@@ -1,0 +1,69 @@
+// Command entry-oci is `entry toolchain` and `entry image`. It is a program of
+// its own so that PID 1 does not link containerd.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"entry/internal/notice"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+	"entry/internal/toolchain"
+)
+
+func main() {
+	if len(os.Args) == 2 && os.Args[1] == toolchain.StageCommand {
+		os.Exit(notice.Report(status(toolchain.Stage()), nil))
+	}
+	env, err := procenv.Read()
+	if err == nil {
+		err = run(env)
+	}
+	os.Exit(notice.Report(err, env))
+}
+
+func run(env []policy.Var) error {
+	root := &cobra.Command{Use: "entry", SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
+	root.AddCommand(newToolchainCommand(env), newImageCommand(env), newSweepCommand())
+
+	// A signal cancels the work, which cleans up. A second one ends the program.
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	caught := make(chan os.Signal, 1)
+	for _, s := range []unix.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP} {
+		if !signal.Ignored(s) {
+			signal.Notify(caught, s)
+		}
+	}
+	go func() {
+		s := <-caught
+		signal.Stop(caught)
+		cancel(notice.Status(128 + s.(unix.Signal)))
+	}()
+	err := root.ExecuteContext(ctx)
+	if err != nil && ctx.Err() != nil && !errors.As(err, new(notice.Status)) {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// status turns an exit code into the error that main exits with.
+func status(code int, err error) error {
+	if err != nil || code == 0 {
+		return err
+	}
+	return notice.Status(code)
+}
+
+// group returns a command that only holds others, and refuses an unknown one.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"entry/internal/config"
+	"entry/internal/image"
+	"entry/internal/policy"
+	"entry/internal/spec"
+	"entry/internal/toolchain"
+)
+
+func newToolchainCommand(env []policy.Var) *cobra.Command {
+	return group("toolchain", "Run a command in a container that never sees a credential", newRunCommand(env), newBundleCommand(env))
+}
+
+func newRunCommand(env []policy.Var) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "run [flags] IMAGE -- COMMAND [ARG...]",
+		Short:   "Run a command on the working directory, with its credentials masked",
+		Long:    "Run a command in a container, on the working directory, with its credentials masked.\n\n" + imageForms,
+		Example: "  entry toolchain run --network host node:22 -- npm ci",
+	}
+	flags := newContainerFlags(cmd)
+	cmd.Flags().BoolVar(&flags.Pull, "pull", false, "ask the registry again for an image that is cached")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o, err := flags.options(cmd, args, 1, env)
+		if err != nil {
+			return err
+		}
+		return status(toolchain.Run(cmd.Context(), o))
+	}
+	return cmd
+}
+
+func newBundleCommand(env []policy.Var) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bundle [flags] IMAGE DIR -- COMMAND [ARG...]",
+		Short: "Write that container as a bundle for `runc run`",
+	}
+	flags := newContainerFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o, err := flags.options(cmd, args, 2, env)
+		if err != nil {
+			return err
+		}
+		return toolchain.Bundle(cmd.Context(), o, args[1])
+	}
+	return cmd
+}
+
+func newSweepCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: toolchain.SweepCommand + " ADDRESS NAMESPACE SNAPSHOTTER DIR", Hidden: true, Args: cobra.ExactArgs(4),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			stores, err := (&engineFlags{args[0], args[1]}).connect(true)
+			if err != nil {
+				return err
+			}
+			return toolchain.Sweep(cmd.Context(), stores.Containerd, args[2], args[3])
+		},
+	}
+}
+
+type containerFlags struct {
+	toolchain.Options
+	engine   engineFlags
+	settings *config.Layer
+	env      []string
+	network  string
+}
+
+func newContainerFlags(cmd *cobra.Command) *containerFlags {
+	set := cmd.Flags()
+	f := &containerFlags{settings: config.Flags(set, "mode", "strip", "keep", "hide", "allow_read", "quiet")}
+	f.engine.register(set)
+	set.StringArrayVar(&f.Mounts, "mount", nil, "show a path of the host, as `SRC[:DST][:ro]`")
+	set.StringArrayVar(&f.env, "env", nil, "set a variable, as `NAME=VALUE`; a secret is left out")
+	set.StringVar(&f.network, "network", "none", "the network: `none|host`")
+	return f
+}
+
+// options reads a command line that has so many operands before the command.
+func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int, env []policy.Var) (o toolchain.Options, err error) {
+	if cmd.ArgsLenAtDash() != operands || len(args) == operands {
+		return o, errors.New("usage: " + cmd.UseLine())
+	}
+	if f.network != "none" && f.network != "host" {
+		return o, config.Unknown("network", f.network, []string{"none", "host"})
+	}
+	rules, err := learn(f.settings, env)
+	if err != nil {
+		return o, err
+	}
+	o = f.Options
+	o.Command, o.Host, o.HostNetwork = slices.Clone(args[operands:]), env, f.network == "host"
+	o.Policy, o.Hidden, o.Sources, o.Allowed, o.Quiet = rules.Policy(), rules.Hide, rules.SecretsFile, rules.AllowRead, rules.Quiet
+	if o.Extra, err = spec.ParseFlags(f.env, env); err != nil {
+		return o, err
+	}
+	if o.Image, err = image.ParseRef(args[0]); err != nil {
+		return o, err
+	}
+	o.Stores, err = f.engine.connect(o.Quiet)
+	o.Address, o.Namespace = f.engine.address, f.engine.namespace
+	return o, err
+}
+
+func learn(l *config.Layer, env []policy.Var) (config.Settings, error) { return config.Load(config.Defaults("entry"), l, env) }

@@ -1,0 +1,79 @@
+package toolchain
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// containerID can be the same each time, as each stage has runc's state to itself.
+const containerID = "toolchain"
+
+// start has runc start the container and exit. The container's first process
+// becomes a child of this one, and has the caller's own streams, not pipes.
+func (j job) start() (pid int, console *os.File, err error) {
+	runc := exec.Command(j.Runc, "--root", j.Dir+"/state", "--rootless", "true", "--log", "log", "run", "--detach", "--pid-file", "pid")
+	runc.Stdin, runc.Stdout, runc.Stderr = os.Stdin, os.Stdout, os.Stderr
+	var listener *net.UnixListener
+	if j.Plan.Terminal {
+		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: "console"}); err != nil {
+			return 0, nil, err
+		}
+		defer listener.Close()
+		runc.Args = append(runc.Args, "--console-socket", "console")
+	}
+	runc.Args = append(runc.Args, containerID)
+
+	defer keepOwners()()
+	if err := runc.Run(); err != nil {
+		return 0, nil, errors.New("runc could not start the container; where containers are not allowed, use `entry exec -- COMMAND`")
+	}
+	text, err := os.ReadFile("pid")
+	if err != nil {
+		return 0, nil, err
+	}
+	if pid, err = strconv.Atoi(string(text)); err == nil && listener != nil {
+		console, err = receiveConsole(listener)
+	}
+	return pid, console, err
+}
+
+// keepOwners undoes runc's giving the streams to the container's user, where they are files or terminals.
+func keepOwners() (restore func()) {
+	var before [3]unix.Stat_t
+	for fd := range before {
+		_ = unix.Fstat(fd, &before[fd]) // Go has opened any that was closed
+	}
+	return func() {
+		for fd, old := range before {
+			var now unix.Stat_t
+			if unix.Fstat(fd, &now) == nil && now.Uid != old.Uid && old.Mode&unix.S_IFMT != unix.S_IFIFO {
+				_ = unix.Fchown(fd, int(old.Uid), -1)
+			}
+		}
+	}
+}
+
+func receiveConsole(listener *net.UnixListener) (*os.File, error) {
+	conn, err := listener.AcceptUnix()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, unix.PathMax), control)
+	if err != nil {
+		return nil, fmt.Errorf("receiving the container's terminal: %w", err)
+	}
+	if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
+		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
+			return os.NewFile(uintptr(fds[0]), "console"), nil
+		}
+	}
+	return nil, errors.New("runc sent no terminal")
+}
