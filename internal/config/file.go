@@ -39,7 +39,7 @@ func readKeys[T any](n *node, into *T, keys []key[T], layer *Layer, service bool
 				known = append(known, table[i].key)
 			}
 		}
-		return f.key.At.Errorf("%w", Unknown("key", f.key.Text, known))
+		return f.key.At.Errorf("%w", unknown("key", f.key.Text, known))
 	})
 }
 

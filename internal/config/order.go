@@ -24,7 +24,7 @@ func checkDependencies(services []Service) error {
 			done, visited := finished[target]
 			switch {
 			case target == nil:
-				return at.Errorf("%s depends on %s: %w", s.Name.Text, d.Name.Text, Unknown("service", d.Name.Text, slices.Sorted(maps.Keys(byName))))
+				return at.Errorf("%s depends on %s: %w", s.Name.Text, d.Name.Text, unknown("service", d.Name.Text, slices.Sorted(maps.Keys(byName))))
 			case visited && !done:
 				cycle := append(path[slices.Index(path, d.Name.Text):], d.Name.Text)
 				return at.Errorf("the services depend on each other in a cycle: %s", strings.Join(cycle, " -> "))

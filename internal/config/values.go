@@ -12,6 +12,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"golang.org/x/sys/unix"
 
+	"entry/internal/notice"
 	"entry/internal/policy"
 	"entry/internal/worker"
 )
@@ -34,26 +35,35 @@ func required(v Located) error {
 	return nil
 }
 
-// Unknown returns the error for a word that is none of the known ones, with the
-// nearest. A word that is near none is not repeated: it could be a pasted secret.
-func Unknown(what, word string, known []string) error {
-	if len(known) == 0 {
-		return fmt.Errorf("unknown %s", what)
+// Nearest returns the known word of which word could be a misspelling.
+func Nearest(word string, known []string) (nearest string, ok bool) {
+	word, least := strings.ToLower(word[:min(len(word), 128)]), 0
+	for _, candidate := range known {
+		distance := levenshtein.ComputeDistance(word, strings.ToLower(candidate[:min(len(candidate), 128)]))
+		if distance <= len(candidate)/3+1 && (!ok || distance < least) {
+			nearest, least, ok = candidate, distance, true
+		}
 	}
-	word = word[:min(len(word), 64)]
-	distance := func(to string) int { return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(to)) }
-	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(nearest) <= len(nearest)/2+1 {
+	return nearest, ok
+}
+
+// unknown returns the error for a word that is none of the known ones.
+func unknown(what, word string, known []string) error {
+	if nearest, ok := Nearest(word, known); ok {
 		return fmt.Errorf("unknown %s %q; did you mean %q?", what, word, nearest)
 	}
-	return fmt.Errorf("unknown %s; use one of %s", what, strings.Join(known, ", "))
+	// A long word could be a pasted secret, and its line tells where it is.
+	if len(word) < 20 && !strings.Contains(word, "=") {
+		what = fmt.Sprintf("%s %q", what, word)
+	}
+	return fmt.Errorf("unknown %s; use one of %s", what, notice.List(known))
 }
 
 func choose(what, word string, known ...string) (string, error) {
 	if lower := strings.ToLower(word); slices.Contains(known, lower) {
 		return lower, nil
 	}
-	return "", Unknown(what, word, known)
+	return "", unknown(what, word, known)
 }
 
 func parseBool(v Located) (bool, error) {

@@ -55,10 +55,7 @@ func Mask(err error, secrets []secret.Named) error {
 	if err == nil {
 		return nil
 	}
-	var stream redact.Stream
-	matcher := redact.NewMatcher(secrets)
-	text := string(stream.Mask(matcher, []byte(err.Error())))
-	return masked{Status(Code(err)), text + string(stream.Flush(matcher))}
+	return masked{Status(Code(err)), redact.NewMatcher(secrets).Replace(err.Error())}
 }
 
 type masked struct {

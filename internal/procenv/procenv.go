@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -83,4 +84,16 @@ func Get(env []policy.Var, name string) string {
 // Getter returns Get for one environment.
 func Getter(env []policy.Var) func(string) string {
 	return func(name string) string { return Get(env, name) }
+}
+
+// Set returns env with each of vars in place of any variable of that name. It may reuse env.
+func Set(env []policy.Var, vars ...policy.Var) []policy.Var {
+	if len(vars) == 0 {
+		return env
+	}
+	names := make(map[string]bool, len(vars))
+	for _, v := range vars {
+		names[v.Name] = true
+	}
+	return append(slices.DeleteFunc(env, func(v policy.Var) bool { return names[v.Name] }), vars...)
 }

@@ -110,3 +110,26 @@ func ID(stat *unix.Stat_t) FileID { return FileID{stat.Dev, stat.Ino} }
 
 // Is reports whether a file has a type, such as unix.S_IFDIR.
 func Is(stat *unix.Stat_t, kind uint32) bool { return stat.Mode&unix.S_IFMT == kind }
+
+// Null opens a descriptor on which reads find the end at once: /dev/null, or in a
+// root without that, a pipe with no writer.
+func Null() (int, error) {
+	if fd, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
+		return fd, nil
+	}
+	r, w, err := Pipe(0)
+	unix.Close(w)
+	return r, err
+}
+
+// Release gives up a descriptor. A standard one stays taken, or the next open would become it.
+func Release(fd int) {
+	if fd > unix.Stderr {
+		unix.Close(fd)
+	} else if null, err := Null(); err == nil && null != fd {
+		_ = unix.Dup3(null, fd, 0)
+		unix.Close(null)
+	} else if err == nil {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0)
+	}
+}

@@ -1,0 +1,79 @@
+package confine
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/credpath"
+	"entry/internal/sysio"
+)
+
+// mounts is the mount table, read on first use.
+type mounts struct {
+	loaded bool
+	list   []mount
+}
+
+// mount shows the folder or file root of a device at point.
+type mount struct{ device, root, point string }
+
+func parseMounts(text string) (list []mount) {
+	for line := range strings.Lines(text) {
+		var fields [5]string // id, parent, device, root, point
+		for i := range fields {
+			fields[i], line, _ = strings.Cut(line, " ")
+		}
+		if m := (mount{fields[2], unescape(fields[3]), unescape(fields[4])}); filepath.IsAbs(m.root) && filepath.IsAbs(m.point) {
+			list = append(list, m)
+		}
+	}
+	return list
+}
+
+// unescape decodes the \ooo of /proc/self/mountinfo.
+func unescape(field string) string {
+	before, after, found := strings.Cut(field, `\`)
+	if code, err := strconv.ParseUint(after[:min(len(after), 3)], 8, 8); found && len(after) >= 3 && err == nil {
+		return before + string([]byte{byte(code)}) + unescape(after[3:])
+	}
+	return field
+}
+
+// aliases returns the other paths at which mounts show a file, or part of a
+// folder: a project that is mounted whole, say, and its secret once more alone.
+func (m *mounts) aliases(path string) (others []string) {
+	if !m.loaded {
+		text, _ := sysio.ReadFile("/proc/self/mountinfo", 64<<20) // with no /proc there is no telling
+		m.loaded, m.list = true, parseMounts(string(text))
+	}
+	var own mount
+	for _, mount := range m.list {
+		if credpath.Within(path, mount.point) && len(mount.point) >= len(own.point) {
+			own = mount
+		}
+	}
+	onDevice := filepath.Join(own.root, path[len(own.point):])
+	for _, mount := range m.list {
+		here, there := path, mount.point
+		switch {
+		case mount.device != own.device || mount == own:
+			continue
+		case credpath.Within(onDevice, mount.root):
+			there = filepath.Join(there, onDevice[len(mount.root):])
+		case credpath.Within(mount.root, onDevice):
+			here = filepath.Join(here, mount.root[len(onDevice):])
+		default:
+			continue
+		}
+		var a, b unix.Stat_t
+		if here != there && unix.Stat(here, &a) == nil && unix.Stat(there, &b) == nil && sysio.ID(&a) == sysio.ID(&b) &&
+			!slices.Contains(others, there) {
+			others = append(others, there)
+		}
+	}
+	return others
+}

@@ -1,0 +1,167 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/pathwalk"
+	"entry/internal/sysio"
+)
+
+// target is a path to deny.
+type target struct {
+	path                      string
+	source, optional, protect bool
+}
+
+// tree is the paths of a Request, resolved.
+type tree struct {
+	Request
+	abi       int
+	modesBind bool // the child has no capability that overrides permissions
+
+	root    node
+	allowed []string // real paths inside hidden folders
+	hidden  []string
+	byMode  []string
+	unable  []target // this kernel cannot deny these
+	mounts  mounts
+}
+
+func (t *tree) build() error {
+	var targets []target
+	for _, path := range t.Sources {
+		targets = append(targets, target{path: path, source: true})
+	}
+	for _, path := range t.expand(t.Hide) {
+		targets = append(targets, target{path: path})
+	}
+	for _, path := range t.Optional {
+		targets = append(targets, target{path: path, optional: true})
+	}
+	for _, path := range t.expand(t.Protect) {
+		targets = append(targets, target{path: path, protect: true})
+	}
+	// Folders come before what is in them, which then needs no rule of its own.
+	slices.SortStableFunc(targets, func(a, b target) int { return strings.Compare(a.path, b.path) })
+	for _, target := range targets {
+		if err := t.add(target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// expand returns what patterns match now. One that matches nothing stands for
+// itself, which covers a file that is made later.
+func (t *tree) expand(patterns []string) (paths []string) {
+	for _, pattern := range patterns {
+		pattern = Anchor(pattern, t.home())
+		matches, _ := filepath.Glob(pattern)
+		if len(matches) == 0 {
+			matches = []string{pattern}
+		}
+		for _, path := range matches {
+			paths = append(paths, path)
+			for _, suffix := range SideFiles() {
+				if unix.Access(path+suffix, unix.F_OK) == nil {
+					paths = append(paths, path+suffix)
+				}
+			}
+		}
+	}
+	return paths
+}
+
+// SideFiles lists the suffixes of the files that go with a hidden or protected database.
+func SideFiles() []string { return []string{"-wal", "-shm", "-journal"} }
+
+// Anchor puts the home folder for a pattern's leading ~.
+func Anchor(pattern, home string) string {
+	if rest, ok := strings.CutPrefix(pattern, "~"); ok {
+		return filepath.Join("/", home, rest)
+	}
+	return pattern
+}
+
+func (t *tree) home() string { return t.Getenv("HOME") }
+
+func (t *tree) add(target target) error {
+	route, err := pathwalk.Resolve(target.path)
+	if errors.Is(err, fs.ErrPermission) {
+		route, err = pathwalk.Route{Real: target.path, Exists: true}, nil // judged by its folders below
+	}
+	if err != nil {
+		return fmt.Errorf("cannot confine: %w", err)
+	}
+	var stat unix.Stat_t
+	_ = unix.Stat(route.Real, &stat) // a missing file has no type
+	switch {
+	case target.optional && !route.Exists:
+		return nil
+	case route.Real == "/":
+		return errors.New("/ cannot be hidden or protected")
+	case !target.protect && t.isAllowed(target.path, route.Real):
+		return nil
+	}
+	if target.source && sysio.Is(&stat, unix.S_IFREG) && hasDistantLink(route.Real, &stat) && !t.barredByMode(route.Real, &stat, target) {
+		return fmt.Errorf("%s would stay readable to children through a hard link in another folder; "+
+			"use a copy of it, or accept that with --allow-read %[1]s", target.path)
+	}
+	if err := t.deny(target, route, &stat); err != nil || target.optional || !route.Exists {
+		return err
+	}
+	for _, alias := range t.mounts.aliases(route.Real) {
+		if unix.Stat(alias, &stat) == nil && !t.isAllowed(alias, alias) {
+			target.path = alias
+			if err := t.deny(target, pathwalk.Route{Real: alias, Exists: true}, &stat); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tree) deny(target target, route pathwalk.Route, stat *unix.Stat_t) error {
+	isDir := sysio.Is(stat, unix.S_IFDIR)
+	// deny is for the path itself; pin is for its folder, so that it stays where it is.
+	deny, pin, needs := read, access(0), MinABI
+	switch {
+	case target.protect:
+		deny, pin, needs = write|create|unlink, create|unlink, truncateABI
+	case sysio.Is(stat, unix.S_IFSOCK):
+		deny, pin, needs = connect, unlink, connectABI
+	case isDir && t.allowWithin(target.path, route.Real) && !isReadOnly(route.Real):
+		deny |= unlink | link | symlink // else a key could take the name of an allowed file
+	case isDir, !route.Exists, isFixed(route.Real):
+	case target.source:
+		pin = unlink // a new link to it is found by its inode, also after a rotation
+	default:
+		pin = unlink | link
+	}
+	switch {
+	case t.barredByMode(route.Real, stat, target), t.root.denies(route.Real, deny):
+		return nil
+	case t.abi < needs:
+		t.unable = append(t.unable, target)
+		return nil
+	}
+	n := t.root.insert(route.Real, deny, pin)
+	n.source = n.source || target.source
+	if !target.protect {
+		t.hidden = append(t.hidden, target.path)
+	}
+	for _, path := range route.Links {
+		// Without the link, the next child would not find what it leads to.
+		if !target.optional && path != "/var/run" && t.mayWriteIn(filepath.Dir(path)) && !t.root.denies(path, read) {
+			t.root.insert(path, 0, unlink)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package confine
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/user"
+	"golang.org/x/sys/unix"
+
+	"entry/internal/launch"
+	"entry/internal/policy"
+	"entry/internal/sysio"
+)
+
+// User is whom a child runs as.
+type User struct {
+	UID, GID int
+	Groups   []int
+	Home     string // empty for the current user
+	Switch   bool   // it is not the current user
+}
+
+// Current returns the user of this process.
+func Current() User {
+	groups, _ := unix.Getgroups() // without them, permissions are judged to hide less
+	return User{UID: unix.Geteuid(), GID: unix.Getegid(), Groups: groups}
+}
+
+// LookupUser resolves USER[:GROUP], by name or number, as gosu and Docker do.
+// With no spec it returns the current user.
+func LookupUser(spec string) (User, error) {
+	current := Current()
+	if spec == "" {
+		return current, nil
+	}
+	if strings.HasPrefix(spec, ":") || strings.Count(spec, ":") > 1 {
+		return User{}, errors.New("write the user as USER or USER:GROUP")
+	}
+	var tables [2][]byte
+	for i, path := range [...]string{"/etc/passwd", "/etc/group"} {
+		var err error
+		if tables[i], err = sysio.ReadFile(path, 64<<20); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return User{}, err
+		}
+	}
+	defaults := user.ExecUser{Uid: current.UID, Gid: current.GID, Home: "/"}
+	found, err := user.GetExecUser(spec, &defaults, bytes.NewReader(tables[0]), bytes.NewReader(tables[1]))
+	if err != nil {
+		return User{}, err
+	}
+	if current.UID != 0 && found.Uid == current.UID && found.Gid == current.GID {
+		current.Home = found.Home // already there, and not allowed to set groups
+		return current, nil
+	}
+	return User{UID: found.Uid, GID: found.Gid, Groups: found.Sgids, Home: found.Home, Switch: true}, nil
+}
+
+// become adds the calls that switch to the user. Each must succeed.
+func (u User) become(p *launch.Plan) {
+	groups := make([]uint32, len(u.Groups)+1)
+	for i, group := range u.Groups {
+		groups[i] = uint32(group)
+	}
+	uid, gid := uintptr(u.UID), uintptr(u.GID)
+	const what = "switch user (that needs root, or CAP_SETUID and CAP_SETGID)"
+	p.Must(what, unix.SYS_SETGROUPS, uintptr(len(u.Groups)), launch.Ref(p, &groups[0]))
+	p.Must(what, unix.SYS_SETRESGID, gid, gid, gid)
+	p.Must(what, unix.SYS_SETRESUID, uid, uid, uid)
+}
+
+// Permission bits, as they stand for "other".
+const (
+	mayRead   = 4
+	mayWrite  = 2
+	maySearch = 1
+)
+
+// barred reports whether a file's mode keeps the user from an access for good:
+// it neither has the right nor, as owner, could give it to itself.
+func (u User) barred(path string, stat *unix.Stat_t, access uint32) bool {
+	if u.UID == 0 || int(stat.Uid) == u.UID || stat.Mode&access != 0 {
+		return false
+	}
+	if stat.Mode&(access<<3) == 0 { // these bits also cap what an ACL grants
+		return true
+	}
+	_, err := unix.Getxattr(path, "system.posix_acl_access", nil)
+	return err != nil && int(stat.Gid) != u.GID && !slices.Contains(u.Groups, int(stat.Gid))
+}
+
+// LendStreams lets the user open /dev/stdin, /dev/stdout and /dev/stderr, which
+// checks the permissions of the pipe or terminal anew. It returns how to undo that.
+func (u User) LendStreams() (undo func()) {
+	var lent []func()
+	for fd := 0; u.Switch && fd <= unix.Stderr; fd++ {
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) != nil || int(stat.Uid) == u.UID {
+			continue
+		}
+		var where unix.Statfs_t
+		_, notTerminal := unix.IoctlGetTermios(fd, unix.TCGETS)
+		switch {
+		case sysio.Is(&stat, unix.S_IFIFO) && unix.Fstatfs(fd, &where) == nil && where.Type == unix.PIPEFS_MAGIC:
+			// A pipe has no name, so this opens it to its holders alone, whoever they are.
+			_ = unix.Fchmod(fd, stat.Mode|[...]uint32{0o044, 0o022, 0o022}[fd])
+		case sysio.Is(&stat, unix.S_IFIFO) || notTerminal == nil:
+			if held, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3); err == nil && unix.Fchown(fd, u.UID, -1) == nil {
+				lent = append(lent, func() { _ = unix.Fchown(held, int(stat.Uid), -1) })
+			}
+		}
+	}
+	return func() {
+		for _, giveBack := range lent {
+			giveBack()
+		}
+	}
+}
+
+// Env returns the variables that go with the user.
+func (u User) Env() []policy.Var {
+	if u.Home == "" {
+		return nil
+	}
+	return []policy.Var{{Name: "HOME", Value: u.Home}}
+}

@@ -1,0 +1,114 @@
+package confine
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/launch"
+	"entry/internal/sysio"
+)
+
+// usual lists what programs make for themselves in /run and in the home folder.
+// Where a rule freezes the folder, each is made beforehand, so that it gets a rule
+// of its own. A name that ends in / is a folder.
+var usual = [...]struct {
+	path    string
+	program string // only if this is installed
+}{
+	{"/run/lock/", ""},
+	{"/run/nginx.pid", "nginx"}, {"/run/nginx/", "nginx"},
+	{"/run/apache2/", "apache2"}, {"/run/httpd/", "httpd"},
+	{"/run/haproxy.pid", "haproxy"}, {"/run/haproxy/", "haproxy"},
+	{"/run/postgresql/", "psql"}, {"/run/mysqld/", "mysqld"}, {"/run/mysqld/", "mariadbd"},
+	{"/run/redis/", "redis-server"}, {"/run/php/", "php"}, {"/run/php-fpm/", "php-fpm"},
+	{"/run/sshd/", "sshd"}, {"/run/sshd.pid", "sshd"},
+	{"/run/crond.pid", "cron"}, {"/run/crond.pid", "crond"},
+	{"/run/supervisord.pid", "supervisord"}, {"/run/rsyslogd.pid", "rsyslogd"}, {"/run/dbus/", "dbus-daemon"},
+
+	{"~/.cache/", ""}, {"~/.config/", ""}, {"~/.local/", ""},
+	{"~/.local/bin/", ""}, {"~/.local/lib/", ""}, {"~/.local/share/", ""}, {"~/.local/state/", ""},
+	{"~/.bash_history", "bash"},
+	{"~/.config/git/", "git"}, {gitConfig, "git"},
+	{"~/.npm/", "npm"}, {"~/.config/configstore/", "npm"}, {"~/.yarn/", "yarn"}, {"~/.bun/", "bun"},
+	{"~/.local/share/pnpm/", "pnpm"}, {"~/.config/pip/", "pip"}, {"~/.local/share/uv/", "uv"},
+	{"~/go/", "go"}, {"~/.config/go/", "go"},
+	{"~/.cargo/", "cargo"}, {"~/.cargo/registry/", "cargo"}, {"~/.cargo/git/", "cargo"}, {"~/.cargo/bin/", "cargo"},
+	{"~/.cargo/.package-cache", "cargo"}, {"~/.rustup/", "rustup"},
+	{"~/.m2/", "java"}, {"~/.gradle/", "java"}, {"~/.gem/", "gem"}, {"~/.bundle/", "bundle"},
+	{"~/.conda/", "conda"}, {"~/.dotnet/", "dotnet"}, {"~/.nuget/", "dotnet"},
+	{"~/.nextflow/assets/", "nextflow"}, {"~/.nextflow/framework/", "nextflow"}, {"~/.nextflow/plugins/", "nextflow"},
+}
+
+// gitConfig is where `git config --global` writes if it exists and ~/.gitconfig does not.
+const gitConfig = "~/.config/git/config"
+
+// makeUsualNames makes the usual names in frozen folders. If /tmp is one of
+// those, it returns a folder to use in its place.
+func (t *tree) makeUsualNames() (tempDir string) {
+	var (
+		home, _ = filepath.EvalSymlinks(Anchor("~", t.home()))
+		dirs    = append(launch.SearchPath(t.Getenv("PATH")), "/usr/sbin")
+		frozen  = map[string]bool{}
+	)
+	isFrozen := func(dir string) bool {
+		if _, known := frozen[dir]; !known {
+			n, _ := t.root.find(dir)
+			frozen[dir] = n.isFrozen() && t.mayWriteIn(dir)
+		}
+		return frozen[dir]
+	}
+	for _, u := range usual {
+		if u.path[0] == '~' && len(home) <= 1 {
+			continue
+		}
+		path := filepath.Clean(Anchor(u.path, home))
+		wanted := isFrozen(filepath.Dir(path))
+		if u.path == gitConfig {
+			wanted = isFrozen(home) && unix.Access(home+"/.gitconfig", unix.F_OK) != nil
+		}
+		installed := func(dir string) bool { return unix.Access(dir+"/"+u.program, unix.X_OK) == nil }
+		if wanted && unix.Access(path, unix.F_OK) != nil && (u.program == "" || slices.ContainsFunc(dirs, installed)) {
+			if u.path == gitConfig {
+				t.make(filepath.Dir(path), true, 0o755)
+			}
+			t.make(path, strings.HasSuffix(u.path, "/"), 0o755)
+		}
+	}
+
+	if t.Getenv("TMPDIR") != "" || !isFrozen("/tmp") {
+		return ""
+	}
+	tempDir = fmt.Sprint("/tmp/entry-tmp-", t.User.UID)
+	t.make(tempDir, true, 0o700)
+	if stat := new(unix.Stat_t); unix.Lstat(tempDir, stat) != nil || !sysio.Is(stat, unix.S_IFDIR) || int(stat.Uid) != t.User.UID {
+		return ""
+	}
+	return tempDir
+}
+
+// make creates a file or folder for the user. The user may own the folders on the
+// way, so no link is followed: root must not be led to write elsewhere.
+func (t *tree) make(path string, isDir bool, mode uint32) {
+	dir, err := unix.Openat2(unix.AT_FDCWD, filepath.Dir(path),
+		&unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return
+	}
+	defer unix.Close(dir)
+	name, flags := filepath.Base(path), unix.O_CREAT|unix.O_EXCL
+	if isDir {
+		if flags = unix.O_DIRECTORY; unix.Mkdirat(dir, name, mode) != nil {
+			return
+		}
+	}
+	if fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode&^0o111); err == nil {
+		if t.User.Switch {
+			_ = unix.Fchown(fd, t.User.UID, t.User.GID)
+		}
+		unix.Close(fd)
+	}
+}

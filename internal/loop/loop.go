@@ -1,0 +1,134 @@
+// Package loop is the init's event loop: descriptors and timers, on one goroutine.
+//
+// The init uses no channel, no Go timer and hardly a goroutine, because each may
+// make the runtime start a thread, and the runtime aborts if it cannot.
+package loop
+
+import (
+	"container/heap"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The events to watch for.
+const (
+	Readable = unix.EPOLLIN
+	Writable = unix.EPOLLOUT
+)
+
+// Loop calls back when a descriptor is ready or a timer is due. A callback may
+// come when its descriptor is ready no longer, so it must not block.
+type Loop struct {
+	epoll   int
+	watches map[int]func()
+	timers  timers
+	made    uint64
+}
+
+// New returns an empty loop.
+func New() (*Loop, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("cannot make an epoll descriptor: %w", err)
+	}
+	return &Loop{epoll: epoll, watches: map[int]func(){}}, nil
+}
+
+// Watch calls ready for as long as fd has the event or an error. It replaces an earlier watch.
+func (l *Loop) Watch(fd int, event uint32, ready func()) error {
+	operation := unix.EPOLL_CTL_ADD
+	if l.watches[fd] != nil {
+		operation = unix.EPOLL_CTL_MOD
+	}
+	if err := unix.EpollCtl(l.epoll, operation, fd, &unix.EpollEvent{Events: event, Fd: int32(fd)}); err != nil {
+		return fmt.Errorf("cannot watch a descriptor: %w", err)
+	}
+	l.watches[fd] = ready
+	return nil
+}
+
+// Unwatch ends a watch, if there is one.
+func (l *Loop) Unwatch(fd int) {
+	if l.watches[fd] != nil {
+		_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, fd, nil)
+		delete(l.watches, fd)
+	}
+}
+
+// Close ends any watch of fd and closes it.
+func (l *Loop) Close(fd int) {
+	l.Unwatch(fd)
+	unix.Close(fd)
+}
+
+// Until runs the loop until done reports true.
+func (l *Loop) Until(done func() bool) {
+	var events [16]unix.EpollEvent
+	for !done() {
+		timeout := -1
+		if len(l.timers) > 0 {
+			timeout = int(min(max(time.Until(l.timers[0].due)+time.Millisecond-1, 0), time.Hour).Milliseconds())
+		}
+		n, _ := unix.EpollWait(l.epoll, events[:], timeout) // a signal interrupts it
+		for _, event := range events[:max(n, 0)] {
+			if ready := l.watches[int(event.Fd)]; ready != nil {
+				ready()
+			}
+		}
+		// One timer a turn, so that a long run of them cannot hold up a signal.
+		if len(l.timers) > 0 && time.Until(l.timers[0].due) <= 0 {
+			heap.Pop(&l.timers).(*Timer).fire()
+		}
+	}
+}
+
+// Timer is a pending call.
+type Timer struct {
+	loop  *Loop
+	due   time.Time
+	order uint64
+	index int // in the heap, or -1
+	fire  func()
+}
+
+// After calls fire once, after a delay. Timers that are due together fire in the order they were made.
+func (l *Loop) After(delay time.Duration, fire func()) *Timer {
+	l.made++
+	t := &Timer{loop: l, due: time.Now().Add(delay), order: l.made, fire: fire}
+	heap.Push(&l.timers, t)
+	return t
+}
+
+// Stop cancels a timer. It may be nil, or have fired.
+func (t *Timer) Stop() {
+	if t != nil && t.index >= 0 {
+		heap.Remove(&t.loop.timers, t.index)
+	}
+}
+
+type timers []*Timer
+
+func (h timers) Len() int { return len(h) }
+
+func (h timers) Less(i, j int) bool {
+	return h[i].due.Before(h[j].due) || h[i].due.Equal(h[j].due) && h[i].order < h[j].order
+}
+
+func (h timers) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *timers) Push(x any) {
+	t := x.(*Timer)
+	t.index, *h = len(*h), append(*h, t)
+}
+
+func (h *timers) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last], *h, t.index = nil, (*h)[:last], -1
+	return t
+}

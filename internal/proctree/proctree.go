@@ -1,0 +1,66 @@
+// Package proctree reads from /proc who is whose parent.
+package proctree
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/sysio"
+)
+
+// Usable reports whether /proc is there and numbers processes as this one does.
+// After `unshare --pid` with no new mount it does not.
+func Usable() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(unix.Getpid())
+}
+
+// All returns every pid, lowest first.
+func All() (pids []int) {
+	names, _ := sysio.Names(unix.AT_FDCWD, "/proc")
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	slices.Sort(pids)
+	return pids
+}
+
+// Read returns a file of a process, or nothing if that has gone.
+func Read(pid int, file string) []byte {
+	data, _ := sysio.ReadFile("/proc/"+strconv.Itoa(pid)+"/"+file, 1<<20)
+	return data
+}
+
+// Parent returns the parent of a process. It is 0 if that is outside the PID namespace, or unknown.
+func Parent(pid int) int {
+	stat := Read(pid, "stat")
+	// The name may hold anything, so the fields count from its end: ") STATE PARENT ...".
+	fields := bytes.SplitN(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" "), 4)
+	if len(fields) < 4 {
+		return 0
+	}
+	parent, _ := strconv.Atoi(string(fields[2]))
+	return parent
+}
+
+// Descendants returns all that descend from a process.
+func Descendants(root int) []int {
+	children := map[int][]int{}
+	for _, pid := range All() {
+		if pid != root {
+			parent := Parent(pid)
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	found := children[root]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+	}
+	return found
+}

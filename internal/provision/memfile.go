@@ -1,0 +1,86 @@
+package provision
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/loop"
+	"entry/internal/secret"
+)
+
+// readerPatience is how long a rotation waits for a moment when no reader has the
+// file open. One that keeps it open for longer is not in the middle of a read.
+const readerPatience = 750 * time.Millisecond
+
+// memFile is one receiver's copy of a secret. Each has its own, since a
+// receiver of the same uid can always write to it.
+type memFile struct {
+	fd    int
+	next  secret.Value
+	retry *loop.Timer // set while next waits to be written
+}
+
+// addFile returns the descriptor for the child. It is O_PATH, which does not count
+// as an open file: a lease can then tell when nobody is reading.
+func (p *Parcel) addFile(name string, value secret.Value) (handle int, err error) {
+	memory, err := unix.MemfdCreate("entry-secret", unix.MFD_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(memory)
+	// The kernel gives no lease on the descriptor that memfd_create returned.
+	path := "/proc/self/fd/" + strconv.Itoa(memory)
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, fmt.Errorf("that needs /proc: %w", err)
+	}
+	file := &memFile{fd: fd, next: value}
+	p.files[name] = file
+	if err := errors.Join(file.write(), unix.Fchmod(fd, mark|0o444)); err != nil {
+		return -1, err
+	}
+	if handle, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		p.childEnds = append(p.childEnds, handle)
+	}
+	return handle, err
+}
+
+func (f *memFile) write() error {
+	data := []byte(f.next.Reveal())
+	for written := 0; written < len(data); {
+		n, err := unix.Pwrite(f.fd, data[written:], int64(written))
+		if err != nil {
+			return err
+		}
+		written += n
+	}
+	return unix.Ftruncate(f.fd, int64(len(data)))
+}
+
+func (f *memFile) replace(l *loop.Loop, value secret.Value) {
+	if f.next = value; f.retry == nil {
+		f.tryWrite(l, time.Now().Add(readerPatience))
+	}
+}
+
+// tryWrite writes under a lease, which the kernel gives only while no reader has
+// the file open, and which makes a new reader's open wait.
+func (f *memFile) tryWrite(l *loop.Loop, deadline time.Time) {
+	f.retry = nil
+	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_WRLCK)
+	if errors.Is(err, unix.EAGAIN) && time.Now().Before(deadline) {
+		f.retry = l.After(time.Millisecond, func() { f.tryWrite(l, deadline) })
+		return
+	}
+	_ = f.write() // only a lack of memory fails, and the next rotation tries again
+	_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_UNLCK)
+}
+
+func (f *memFile) close() {
+	f.retry.Stop()
+	unix.Close(f.fd)
+}

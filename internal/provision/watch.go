@@ -1,0 +1,250 @@
+package provision
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/loop"
+	"entry/internal/notice"
+	"entry/internal/pathwalk"
+	"entry/internal/source"
+	"entry/internal/sysio"
+)
+
+const watched = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE
+
+// Watcher keeps a store up to date with its sources.
+type Watcher struct {
+	store   *Store
+	log     *notice.Log
+	changed func(names []string)
+	inotify int
+	places  map[place]*placeState
+	stale   map[*feed]bool
+}
+
+// place is an entry of a watched folder, or a watched file.
+type place struct {
+	watch int
+	name  string // anyEntry, an entry's name, or "" for the watched file itself
+}
+
+const anyEntry = "/"
+
+type placeState struct {
+	path    string // of what is watched
+	feeds   []*feed
+	writing map[string]bool // the entries that have been written to and not yet closed
+}
+
+// Watch calls changed after each rotation, with the names whose value differs.
+// It returns nil if no source can rotate. Sync catches up with what came before.
+func (s *Store) Watch(l *loop.Loop, log *notice.Log, changed func(names []string)) (*Watcher, error) {
+	w := &Watcher{store: s, log: log, changed: changed, stale: map[*feed]bool{}}
+	for _, f := range s.feeds {
+		if f.rotates {
+			w.stale[f] = true
+		}
+	}
+	if len(w.stale) == 0 {
+		return nil, nil
+	}
+	var err error
+	if w.inotify, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("cannot watch the sources, so they will not rotate (see fs.inotify.max_user_instances): %w", err)
+	}
+	return w, l.Watch(w.inotify, loop.Readable, w.Sync)
+}
+
+// rewatch watches each step of the way to each source, as it is now.
+func (w *Watcher) rewatch() {
+	before := w.places
+	w.places = map[place]*placeState{}
+	for _, f := range w.store.feeds {
+		if !f.rotates {
+			continue
+		}
+		for _, path := range append([]string{f.path}, f.outside...) {
+			route, _ := pathwalk.Resolve(path) // the part that resolves is what can be watched
+			for _, step := range append(route.Links, route.Real) {
+				// If its folder has gone too, watch for that to come back.
+				for step != "/" && !w.add(f, filepath.Dir(step), filepath.Base(step), before) {
+					step = filepath.Dir(step)
+				}
+			}
+			if f.isDir && path == f.path {
+				w.add(f, route.Real, anyEntry, before)
+			} else {
+				w.add(f, route.Real, "", before) // a file that is mounted alone tells only its folder on the host
+			}
+		}
+	}
+	live := map[int]bool{}
+	for p := range w.places {
+		live[p.watch] = true
+	}
+	for p := range before {
+		if !live[p.watch] {
+			_, _ = unix.InotifyRmWatch(w.inotify, uint32(p.watch))
+		}
+	}
+}
+
+func (w *Watcher) add(f *feed, path, name string, before map[place]*placeState) bool {
+	watch, err := unix.InotifyAddWatch(w.inotify, path, watched)
+	if errors.Is(err, unix.ENOSPC) && !f.failing {
+		f.failing = true
+		w.log.Warnf("cannot watch %s, so it may not rotate; raise fs.inotify.max_user_watches", path)
+	}
+	if err != nil {
+		return false
+	}
+	p := place{watch, name}
+	if w.places[p] == nil {
+		w.places[p] = &placeState{path: path, writing: map[string]bool{}}
+		if old := before[p]; old != nil {
+			w.places[p].writing = old.writing
+		}
+	}
+	w.places[p].feeds = append(w.places[p].feeds, f)
+	return true
+}
+
+// drain marks the feeds that the queued events touch.
+func (w *Watcher) drain() {
+	var buffer [4096]byte
+	for range 1024 { // a busy folder must not hold up the loop for good
+		n, _ := unix.Read(w.inotify, buffer[:])
+		if n <= 0 {
+			return
+		}
+		for events := buffer[:n]; len(events) > 0; {
+			watch, mask := int(int32(binary.NativeEndian.Uint32(events))), binary.NativeEndian.Uint32(events[4:])
+			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
+			name := unix.ByteSliceToString(events[unix.SizeofInotifyEvent:end])
+			events = events[end:]
+			if mask&unix.IN_Q_OVERFLOW != 0 {
+				for _, state := range w.places {
+					clear(state.writing)
+					w.touch(state, "", 0)
+				}
+			}
+			w.touch(w.places[place{watch, name}], name, mask)
+			if name == "" || name[0] != '.' || name == "..data" {
+				w.touch(w.places[place{watch, anyEntry}], name, mask)
+			}
+		}
+	}
+}
+
+func (w *Watcher) touch(state *placeState, name string, mask uint32) {
+	if state == nil {
+		return
+	}
+	// A new file is still open; a new link or folder is whole.
+	var stat unix.Stat_t
+	if mask&unix.IN_MODIFY != 0 || mask&unix.IN_CREATE != 0 &&
+		unix.Lstat(filepath.Join(state.path, name), &stat) == nil && sysio.Is(&stat, unix.S_IFREG) && stat.Nlink == 1 && stat.Size == 0 {
+		state.writing[name] = true
+	} else {
+		delete(state.writing, name)
+	}
+	for _, f := range state.feeds {
+		w.stale[f] = true
+	}
+}
+
+func (w *Watcher) isBeingWritten(f *feed) bool {
+	for _, state := range w.places {
+		if len(state.writing) > 0 && slices.Contains(state.feeds, f) {
+			return true
+		}
+	}
+	return false
+}
+
+// Sync reads each source that has changed and whose writer is done. A nil Watcher does nothing.
+func (w *Watcher) Sync() {
+	if w == nil {
+		return
+	}
+	updated := false
+	for try := 0; try < 8; try++ {
+		if w.drain(); len(w.stale) == 0 {
+			break
+		}
+		w.rewatch()
+		again := false
+		for _, f := range w.store.feeds {
+			if w.stale[f] && !w.isBeingWritten(f) {
+				updated = w.reload(f) || updated
+				again = again || w.stale[f]
+			}
+		}
+		if !again {
+			break
+		}
+	}
+	if updated {
+		w.changed(w.store.merge())
+	}
+}
+
+// reload reads a feed, and discards that if it changed meanwhile.
+func (w *Watcher) reload(f *feed) (updated bool) {
+	delete(w.stale, f)
+	var stat unix.Stat_t
+	if unix.Stat(f.path, &stat) == nil && sysio.Is(&stat, unix.S_IFIFO) {
+		return false // opening it would block the init
+	}
+	secrets, files, err := f.load()
+	for _, path := range append(files, f.path) {
+		awaitTruncation(path)
+	}
+	if w.drain(); w.stale[f] {
+		return false
+	}
+	if err == nil {
+		err = w.store.checkGranted(f, secrets)
+	}
+	if err != nil {
+		if !f.failing {
+			w.log.Warnf("keeping the last good secrets of %s: %v", f.path, err)
+		}
+		f.failing = true
+		return false
+	}
+	outside := f.outside
+	if f.accept(secrets, files); !slices.Equal(outside, f.outside) {
+		w.rewatch()
+	}
+	return true
+}
+
+// awaitTruncation returns once the event for any truncation that a read has seen is
+// queued. The kernel queues it under the inode's lock, and SEEK_DATA takes that lock.
+func awaitTruncation(path string) {
+	if fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
+		_, _ = unix.Seek(fd, 0, unix.SEEK_DATA)
+		unix.Close(fd)
+	}
+}
+
+// checkGranted refuses a new version of a feed that lacks a secret granted by name.
+func (s *Store) checkGranted(f *feed, secrets []source.Secret) error {
+	kept := make(map[string]bool, len(secrets))
+	for _, found := range secrets {
+		kept[found.Name] = true
+	}
+	for _, was := range f.secrets {
+		if _, granted := slices.BinarySearch(s.named, was.Name); granted && !kept[was.Name] {
+			return fmt.Errorf("it no longer defines %s, which is granted", was.Name)
+		}
+	}
+	return nil
+}
