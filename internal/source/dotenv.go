@@ -95,7 +95,7 @@ func isAlnum(r rune) bool {
 // cutComment cuts a line at the first # that follows a blank.
 func cutComment(line string) string {
 	for i := 1; i < len(line); i++ {
-		if line[i] == '#' && (line[i-1] == ' ' || line[i-1] == '\t') {
+		if line[i] == '#' && len(strings.TrimRight(line[:i], blanks)) < i {
 			return line[:i]
 		}
 	}

@@ -72,7 +72,7 @@ func (p provider) makes(model string) bool {
 
 // IsProviderKey reports whether name is a model provider's key or an AWS credential.
 func IsProviderKey(name string) bool {
-	return has(bedrockKeys, name) ||
+	return has(bedrockKeys, name) || strings.HasPrefix(name, "BEDROCK_") ||
 		slices.ContainsFunc(providers, func(p provider) bool { return has(p.keys, name) }) ||
 		slices.ContainsFunc(clis, func(c cli) bool { return has(c.keys, name) }) ||
 		slices.ContainsFunc(switches, func(s route) bool { return has(s.keys, name) })
