@@ -180,8 +180,8 @@ func judgeHint(n reading, v string) Verdict {
 	case n.kind&carrier != 0 && n.extra == 0:
 		holds = randomBytes(v) >= 16 && !strings.Contains(v, "sha256-")
 	default:
-		// Terminals and desktops number their sessions with UUIDs.
-		holds = isOpaque(v) && (n.kind&setting == 0 || !isUUID(v))
+		// A UUID is the id of a session, tenant or client more often than a key.
+		holds = isOpaque(v) && (n.kind&setting == 0 && n.last&hint != 0 && n.tail&data == 0 || !isUUID(v))
 	}
 	if holds {
 		return Verdict{Secret, "name that hints at a secret, and a random value"}

@@ -56,7 +56,7 @@ func isPath(v string) bool {
 
 func hasKeyExtension(v string) bool {
 	return endsWith(v, ".pem", ".key", ".json", ".txt", ".crt", ".pub", ".p12", ".p8", ".pfx", ".jks", ".yml", ".yaml", ".env", ".asc", ".gpg") &&
-		only(v, alnum|joiner, "/.~@:${} ")
+		only(v, alnum|joiner, "/.~@:${}% ")
 }
 
 // isAddress accepts URLs, and the names of things in a cloud or a secret store.

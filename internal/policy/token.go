@@ -41,6 +41,8 @@ func atToken(text string, start, end int) finding {
 		rule = "a JSON web token"
 	case dotted && (strings.HasPrefix(text[end:], ".atlasv1.") || len(word) <= 6 && hasIssuer(dottedIssuers[:], text[start:min(len(text), start+48)], true)):
 		rule = ruleIssuer
+	case dotted && isDiscordToken(word, text[end:]):
+		rule = ruleIssuer
 	case len(word) < shortestToken:
 		return finding{}
 	case isAWSKeyID(word), hasIssuer(issuers[:], word, false), hasIssuer(likelyIssuers[:], word, true) && !isInsideBase64(text, start):
@@ -103,4 +105,10 @@ func isTelegramToken(word, rest string) bool {
 
 func isEntraSecret(word, rest string) bool {
 	return len(word) == 5 && word[4] == 'Q' && classOf(word[3]) == digit && strings.HasPrefix(rest, "~") && span(rest, alnum, "_~.-") >= 32
+}
+
+// isDiscordToken accepts a numeric id in base64, six characters and a signature, joined by dots.
+func isDiscordToken(word, rest string) bool {
+	return len(word) >= 23 && len(word) <= 28 && among(word[0], "MNO") && len(rest) >= 35 && rest[7] == '.' &&
+		only(rest[1:7], alnum|joiner, "") && only(rest[8:35], alnum|joiner, "") && isOpaque(word+rest[:35])
 }

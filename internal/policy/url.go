@@ -19,6 +19,8 @@ func atURL(text string, at int) finding {
 		switch {
 		case isOpaque(user) && len(user) >= shortestToken && (password == "" || password == "x-oauth-basic" || len(password) == 1):
 			return finding{"a URL with a token", user, end}
+		case password == "" && isAnyOf(scheme, "redis", "rediss", "valkey") && isPasswordLike(user) && !isPlaceholder(user):
+			return finding{"a URL with a password", user, end}
 		case password != "" && !isPlaceholder(password):
 			return finding{"a URL with a password", password, end}
 		}
