@@ -103,7 +103,8 @@ func pointsAway(n reading, v string) bool {
 // believed unless the words before it and the value both say otherwise.
 func holdsAtEnd(n reading, v string) bool {
 	switch {
-	case isAmount(v) && countsOrSwitches(n, v), n.before&message != 0 && strings.Contains(v, " "):
+	case isAmount(v) && countsOrSwitches(n, v), n.before&message != 0 && strings.Contains(v, " "),
+		n.before&toggle != 0 && isAnyOf(v, "y", "n", "t", "f", "always", "never", "auto", "optional", "required"):
 		return false
 	case n.kind&credential != 0:
 		return isPasswordLike(v) || holdsLogin(n, v)

@@ -74,7 +74,7 @@ func isPublicMaterial(v string) bool {
 		"-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY", "-----BEGIN RSA PUBLIC KEY", "-----BEGIN PGP PUBLIC KEY", "SHA256:", "sha256:",
 		// The same armour in base64, and a public key in DER.
 		"LS0tLS1CRUdJTiBDRVJU", "LS0tLS1CRUdJTiBQVUJM", "MIIBIjANBgkq", "MFkwEwYHKoZI") ||
-		len(v) > 80 && holdsAnyOf(v, " ssh-ed25519 AAAA", " ssh-rsa AAAA")
+		endsWith(v, ".apps.googleusercontent.com") || len(v) > 80 && holdsAnyOf(v, " ssh-ed25519 AAAA", " ssh-rsa AAAA")
 }
 
 // isFingerprints accepts one or more OpenPGP key ids.
