@@ -38,11 +38,13 @@ func atAssignment(text string, at int) finding {
 		after++
 	}
 	start, v := valueAt(text, after, probe)
-	holds := false
+	var holds bool
 	switch {
 	case strings.EqualFold(name, "authorization") || endsWithFold(name, "-authorization"):
 		start, v = afterScheme(text, start, v)
 		holds = !isPlaceholder(v) && (isPasswordLike(v) || len(v) >= 20 || decodeText(v) != "")
+	case inQuery && (endsWithFold(name, "signature") || isAnyOf(name, "sig", "key")):
+		holds = len(v) >= 6 && !isPlaceholder(v) && !isStructured(v) && !isPath(v) && (n.kind&key == 0 || !only(v, letter|joiner, "") || isOpaque(v))
 	case n.kind == 0:
 		holds = len(v) >= 20 && isOpaque(v) && (!inKey || !isHex(v) && !isUUID(v))
 	case n.kind&hint != 0:

@@ -120,8 +120,10 @@ func holdsAtEnd(n reading, v string) bool {
 	case n.qualifier&(guarding|secretKinds) != 0, n.qualifier&variant != 0 && n.before&(hint|guarding) == hint|guarding:
 		return true
 	}
-	named := n.qualifier&(data|identifier|location) != 0 && only(v, alnum|joiner, "#") && !mayBeBase64(v)
-	return !isStructured(v) && (!named || isOpaque(v))
+	if n.qualifier&(data|identifier|location) == 0 {
+		return !isStructured(v) || !strings.Contains(v, "/") && strings.Count(v, ".") < 2
+	}
+	return !isStructured(v) && (!only(v, alnum|joiner, "#") || mayBeBase64(v) || isOpaque(v))
 }
 
 // countsOrSwitches tells MAX_TOKENS=4096 and ALLOW_EMPTY_PASSWORD=1 from a PIN.

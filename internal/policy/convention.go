@@ -23,7 +23,7 @@ func byConvention(name, value string, n reading) (Verdict, bool) {
 		return Verdict{Secret, "part of an access key"}, true
 	case n.kind&loose != 0 && endsWithFold(name, "SAS_URL", "SAS_URI", "SASURL"):
 		return Verdict{Secret, "name of a signed URL"}, true
-	case n.last&(hint|credential) != 0 && endsWithFold(name, "ERLANG_COOKIE", "RELEASE_COOKIE", "ACCESS_CODE", "INVITE_CODE", "SEED_PHRASE", "REDIS_AUTH", "REDISCLI_AUTH") && !isSwitch(value) && len(value) > 1:
+	case n.last&(hint|credential) != 0 && endsWithFold(name, "ERLANG_COOKIE", "RELEASE_COOKIE", "ACCESS_CODE", "INVITE_CODE", "SEED_PHRASE", "REDIS_AUTH", "REDISCLI_AUTH", "BASIC_AUTH") && !isSwitch(value) && len(value) > 1:
 		return Verdict{Secret, "name of a password"}, true
 	case n.last&identifier != 0 && endsWithFold(name, "API_HASH", "SECRET_ID", "SECRET_HASH", "PASSWORD_HASH", "PASS_HASH", "PASSWORD_SHA2", "PASSWORD_SHA256") && isOpaque(value) && !isAddress(value):
 		return Verdict{Secret, "name of a secret, and a random value"}, true

@@ -23,12 +23,15 @@ func TestPartsFindsTheSecretInside(t *testing.T) {
 		}
 	}
 	for value, want := range map[string][]string{
-		"redis://:p%40ss@cache":                   {"p%40ss", "p@ss"},
-		"postgres://u:a/b#c@db/app":               {"a/b#c"},
-		`{"password":"a\"b"}`:                     {`a\"b`, `a"b`},
-		"amqp://a:one@h1,amqp://a:two@h2":         {"one", "two"},
-		"Basic " + encode("me:"+core):             {encode("me:" + core), core},
-		encode(`{"password":"in base64, twice"}`): {"in base64, twice"},
+		"redis://:p%40ss@cache":                       {"p%40ss", "p@ss"},
+		"postgres://u:a/b#c@db/app":                   {"a/b#c"},
+		`{"password":"a\"b"}`:                         {`a\"b`, `a"b`},
+		"https://host/a?se=1&sig=abcdef":              {"abcdef"},
+		"https://abc@o1.sentry.io/1":                  {"abc"},
+		"https://discord.com/api/webhooks/1/abcdefgh": {"abcdefgh"},
+		"amqp://a:one@h1,amqp://a:two@h2":             {"one", "two"},
+		"Basic " + encode("me:"+core):                 {encode("me:" + core), core},
+		encode(`{"password":"in base64, twice"}`):     {"in base64, twice"},
 		core: nil,
 	} {
 		if got := Parts(value); !slices.Equal(got, want) {

@@ -29,7 +29,8 @@ var dottedIssuers = [...]string{"SG.", "ya29.", "hvs.", "hvb.", "dp.st.", "dp.pt
 
 // atToken recognises a token that starts with the word text[start:end].
 func atToken(text string, start, end int) finding {
-	rule, word := "", text[start:end]
+	var rule string
+	word := text[start:end]
 	dotted := end < len(text) && text[end] == '.'
 	switch {
 	case len(word) < shortestToken && !dotted:

@@ -17,7 +17,7 @@ func atURL(text string, at int) finding {
 		user, password, _ := strings.Cut(login, ":")
 		end := start + len(login) + 1
 		switch {
-		case isOpaque(user) && len(user) >= shortestToken && (password == "" || password == "x-oauth-basic" || len(password) == 1):
+		case (len(user) >= shortestToken && isOpaque(user) || strings.Contains(cutAtAny(rest[len(login):], "/"), "sentry.io")) && (password == "" || password == "x-oauth-basic" || len(password) == 1):
 			return finding{"a URL with a token", user, end}
 		case password == "" && isAnyOf(scheme, "redis", "rediss", "valkey") && isPasswordLike(user) && !isPlaceholder(user):
 			return finding{"a URL with a password", user, end}
@@ -57,6 +57,11 @@ func userInfo(rest string) string {
 func capability(scheme, address string) string {
 	if len(address) < shortestToken {
 		return ""
+	}
+	if startsWith(address, "hooks.slack.com/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/") && strings.Count(address, "/") >= 4 {
+		if last := address[strings.LastIndexByte(address, '/')+1:]; len(last) >= 8 && !isPlaceholder(last) {
+			return last
+		}
 	}
 	// Notification libraries write a service's token where the host would be.
 	notifies := len(scheme) > 3 && isAnyOf(scheme, "slack", "discord", "tgram", "pover", "pushover", "pbul", "pushbullet",
