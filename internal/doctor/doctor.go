@@ -1,0 +1,114 @@
+// Package doctor looks for the secrets that its own process can reach and was
+// not given. It tries each way instead of inferring it from settings, changes
+// nothing, and reports names and places, never values.
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"entry/internal/confine"
+	"entry/internal/control"
+	"entry/internal/notice"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+	"entry/internal/provision"
+	"entry/internal/route"
+	"entry/internal/sysio"
+)
+
+// Report is the result of an examination.
+type Report struct {
+	Findings    []Finding `json:"findings"`
+	Notes       []string  `json:"notes"`
+	LandlockABI int       `json:"landlock_abi"`
+}
+
+// Finding is one thing within reach.
+type Finding struct {
+	Check  Check    `json:"check"`
+	Place  string   `json:"place"`
+	Names  []string `json:"names,omitempty"`
+	Detail string   `json:"detail,omitempty"`
+	Fix    string   `json:"fix"`
+}
+
+type exam struct {
+	Report
+	env     []policy.Var
+	rules   control.Rules // the init's, if one answered
+	policy  policy.Policy
+	granted []string
+	pointed []string // the credential files that variables name
+	seen    map[sysio.FileID]bool
+}
+
+// Examine looks around from this process, whose variables are env.
+func Examine(env []policy.Var) Report {
+	e := exam{Report: Report{[]Finding{}, []string{}, confine.ABI()}, env: env, seen: map[sysio.FileID]bool{}}
+	e.granted = strings.Split(procenv.Get(env, provision.GrantedVar), ",")
+	e.askInit()
+	if names := e.secretsIn(env, true); len(names) > 0 {
+		e.find(Inherited, "this process's environment", "", names...)
+	}
+	e.processes()
+	e.files()
+	e.writable()
+	e.engineSockets()
+	if e.LandlockABI < confine.MinABI {
+		e.note("%s, so only another user keeps a process's environment private", confine.NoLandlock)
+	}
+	return e.Report
+}
+
+// askInit learns which innocent names are secrets. Whatever the init's mode,
+// what filtered would withhold counts too.
+func (e *exam) askInit() {
+	client, err := control.FindInit()
+	if err == nil {
+		e.rules, err = client.Rules("")
+	}
+	if err != nil {
+		if !errors.Is(err, control.ErrNoInit) {
+			e.note("the init's own list of secrets was not checked: %v", err)
+		}
+		return
+	}
+	e.policy = policy.Policy{Strip: e.rules.Policy.Strip, Known: e.rules.Policy.Known}
+	if client.Trusted {
+		e.policy.Keep = e.rules.Policy.Keep
+	}
+}
+
+// secretsIn names the secrets among some process's variables, and remembers the
+// files that they point at. With spareOwn it leaves out what this process was granted.
+func (e *exam) secretsIn(env []policy.Var, spareOwn bool) (names []string) {
+	strict := e.policy
+	strict.Mode = policy.Strict
+	for i, verdict := range strict.JudgeAll(env) {
+		switch v := env[i]; {
+		case verdict.Class == policy.Pointer:
+			e.pointed = append(e.pointed, policy.PointsAt(v)...)
+		case verdict.Class != policy.Secret, v.Value == "", route.IsPlaceholder(v.Value), spareOwn && e.isOwn(v):
+		// A program that rewrites its title leaves any text where its variables were.
+		case !strings.ContainsAny(v.Name, " @?&;"):
+			names = append(names, notice.Printable(v.Name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (e *exam) isOwn(v policy.Var) bool {
+	return (v.Name == policy.Ticket || slices.Contains(e.granted, v.Name)) && procenv.Get(e.env, v.Name) == v.Value
+}
+
+func (e *exam) find(check Check, place, detail string, names ...string) {
+	e.Findings = append(e.Findings, Finding{check, notice.Printable(place), names, detail, check.fix()})
+}
+
+func (e *exam) note(format string, args ...any) {
+	e.Notes = append(e.Notes, notice.Printable(fmt.Sprintf(format, args...)))
+}

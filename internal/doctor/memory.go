@@ -1,0 +1,71 @@
+package doctor
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/policy"
+	"entry/internal/proctree"
+	"entry/internal/sysio"
+)
+
+// mostMemory is how much of PID 1's stack, and of its heap, is searched.
+const mostMemory = 16 << 20
+
+// initMemory looks for what PID 1 keeps after it has cleared or hidden its variables.
+func (e *exam) initMemory() {
+	const path = "/proc/1/mem"
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	place := describe(1) + ", " + path
+	if program(1) == "entry" && len(e.rules.Policy.Known) > 0 {
+		e.find(Memory, place, "it can be read, and holds every secret")
+		return
+	}
+	var found []policy.Var
+	for line := range strings.Lines(string(proctree.Read(1, "maps"))) {
+		var start, end int64
+		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil || !strings.HasSuffix(line, "[stack]\n") && !strings.HasSuffix(line, "[heap]\n") {
+			continue
+		}
+		memory := make([]byte, min(end-start, mostMemory))
+		n, _ := unix.Pread(fd, memory, end-int64(len(memory)))
+		found = append(found, slices.DeleteFunc(parseBlock(memory[:max(n, 0)]), func(v policy.Var) bool { return !looksExported(v) })...)
+	}
+	if names := e.secretsIn(found, false); len(names) > 0 {
+		e.find(Memory, place, "", names...)
+	}
+}
+
+// looksExported tells a variable from other text in memory that has an = in it.
+func looksExported(v policy.Var) bool {
+	return len(v.Name) >= 3 && len(v.Name) <= 100 && strings.Trim(v.Name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" &&
+		len(v.Value) >= 4 && !strings.ContainsAny(v.Value[:1], `$%"'`)
+}
+
+// coreFiles looks where the kernel's default pattern puts a crashed process's memory.
+func (e *exam) coreFiles() {
+	workDir, _ := os.Getwd()
+	initDir, _ := os.Readlink("/proc/1/cwd")
+	for _, dir := range []string{workDir, initDir, "/", "/tmp"} {
+		names, _ := sysio.Names(unix.AT_FDCWD, dir)
+		for _, name := range names {
+			path := strings.TrimSuffix(dir, "/") + "/" + name
+			if (name == "core" || strings.HasPrefix(name, "core.")) && isCore(head(path, 18)) && e.isNew(path) {
+				e.find(CoreFile, path, "")
+			}
+		}
+	}
+}
+
+// isCore knows the header of a little-endian ELF file of type ET_CORE.
+func isCore(header string) bool {
+	return strings.HasPrefix(header, "\x7fELF") && strings.HasSuffix(header, "\x04\x00")
+}
