@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -206,4 +207,18 @@ func (s *Settings) applyOtherVariable(v policy.Var) {
 		level, _ := strconv.Atoi(v.Value)
 		s.Verbosity = max(level-1, 0)
 	}
+}
+
+// FlagError rewrites an error of pflag's: it adds the nearest flag, and drops any value.
+func FlagError(set *pflag.FlagSet, err error) error {
+	var missing *pflag.NotExistError
+	switch {
+	case !errors.As(err, &missing):
+		return err
+	case missing.GetSpecifiedShortnames() != "":
+		return fmt.Errorf("unknown flag -%.1s; see --help", missing.GetSpecifiedName())
+	}
+	var known []string
+	set.VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
+	return unknown("flag", "--"+missing.GetSpecifiedName(), known)
 }

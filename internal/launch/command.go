@@ -33,8 +33,7 @@ type Command struct {
 // File makes the descriptor From the command's descriptor To.
 type File struct{ To, From int }
 
-// Start runs the command in a new child and returns its pid. A child whose start
-// failed has exited, and is left for the caller's one waiter to reap.
+// Start runs the command in a new child and returns its pid. A failed start leaves no child.
 func (c Command) Start() (pid int, err error) {
 	err = c.orAsScript(func(c Command) (*Plan, []byte, error) {
 		r, w, err := sysio.Pipe(0)
@@ -54,7 +53,9 @@ func (c Command) Start() (pid int, err error) {
 			return nil, nil, err
 		}
 		var errnos []byte
-		pid, errnos, err = plan.inChild([2]int{r, report})
+		if pid, errnos, err = plan.inChild([2]int{r, report}); len(errnos) > 0 {
+			_, _ = unix.Wait4(pid, nil, 0, nil) // it is exiting, and no one else knows of it
+		}
 		return plan, errnos, err
 	})
 	return pid, err

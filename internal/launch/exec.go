@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/policy"
 	"entry/internal/procenv"
 )
 
@@ -53,16 +54,25 @@ func SearchPath(path string) []string {
 	return dirs
 }
 
+// CheckVar refuses a variable that execve cannot carry.
+func CheckVar(v policy.Var) error {
+	switch longest := 32 * os.Getpagesize(); { // MAX_ARG_STRLEN
+	case len(v.Name)+len(v.Value)+2 > longest:
+		return fmt.Errorf("the environment cannot carry %s, which is over %d kB", v.Name, longest>>10)
+	case strings.IndexByte(v.Value, 0) >= 0:
+		return fmt.Errorf("the environment cannot carry %s, which holds a NUL byte", v.Name)
+	}
+	return nil
+}
+
 // addExec ends a plan with one execve for each candidate.
 func (c Command) addExec(p *Plan) error {
-	size, longest := 0, 32*os.Getpagesize() // MAX_ARG_STRLEN
+	size := 0
 	for _, v := range c.Env {
-		length := len(v.Name) + len(v.Value) + 2
-		if length > longest || strings.IndexByte(v.Value, 0) >= 0 {
-			return fmt.Errorf("the environment cannot carry %s, which holds a NUL byte or is over %d kB; use --grant %[1]s:file",
-				v.Name, longest>>10)
+		if err := CheckVar(v); err != nil {
+			return err
 		}
-		size += length
+		size += len(v.Name) + len(v.Value) + 2
 	}
 	for _, arg := range c.Argv {
 		if strings.IndexByte(arg, 0) >= 0 {

@@ -2,6 +2,7 @@ package notice
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"entry/internal/policy"
@@ -22,12 +23,12 @@ func (s Status) ExitCode() int { return int(s) }
 
 // Code returns the exit code for an error: its ExitCode if it has one, else Failure.
 func Code(err error) int {
-	var coded interface{ ExitCode() int }
+	var has interface{ ExitCode() int }
 	switch {
 	case err == nil:
 		return 0
-	case errors.As(err, &coded):
-		return coded.ExitCode()
+	case errors.As(err, &has):
+		return has.ExitCode()
 	}
 	return Failure
 }
@@ -55,12 +56,29 @@ func Mask(err error, secrets []secret.Named) error {
 	if err == nil {
 		return nil
 	}
-	return masked{Status(Code(err)), redact.NewMatcher(secrets).Replace(err.Error())}
+	return coded{Status(Code(err)), redact.NewMatcher(secrets).Replace(err.Error())}
 }
 
-type masked struct {
+// WithCode returns an error with another exit code.
+func WithCode(code int, err error) error { return coded{Status(code), err.Error()} }
+
+type coded struct {
 	Status
 	text string
 }
 
-func (m masked) Error() string { return m.text }
+func (c coded) Error() string { return c.text }
+
+// Unmaskable returns the notice of the secrets that output will show as they are. It is empty for none.
+func Unmaskable(secrets []secret.Named) string {
+	var names []string
+	for _, s := range secrets {
+		if value := s.Value.Reveal(); value != "" && !redact.Maskable(value) {
+			names = append(names, s.Name)
+		}
+	}
+	if slices.Sort(names); len(names) == 0 {
+		return ""
+	}
+	return "too short or too common to mask in output: " + List(slices.Compact(names))
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
@@ -44,11 +45,29 @@ type Parcel struct {
 	unsent    []byte // what did not fit into it
 	files     map[string]*memFile
 	loop      *loop.Loop
+	waiting   *loop.Timer
+}
+
+// Check refuses a value that its delivery cannot carry.
+func (s *Store) Check(granted []Granted) error {
+	for _, g := range granted {
+		found, _ := s.Lookup(g.Name)
+		switch v := (policy.Var{Name: g.Name, Value: found.Value.Reveal()}); {
+		case g.Delivery == config.ByEnv && launch.CheckVar(v) != nil:
+			return g.At.Errorf("%w; use %s:file", launch.CheckVar(v), g.Name)
+		case g.Delivery == config.ByFD && (!utf8.ValidString(v.Name) || !utf8.ValidString(v.Value)):
+			return g.At.Errorf("JSON cannot carry %s, which is not UTF-8; use %[1]s:file", g.Name)
+		}
+	}
+	return nil
 }
 
 // Pack adds the deliveries to a command, whose Env holds the ordinary variables.
 // withFD makes the pipe even for no secret; taken returns descriptors to keep clear of.
 func (s *Store) Pack(c *launch.Command, granted []Granted, withFD bool, taken func() []int) (_ *Parcel, err error) {
+	if err := s.Check(granted); err != nil {
+		return nil, err
+	}
 	p := &Parcel{pipe: -1, files: map[string]*memFile{}}
 	defer func() {
 		if err != nil {
@@ -72,9 +91,6 @@ func (s *Store) Pack(c *launch.Command, granted []Granted, withFD bool, taken fu
 		case config.ByEnv:
 			vars = append(vars, policy.Var{Name: g.Name, Value: value})
 		case config.ByFD:
-			if !utf8.ValidString(value) || !utf8.ValidString(g.Name) {
-				return nil, g.At.Errorf("JSON cannot carry %s, which is not UTF-8; use %[1]s:file", g.Name)
-			}
 			piped[g.Name] = value
 			continue
 		case config.ByFile:
@@ -170,6 +186,18 @@ func (p *Parcel) Rotate(s *Store, names []string) {
 			file.replace(p.loop, found.Stored)
 		}
 	}
+}
+
+// WhenCurrent calls f once each file delivery has its newest value. It replaces a call that still waits.
+func (p *Parcel) WhenCurrent(f func()) {
+	p.waiting.Stop()
+	for _, file := range p.files {
+		if file.retry != nil {
+			p.waiting = p.loop.After(time.Millisecond, func() { p.WhenCurrent(f) })
+			return
+		}
+	}
+	f()
 }
 
 // Close frees the parcel. What a process still holds stays readable, and rotates no more.

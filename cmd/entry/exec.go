@@ -1,0 +1,33 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"entry/internal/config"
+	"entry/internal/policy"
+	"entry/internal/sandbox"
+)
+
+func newExecCommand(env []policy.Var) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "exec [flags] -- COMMAND [ARG...]",
+		Short: "Filter, confine, then become COMMAND",
+		Long: "For the shell-outs of a program that holds secrets, and for docker exec and health checks.\n" +
+			"It follows the running init, or else " + config.DefaultFile + ". ENTRY_* variables can only narrow that.",
+	}
+	cmd.Flags().SetInterspersed(false)
+	flags := config.Flags(cmd.Flags(), sandbox.Keys()...)
+	cmd.RunE = func(_ *cobra.Command, argv []string) error {
+		if len(argv) == 0 {
+			return errors.New("give a command, as in `entry exec -- COMMAND`")
+		}
+		rules, err := sandbox.Learn(env, flags)
+		if err != nil {
+			return err
+		}
+		return rules.Exec(argv...)
+	}
+	return cmd
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"entry/internal/config"
+	"entry/internal/notice"
+	"entry/internal/policy"
+	"entry/internal/provision"
+)
+
+func newExplainCommand(env []policy.Var) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain [flags]",
+		Short: "List each variable's verdict and rule, never a value",
+		Long:  "Takes the init's flags, and shows what its command would get.",
+		Args:  cobra.NoArgs,
+	}
+	asJSON, flags := cmd.Flags().Bool("json", false, "print JSON"), config.Flags(cmd.Flags())
+	cmd.RunE = func(*cobra.Command, []string) error {
+		settings, store, err := loadStore(env, flags)
+		if err != nil {
+			return err
+		}
+		rows, err := store.Explain(settings)
+		if err != nil {
+			return notice.Mask(err, store.Secrets())
+		}
+		if *asJSON {
+			return printJSON(rows)
+		}
+		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "NAME\tVERDICT\tRULE")
+		for _, row := range rows {
+			if len(row.Grants) > 0 {
+				row.Rule += "; granted to " + strings.Join(row.Grants, ", ")
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\n", notice.Printable(row.Name), row.Verdict, notice.Printable(row.Rule))
+		}
+		return table.Flush()
+	}
+	return cmd
+}
+
+// loadStore reads the settings and the secrets as the init would.
+func loadStore(env []policy.Var, flags *config.Layer) (*config.Settings, *provision.Store, error) {
+	settings, err := config.Load(config.Defaults(""), flags, env)
+	if err != nil {
+		return nil, nil, err
+	}
+	store, err := openStore(env, &settings)
+	return &settings, store, err
+}

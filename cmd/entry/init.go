@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"entry/internal/config"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+	"entry/internal/provision"
+	"entry/internal/reaper"
+	"entry/internal/supervisor"
+	"entry/internal/workload"
+)
+
+// runInit is the life of the init. The order is the guarantee: no signal is lost
+// from the first step on, and no child exists until the environment is sealed.
+func runInit(program string, args []string, env []policy.Var) error {
+	r, err := reaper.New()
+	if err != nil {
+		return err
+	}
+	flags, argv, request, err := parseInitFlags(args)
+	if err != nil {
+		return err
+	}
+	if request != "" {
+		return runSubcommand([]string{request}, env)
+	}
+
+	var (
+		settings config.Settings
+		store    *provision.Store
+	)
+	r.Interruptibly(func() { // a source may be a pipe that nobody writes to
+		if settings, err = config.Load(config.Defaults(program), flags, env); err == nil {
+			store, err = openStore(env, &settings)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return supervisor.Run(workload.NewHost(&settings, store, r), argv)
+}
+
+// openStore takes in the secrets, and seals this process if there are any.
+func openStore(env []policy.Var, settings *config.Settings) (*provision.Store, error) {
+	hasSource := len(settings.SecretsFile)+len(settings.SecretsDir) > 0 || settings.SecretsFD >= 0 || settings.SecretsSocket != ""
+	if hasSource { // reading one can take a while
+		if err := procenv.Seal(); err != nil {
+			return nil, err
+		}
+	}
+	store, err := provision.Open(env, settings)
+	if err == nil && store.Holds() && !hasSource {
+		err = procenv.Seal()
+	}
+	return store, err
+}
+
+// parseInitFlags returns the flags and the command, or a request for the help or the version.
+func parseInitFlags(args []string) (flags *config.Layer, argv []string, request string, err error) {
+	switch {
+	case len(args) > 0 && args[0] == "--":
+		return new(config.Layer), args[1:], "", nil
+	case len(args) == 0 || len(args[0]) < 2 || args[0][0] != '-':
+		return new(config.Layer), args, "", nil
+	}
+	set := pflag.NewFlagSet("entry", pflag.ContinueOnError)
+	set.SetInterspersed(false)
+	set.SetOutput(io.Discard)
+	set.Usage = func() {}
+	flags = config.Flags(set)
+	version := set.BoolP("version", "V", false, "")
+	switch err := set.Parse(args); {
+	case errors.Is(err, pflag.ErrHelp):
+		request = "--help"
+	case err != nil:
+		return nil, nil, "", config.FlagError(set, err)
+	case *version:
+		request = "--version"
+	}
+	return flags, set.Args(), request, nil
+}

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"entry/internal/companion"
+	"entry/internal/notice"
+	"entry/internal/policy"
+)
+
+func newInstallCommand([]policy.Var) *cobra.Command {
+	return &cobra.Command{
+		Use:   "install DIR",
+		Short: "Copy entry and its companions into a folder",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			missing, err := companion.Install(args[0])
+			if len(missing) > 0 {
+				var log notice.Log
+				log.Notef("installed without %s, not found beside entry or on PATH", notice.List(missing))
+				log.Flush(time.Second)
+			}
+			return err
+		},
+	}
+}

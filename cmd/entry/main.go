@@ -1,0 +1,50 @@
+// Left on, these make the runtime read the cgroup's CPU limit every second and name each mapping.
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+
+// Command entry is a container init that gives a process a secret only if it was granted it.
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"entry/internal/companion"
+	"entry/internal/config"
+	"entry/internal/notice"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+)
+
+func main() {
+	env, err := procenv.Read()
+	if err == nil {
+		err = dispatch(env)
+	}
+	os.Exit(notice.Report(err, env))
+}
+
+// dispatch builds no command tree for a run as the init.
+func dispatch(env []policy.Var) error {
+	program, login := strings.CutPrefix(filepath.Base(os.Args[0]), "-")
+	args, first := os.Args[1:], ""
+	if len(args) > 0 {
+		first = args[0]
+	}
+	switch {
+	case program == "entry-sh" || program == "bash":
+		if login {
+			args = append([]string{"-l"}, args...)
+		}
+		return companion.Exec(companion.Gate, append([]string{"shell"}, args...)...)
+	case config.IsOtherInit(program):
+		return runInit(program, args, env)
+	case first == "run":
+		return runInit(program, args[1:], env)
+	case isSubcommand(first):
+		return runSubcommand(args, env)
+	}
+	return runInit(program, args, env)
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"entry/internal/config"
+	"entry/internal/notice"
+	"entry/internal/policy"
+	"entry/internal/redact"
+)
+
+func newRedactCommand(env []policy.Var) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "redact [flags]",
+		Short: "Mask known secrets from stdin to stdout",
+		Long:  "The secrets are those of this process's own environment and sources.",
+		Args:  cobra.NoArgs,
+	}
+	flags := config.Flags(cmd.Flags(), "mode", "strip", "keep", "secrets_file", "secrets_dir", "secrets_fd", "secrets_socket", "quiet", "config")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		settings, store, err := loadStore(env, flags)
+		if err != nil {
+			return err
+		}
+		log, secrets := notice.Log{Quiet: settings.Quiet}, store.Secrets()
+		if len(secrets) == 0 {
+			log.Notef("no secret is known here, so nothing is masked; give them as variables or with --secrets-file")
+		}
+		if line := notice.Unmaskable(secrets); line != "" {
+			log.Notef("%s", line)
+		}
+		log.Flush(time.Second)
+		return redact.Copy(os.Stdout, os.Stdin, redact.NewMatcher(secrets))
+	}
+	return cmd
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"entry/internal/companion"
+	"entry/internal/config"
+	"entry/internal/notice"
+	"entry/internal/policy"
+	"entry/internal/version"
+)
+
+type subcommand struct {
+	name  string
+	build func(env []policy.Var) *cobra.Command
+}
+
+var subcommands = [...]subcommand{
+	{"run", newRunCommand},
+	{"exec", newExecCommand},
+	{"shell", func([]policy.Var) *cobra.Command {
+		return handOver(companion.Gate, "shell [shell args]", "Stand in for bash: gate, then exec")
+	}},
+	{"explain", newExplainCommand},
+	{"secret", newSecretCommand},
+	{"status", newStatusCommand},
+	{"health", newHealthCommand},
+	{"redact", newRedactCommand},
+	{"gate", func([]policy.Var) *cobra.Command {
+		return handOver(companion.Gate, "gate -- 'COMMAND LINE'", "Refuse a command that goes for credentials")
+	}},
+	{"doctor", newDoctorCommand},
+	{"spec", newSpecCommand},
+	{"toolchain", func([]policy.Var) *cobra.Command {
+		return handOver(companion.OCI, "toolchain run|bundle", "Run a command in a container with no credentials")
+	}},
+	{"image", func([]policy.Var) *cobra.Command {
+		return handOver(companion.OCI, "image audit|wrap", "Find secrets in an image, or add entry to one")
+	}},
+	{"install", newInstallCommand},
+}
+
+func findSubcommand(word string) int {
+	return slices.IndexFunc(subcommands[:], func(sub subcommand) bool { return sub.name == word })
+}
+
+func isSubcommand(word string) bool {
+	return findSubcommand(word) >= 0 || word == "help" || word == "completion" ||
+		word == cobra.ShellCompRequestCmd || word == cobra.ShellCompNoDescRequestCmd
+}
+
+// runSubcommand builds only the command that was asked for. The help and the completions need all.
+func runSubcommand(args []string, env []policy.Var) error {
+	var root *cobra.Command
+	if i := findSubcommand(args[0]); i >= 0 {
+		root = &cobra.Command{Use: "entry", CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
+		root.AddCommand(subcommands[i].build(env))
+	} else {
+		root = newRootCommand(env)
+	}
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return config.FlagError(cmd.Flags(), err) })
+	root.SetArgs(args)
+	return root.Execute()
+}
+
+func newRootCommand(env []policy.Var) *cobra.Command {
+	root := newRunCommand(env)
+	root.Use, root.Version = "entry [flags] [--] COMMAND [ARG...]", version.String()
+	root.Short = "A container init that gives a process a secret only if it was granted it"
+	root.Example = `  ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`
+	root.Flags().BoolP("version", "V", false, "print the version")
+	for _, sub := range subcommands {
+		root.AddCommand(sub.build(env))
+	}
+	return root
+}
+
+// newRunCommand is there for the help and the completions; runInit does the work, with no command tree.
+func newRunCommand([]policy.Var) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] [--] COMMAND [ARG...]",
+		Short: "Be the init (the default)",
+		Long: "entry takes the secrets out of its environment, starts COMMAND and the services with only those\n" +
+			"that each was granted, confines them, forwards signals and reaps orphans.\n\n" +
+			"Each long flag is also a variable (--no-confine is ENTRY_NO_CONFINE) and a key of the settings\n" +
+			"file (no_confine). A flag beats a variable, which beats the file.",
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().SetInterspersed(false)
+	config.Flags(cmd.Flags())
+	return cmd
+}
+
+// handOver returns a command that a companion carries out, arguments and help included.
+func handOver(program, use, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := companion.Exec(program, append([]string{cmd.Name()}, args...)...)
+			if cmd.Name() == "gate" && slices.Contains(args, "--hook") {
+				return notice.WithCode(2, err) // any other code lets the command run
+			}
+			return err
+		},
+	}
+}
+
+func printJSON[T any](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"entry/internal/config"
+	"entry/internal/control"
+	"entry/internal/gitcred"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+)
+
+func newSecretCommand(env []policy.Var) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "secret",
+		Short: "Read a granted secret now",
+		Long:  "Needs a grant by socket from the running init, or a sidecar's --secrets-socket.",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("use entry secret get NAME, list or git-credential")
+		},
+	}
+	flags := config.Flags(cmd.PersistentFlags(), "secrets_socket")
+	ask := func(verb control.Verb, name string) ([]string, error) { return askSecrets(env, flags, verb, name) }
+	get := func(name string) (string, error) {
+		values, err := ask(control.Get, name)
+		return strings.Join(values, ""), err
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use: "get NAME", Short: "Print a secret's value and nothing else", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			value, err := get(args[0])
+			if err == nil {
+				_, err = os.Stdout.WriteString(value)
+			}
+			return err
+		},
+	}, &cobra.Command{
+		Use: "list", Short: "Print the names that this process may get", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			names, err := ask(control.List, "")
+			for _, name := range names {
+				fmt.Println(name)
+			}
+			return err
+		},
+	}, newGitCredentialCommand(get))
+	return cmd
+}
+
+func newGitCredentialCommand(get func(name string) (string, error)) *cobra.Command {
+	var helper gitcred.Helper
+	cmd := &cobra.Command{
+		Use:     "git-credential NAME --host HOST [get|store|erase]",
+		Short:   "Be a git credential helper for https and one host",
+		Example: "  git config --global credential.helper '!entry secret git-credential GITHUB_TOKEN --host github.com'",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if helper.Host == "" {
+				return errors.New("git-credential needs --host, the only host that is to get the secret")
+			}
+			if len(args) == 2 && args[1] != "get" {
+				return nil // there is nothing to store or erase
+			}
+			return helper.Answer(os.Stdout, os.Stdin, func() (string, error) { return get(args[0]) })
+		},
+	}
+	cmd.Flags().StringVar(&helper.Host, "host", "", "the `HOST` to answer for, with its port if that is not 443")
+	cmd.Flags().StringVar(&helper.Username, "username", "x-access-token", "the user `NAME` to give where the URL has none")
+	return cmd
+}
+
+// askSecrets asks a sidecar if one is named, else the init.
+func askSecrets(env []policy.Var, flags *config.Layer, verb control.Verb, name string) ([]string, error) {
+	var (
+		settings config.Settings
+		client   *control.Client
+	)
+	ticket := procenv.Get(env, control.TicketVar)
+	err := flags.Apply(&settings)
+	if err == nil && ticket == "" {
+		err = config.Variables(env).Only("secrets_socket").Apply(&settings, flags)
+	}
+	switch {
+	case err != nil:
+	case settings.SecretsSocket != "":
+		client, ticket, err = control.Dial(settings.SecretsSocket)
+	default:
+		client, err = control.FindInit()
+	}
+	if err != nil {
+		return nil, err
+	}
+	reply, err := client.Ask(control.Request{Verb: verb, Ticket: ticket, Name: name}, 1)
+	if err != nil {
+		return nil, err
+	}
+	return reply[0], nil
+}

@@ -1,0 +1,118 @@
+// Package reaper is the only code in the init that starts or waits for a child.
+// It also takes in the signals and looks after the terminal.
+//
+// os/exec and os/signal are absent on purpose. wait4(-1) would steal the results
+// of the first; the second merges real-time signals and cannot catch them all.
+package reaper
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/launch"
+	"entry/internal/loop"
+	"entry/internal/sysio"
+)
+
+// Reaper waits for every child, its own and adopted ones. All its callbacks come from its loop.
+type Reaper struct {
+	*loop.Loop
+	OnSignal func(Signal)
+	OnOrphan func(pid int, status Status)
+	OnStop   func(pid int, by unix.Signal) // a started child has stopped
+
+	signals  int // the pipe from the handler
+	children map[int]func(Status)
+	onEmpty  func()
+}
+
+// Status is how a process ended.
+type Status unix.WaitStatus
+
+// Exited returns the status of an exit with a code.
+func Exited(code int) Status { return Status(code << 8) }
+
+// Code returns the exit code as a shell gives it.
+func (s Status) Code() int {
+	if w := unix.WaitStatus(s); w.Signaled() {
+		return 128 + int(w.Signal())
+	}
+	return unix.WaitStatus(s).ExitStatus()
+}
+
+func (s Status) String() string {
+	if w := unix.WaitStatus(s); w.Signaled() {
+		return fmt.Sprintf("was ended by signal %d (%s)", w.Signal(), w.Signal())
+	}
+	return fmt.Sprint("exited with code ", s.Code())
+}
+
+// New catches all signals, which then wait for the loop, and adopts orphans. There can be one Reaper.
+func New() (r *Reaper, err error) {
+	r = &Reaper{children: map[int]func(Status){}}
+	var w int
+	if r.signals, w, err = sysio.Pipe(unix.O_NONBLOCK); err != nil {
+		return nil, err
+	}
+	catchSignals(w)
+	// More processors would let the collector start threads at any time, also at the pids limit.
+	runtime.GOMAXPROCS(1)
+	if unix.Getpid() != 1 {
+		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+			return nil, fmt.Errorf("cannot become a subreaper: %w", err)
+		}
+	}
+	if r.Loop, err = loop.New(); err != nil {
+		return nil, err
+	}
+	return r, r.Watch(r.signals, loop.Readable, r.dispatch)
+}
+
+// Start starts a child, and calls ended once it has been reaped. Both that and
+// this happen on the loop, so no exit can come before its pid is known.
+func (r *Reaper) Start(c launch.Command, ended func(Status)) (pid int, err error) {
+	// The child shares this memory until its exec, so its change of user resets the flag.
+	dumpable, _ := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
+	pid, err = c.Start()
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, uintptr(dumpable&1), 0, 0, 0)
+	if err == nil {
+		r.children[pid] = ended
+	}
+	return pid, err
+}
+
+// reap collects each child that has ended, and reports whether any is left.
+func (r *Reaper) reap() (left bool) {
+	for range 1024 {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WUNTRACED|unix.WALL, nil)
+		ended := r.children[pid]
+		switch {
+		case errors.Is(err, unix.ECHILD):
+			if done := r.onEmpty; done != nil {
+				r.onEmpty = nil
+				done()
+			}
+			return false
+		case pid <= 0:
+			return true
+		case status.Stopped():
+			if ended != nil && r.OnStop != nil {
+				r.OnStop(pid, status.StopSignal())
+			}
+		case ended != nil:
+			delete(r.children, pid)
+			ended(Status(status))
+		case r.OnOrphan != nil:
+			r.OnOrphan(pid, Status(status))
+		}
+	}
+	r.After(0, func() { r.reap() }) // a flood of orphans must not hold up a signal
+	return true
+}
+
+// HasChildren reports whether any child is left, adopted ones included.
+func (r *Reaper) HasChildren() bool { return r.reap() }

@@ -1,0 +1,114 @@
+package supervisor
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/config"
+	"entry/internal/loop"
+	"entry/internal/notice"
+	"entry/internal/reaper"
+	"entry/internal/workload"
+)
+
+type healthState string
+
+const (
+	starting  healthState = "starting"
+	healthy   healthState = "healthy"
+	unhealthy healthState = "unhealthy"
+)
+
+// health is the checks of one run of a service. Its state is empty when there are none.
+type health struct {
+	state    healthState
+	timer    *loop.Timer // the next check, or the end of this one's time
+	check    *workload.Run
+	failures int
+	counted  time.Time // when a failure last counted, or the service started
+}
+
+func (h *health) stop() {
+	h.timer.Stop()
+	if h.check != nil {
+		h.check.Signal(unix.SIGKILL, true)
+	}
+	*h = health{}
+}
+
+func (s *supervisor) watchHealth(svc *service) {
+	if len(svc.Health.Test) > 0 {
+		svc.health = health{state: starting, counted: time.Now()}
+		s.scheduleCheck(svc)
+	}
+}
+
+// scheduleCheck checks a starting service early and often, so that its dependents need not wait out an interval.
+func (s *supervisor) scheduleCheck(svc *service) {
+	delay := svc.Health.Interval
+	if svc.health.state == starting {
+		delay = min(time.Since(svc.since)/2+10*time.Millisecond, svc.Health.StartInterval, delay)
+	}
+	svc.health.timer = s.Reaper.After(delay, func() { s.check(svc) })
+}
+
+func (s *supervisor) check(svc *service) {
+	h := &svc.health
+	var run *workload.Run
+	run, err := svc.work.StartCheck(func(status reaper.Status) {
+		run.Clear(0, func() {})
+		if h.check == run {
+			h.check = nil
+			h.timer.Stop()
+			s.judge(svc, status.Code() == 0, "its check "+status.String())
+		}
+	})
+	switch {
+	case workload.IsBusy(err): // that says nothing of the service
+		s.scheduleCheck(svc)
+	case err != nil:
+		s.judge(svc, false, err.Error())
+	default:
+		h.check = run
+		h.timer = s.Reaper.After(svc.Health.Timeout, func() { run.Signal(unix.SIGKILL, true) })
+	}
+}
+
+// judge takes in the result of a check. The early ones count for no more than one failure in each interval.
+func (s *supervisor) judge(svc *service, passed bool, why string) {
+	h := &svc.health
+	early := h.state == starting && (time.Since(svc.since) < svc.Health.StartPeriod || time.Since(h.counted) < svc.Health.Interval)
+	switch {
+	case passed:
+		if h.state == unhealthy {
+			s.Log.Notef("the service %s is healthy again", svc.Name.Text)
+		}
+		h.state, h.failures = healthy, 0
+	case !early:
+		h.counted = time.Now()
+		if h.failures++; h.failures >= svc.Health.Retries && h.state != unhealthy {
+			h.state = unhealthy
+			s.Log.Warnf("the service %s is unhealthy: %s", svc.Name.Text, why)
+		}
+	}
+	s.scheduleCheck(svc)
+	if h.state == healthy {
+		s.advance(svc)
+	} else if dependent := svc.awaitsHealth(); h.state == unhealthy && dependent != nil && !s.ending {
+		s.Log.Warnf("the service %s cannot start without a healthy %s; ending the container", dependent.Name.Text, svc.Name.Text)
+		s.end(notice.Failure)
+	}
+}
+
+// awaitsHealth returns a service that has not started for want of this one's health.
+func (svc *service) awaitsHealth() *service {
+	for _, dependent := range svc.dependents {
+		for i, need := range dependent.needs {
+			if need == svc && dependent.state == waiting && dependent.DependsOn[i].Condition == config.Healthy {
+				return dependent
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package supervisor
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/reaper"
+	"entry/internal/workload"
+)
+
+// maxEarly bounds the signals that are kept for a command that awaits its services.
+const maxEarly = 1024
+
+func (s *supervisor) signalled(got reaper.Signal) {
+	signal := got.Number
+	if signal == unix.SIGWINCH && s.Resize() && got.FromKernel {
+		return
+	}
+	if signal == unix.SIGCONT && s.commandRun != nil && s.Continue(s.commandRun) {
+		return
+	}
+	for _, rewrite := range s.Settings.Rewrite {
+		if rewrite.From == got.Number {
+			signal = rewrite.To
+		}
+	}
+	switch {
+	case signal == 0:
+		return
+	case s.commandRun != nil:
+		s.commandRun.Signal(signal, s.Settings.Group)
+		if s.Settings.Verbosity > 1 {
+			s.Log.Warnf("passed signal %d to the command", signal)
+		}
+	case len(s.early) < maxEarly:
+		s.early = append(s.early, signal)
+	}
+	if reaper.IsStop(got.Number) && s.asked.IsZero() {
+		s.asked = time.Now()
+		s.askedToStop(got.Number)
+	}
+}
+
+// askedToStop stops the services. A running command depends on them all, so it goes first.
+func (s *supervisor) askedToStop(signal unix.Signal) {
+	switch {
+	case s.commandRun != nil:
+		if len(s.services) > 0 {
+			s.ending = true
+			s.Reaper.After(s.Settings.Grace, s.stopServices)
+		}
+	case s.command != nil:
+		s.end(128 + int(signal))
+	default:
+		s.ending = true // the services' own ends decide the code
+		s.stopServices()
+	}
+}
+
+func (s *supervisor) stopped(pid int, by unix.Signal) {
+	if s.commandRun != nil && s.commandRun.Pid == pid {
+		s.Stopped(s.commandRun, by)
+	}
+}
+
+// rotated tells a process that one of its secrets has changed.
+func (s *supervisor) rotated(run *workload.Run) {
+	if signal := s.Settings.SignalOnRotate; run == s.commandRun && signal != 0 {
+		run.Signal(signal, s.Settings.Group)
+	}
+	switch svc := s.byWorkload[run.Workload]; {
+	case svc == nil || svc.run != run || svc.state != running || s.ending:
+	case svc.SignalOnRotate != 0:
+		run.Signal(svc.SignalOnRotate, false)
+	case svc.RestartOnRotate:
+		s.Log.Notef("restarting the service %s, whose secrets changed", svc.Name.Text)
+		s.signalStop(svc, replacing)
+	}
+}

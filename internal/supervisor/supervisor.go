@@ -1,0 +1,168 @@
+// Package supervisor decides when the command and the services start and stop,
+// and with which code the container ends. All of it runs on the reaper's loop.
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/config"
+	"entry/internal/notice"
+	"entry/internal/reaper"
+	"entry/internal/workload"
+)
+
+// busyRetry is the wait before another start at the limit of pids.
+const busyRetry = 100 * time.Millisecond
+
+// supervisor is the state of one container.
+type supervisor struct {
+	*workload.Host
+	services   []*service
+	byWorkload map[*workload.Workload]*service
+	live       int // services that have not ended for good
+	unready    int // services that the command still awaits
+
+	command    *workload.Workload // nil if there is none, or once it has ended
+	commandRun *workload.Run      // nil until it has started
+	early      []unix.Signal      // for the command, once it has started
+
+	ending   bool // no process is to start any more
+	stopping bool // the services are being stopped
+	decided  bool // code is final
+	code     int
+	asked    time.Time // when a signal first asked entry to stop
+}
+
+// Run runs argv, if there is one, and the services, until the container is to end.
+// It returns the exit code as a notice.Status, or the error that prevented a start.
+func Run(h *workload.Host, argv []string) error {
+	s := &supervisor{Host: h}
+	h.Status, h.OnRotate = s.status, s.rotated
+	h.Reaper.OnSignal, h.Reaper.OnStop = s.signalled, s.stopped
+	if h.Settings.WarnOnReap || h.Settings.Verbosity > 1 {
+		h.Reaper.OnOrphan = func(pid int, status reaper.Status) { h.Log.Warnf("reaped the orphan %d, which %s", pid, status) }
+	}
+	err := s.prepare(argv)
+	if err == nil {
+		s.begin()
+		h.Reaper.Until(func() bool { return s.ending && s.live == 0 && s.commandRun == nil })
+	}
+	h.Close(s.hurry())
+	if err != nil {
+		return h.Mask(err)
+	}
+	if slices.Contains(h.Settings.RemapExit, s.code) {
+		return nil
+	}
+	return notice.Status(s.code)
+}
+
+func (s *supervisor) prepare(argv []string) (err error) {
+	settings := s.Settings
+	switch {
+	case len(argv) > 0:
+		if s.command, err = s.AddCommand(argv); err != nil {
+			return err
+		}
+	case len(settings.Services)+len(settings.Share) == 0:
+		return errors.New("nothing to run; give a command, as in `entry -- COMMAND`, or services in " + config.DefaultFile + " (see entry --help)")
+	}
+	if err := s.addServices(); err != nil {
+		return err
+	}
+	if signal := settings.ParentDeath; signal != 0 {
+		if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(signal), 0, 0, 0); err != nil {
+			return fmt.Errorf("cannot set the parent death signal: %w", err)
+		}
+	}
+	return s.Open()
+}
+
+func (s *supervisor) begin() {
+	if s.command == nil {
+		s.ReleaseInherited()
+	}
+	for _, svc := range s.services {
+		s.startIfReady(svc)
+	}
+	s.startCommand()
+}
+
+// startCommand starts the command once every service is up, or has completed if it is awaited so.
+func (s *supervisor) startCommand() {
+	if s.command == nil || s.commandRun != nil || s.unready > 0 || s.ending {
+		return
+	}
+	run, err := s.command.Start(s.commandEnded)
+	switch {
+	case workload.IsBusy(err) && s.live > 0:
+		s.Reaper.After(busyRetry, s.startCommand)
+		return
+	case err != nil:
+		s.Log.Warnf("%v", err)
+		s.end(notice.Code(err))
+		return
+	}
+	s.commandRun = run
+	s.verbose(1, "started the command as pid %d", run.Pid)
+	for _, signal := range s.early {
+		run.Signal(signal, s.Settings.Group)
+	}
+}
+
+func (s *supervisor) commandEnded(status reaper.Status) {
+	s.command, s.commandRun = nil, nil
+	if len(s.services) > 0 && !s.ending {
+		s.Log.Notef("the command %s; stopping the services", status)
+	} else {
+		s.verbose(1, "the command %s", status)
+	}
+	s.end(status.Code())
+}
+
+// end has the container end, with a code unless it has one already.
+func (s *supervisor) end(code int) {
+	if !s.decided {
+		s.decided, s.code = true, code
+	}
+	s.ending = true
+	run := s.commandRun
+	if run == nil {
+		s.stopServices()
+		return
+	}
+	// A service has failed, so the command is a leftover. No engine is waiting to KILL it.
+	if s.asked.IsZero() {
+		run.Signal(unix.SIGTERM, s.Settings.Group)
+		run.Signal(unix.SIGCONT, true)
+		s.Reaper.After(s.Settings.Grace, func() {
+			if s.commandRun == run {
+				run.Signal(unix.SIGKILL, false)
+			}
+		})
+	}
+}
+
+// hurry returns whether to give up on a blocked reader of the output: after a
+// signal to stop, it gets the grace period.
+func (s *supervisor) hurry() func() bool {
+	armed, expired := false, false
+	return func() bool {
+		if !armed && !s.asked.IsZero() {
+			armed = true
+			s.Reaper.After(max(s.Settings.Grace, time.Second), func() { expired = true })
+		}
+		return expired
+	}
+}
+
+func (s *supervisor) verbose(level int, format string, args ...any) {
+	if s.Settings.Verbosity >= level {
+		s.Log.Warnf(format, args...)
+	}
+}
