@@ -34,7 +34,7 @@ func (c Check) fix() string {
 	case InitEnviron:
 		return "make entry the ENTRYPOINT, which overwrites its environment block; unset and env -u do not"
 	case OuterInit:
-		return "drop the outer init, since entry is one, or " + confined
+		return "make entry the only init, or " + confined
 	case Memory:
 		return "make entry the ENTRYPOINT, and " + confined
 	case CoreFile:
