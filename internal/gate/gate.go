@@ -33,7 +33,7 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	return fmt.Sprintf("refused (%s): %s\ninstead: %s", r.Rule, r.Reason, r.Instead)
+	return fmt.Sprintf("refused (%s): %s", r.Rule, r.Reason)
 }
 
 // A Gate judges against the file system as it first saw it, so it serves one request.

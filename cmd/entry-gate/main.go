@@ -1,0 +1,60 @@
+// Left on, these make the runtime read the cgroup's CPU limit and name each mapping.
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+
+// Command entry-gate is `entry gate` and `entry shell`. It is apart from entry
+// because the shell parser would slow each start of the init.
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"entry/internal/gate"
+	"entry/internal/notice"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+	"entry/internal/shell"
+)
+
+// refused is the one exit code at which agent CLIs stop a tool.
+const refused = 2
+
+func main() {
+	env, err := procenv.Read()
+	if err == nil {
+		err = dispatch(env)
+	}
+	if refusal, ok := errors.AsType[*gate.Refusal](err); ok {
+		notice.Report(refusal, env)
+		var log notice.Log
+		log.Warnf("instead: %s", refusal.Instead)
+		log.Flush(time.Second)
+		os.Exit(refused)
+	}
+	os.Exit(notice.Report(err, env))
+}
+
+func dispatch(env []policy.Var) error {
+	program, login := strings.CutPrefix(filepath.Base(os.Args[0]), "-")
+	switch args := os.Args[1:]; {
+	case shell.IsLinkName(program) && login:
+		return runShell(append([]string{"-l"}, args...), env)
+	case shell.IsLinkName(program):
+		return runShell(args, env)
+	case len(args) > 0 && args[0] == "shell":
+		return runShell(args[1:], env)
+	case len(args) > 0 && args[0] == "gate":
+		err := runGate(args[1:], env)
+		if err != nil && slices.Contains(args, "--hook") && !errors.As(err, new(*gate.Refusal)) {
+			return notice.WithCode(refused, err)
+		}
+		return err
+	}
+	return errors.New("usage: entry-gate gate|shell [ARG...]; `entry gate --help` says more")
+}

@@ -1,0 +1,143 @@
+// Package shell is the stand-in for bash: it gates a command line, confines as
+// entry exec does with the home folder's credentials hidden too, and becomes the
+// real shell. It also gives the gate its settings.
+package shell
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"entry/internal/config"
+	"entry/internal/confine"
+	"entry/internal/credpath"
+	"entry/internal/gate"
+	"entry/internal/gate/usage"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+	"entry/internal/provision"
+	"entry/internal/sandbox"
+)
+
+// A Policy is the rules in force for one command, and where that starts.
+type Policy struct {
+	Dir string
+
+	rules *sandbox.Rules
+	env   []policy.Var
+	own   config.Settings // from flags
+}
+
+// Learn returns the rules of entry exec, with the shell's additions.
+func Learn(env []policy.Var, flags *config.Layer) (*Policy, error) {
+	rules, err := sandbox.Learn(env, flags)
+	if err != nil {
+		return nil, err
+	}
+	p := &Policy{rules: rules, env: env}
+	if err := flags.Apply(&p.own); err != nil {
+		return nil, err
+	}
+	if p.Dir, err = os.Getwd(); err != nil {
+		p.Dir = usage.Unknown // it was removed, and bash still runs there
+	}
+	homes := homes(env)
+	rules.Hide, rules.Protect = anchored(rules.Hide, homes), anchored(rules.Protect, homes)
+	for _, home := range homes {
+		for _, name := range slices.Concat(credpath.Dirs(), credpath.Files()) {
+			if _, err := os.Stat(filepath.Join(home, name)); err == nil {
+				rules.Hide = append(rules.Hide, filepath.Join(home, name))
+			}
+		}
+		for _, name := range credpath.Public() {
+			rules.AllowRead = append(rules.AllowRead, filepath.Join(home, name))
+		}
+	}
+	if rules.File != "" {
+		rules.Protect = append(rules.Protect, rules.File)
+	}
+	return p, nil
+}
+
+// homes returns HOME and, since a .env may have set that, the passwd entry's home.
+func homes(env []policy.Var) (dirs []string) {
+	if home := procenv.Get(env, "HOME"); filepath.IsAbs(home) {
+		dirs = append(dirs, filepath.Clean(home))
+	}
+	if entry, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil && filepath.IsAbs(entry.HomeDir) {
+		dirs = append(dirs, filepath.Clean(entry.HomeDir))
+	}
+	return slices.Compact(dirs)
+}
+
+// anchored returns patterns with a leading ~ as each of the homes.
+func anchored(patterns, homes []string) (all []string) {
+	if len(homes) == 0 {
+		homes = []string{"/"}
+	}
+	for _, pattern := range patterns {
+		for _, home := range homes {
+			all = append(all, confine.Anchor(pattern, home))
+		}
+	}
+	return slices.Compact(all)
+}
+
+func withSideFiles(patterns []string) (all []string) {
+	for _, pattern := range patterns {
+		all = append(all, pattern)
+		for _, suffix := range confine.SideFiles() {
+			all = append(all, pattern+suffix)
+		}
+	}
+	return all
+}
+
+// Judge returns a *gate.Refusal for the first act that may not happen.
+func (p *Policy) Judge(acts ...usage.Act) error {
+	s := gate.Settings{
+		Hidden:   slices.Concat(withSideFiles(p.rules.Hide), p.rules.Sources, p.pointedAt(), []string{credpath.SecretsDir}),
+		Readable: anchored(p.rules.AllowRead, []string{procenv.Get(p.env, "HOME")}),
+		// A new settings file would rule the next command.
+		Protected: append(withSideFiles(p.rules.Protect), config.DefaultFile),
+		Withheld:  slices.Clone(p.rules.Policy.Known),
+		Refuse:    p.rules.Refuse,
+	}
+	for i, verdict := range p.rules.Policy.JudgeAll(p.env) {
+		if v := p.env[i]; verdict.Withheld() {
+			s.Withheld = append(s.Withheld, v.Name)
+		} else {
+			s.Env = append(s.Env, v.Name+"="+v.Value)
+		}
+	}
+	granted := provision.GrantedNames(&p.own, procenv.Getter(p.env))
+	s.Withheld = slices.DeleteFunc(s.Withheld, func(name string) bool {
+		return procenv.Get(p.rules.ShellEnv, name) != "" || slices.Contains(granted, name) ||
+			slices.ContainsFunc(p.own.Grant, func(g config.Grant) bool { return policy.Match(g.Name, name) })
+	})
+	g := gate.New(s)
+	for _, act := range acts {
+		if err := g.Judge(act); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pointedAt returns the credential files that variables name.
+func (p *Policy) pointedAt() (files []string) {
+	for _, v := range p.env {
+		switch {
+		case v.Name == "KUBECONFIG" || v.Name == "AWS_SHARED_CREDENTIALS_FILE":
+			files = append(files, policy.PointsAt(v)...)
+		case v.Name == "NXF_HOME" && v.Value != "":
+			files = append(files, v.Value+"/secrets")
+		}
+	}
+	for i, file := range files {
+		files[i] = usage.Join(p.Dir, confine.Anchor(file, procenv.Get(p.env, "HOME")))
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return !filepath.IsAbs(file) })
+}
