@@ -1,0 +1,19 @@
+// Package load runs the real binary under faults and load. The counts are quick
+// ones, unless ENTRY_LOAD=full.
+package load
+
+import (
+	"os"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+func TestMain(m *testing.M) { testrig.Main(m) }
+
+func scale(quick, full int) int {
+	if os.Getenv("ENTRY_LOAD") == "full" {
+		return full
+	}
+	return quick
+}
