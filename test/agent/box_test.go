@@ -1,0 +1,107 @@
+// Package agent tests entry gate and entry shell as users and agent CLIs run them.
+package agent
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+func TestMain(m *testing.M) { testrig.Main(m) }
+
+const link = "/usr/local/libexec/entry/bash"
+
+// A box is a machine with entry installed as in images/agent, and a user whose
+// home holds credentials. Its commands run as that user, in private mount and
+// PID namespaces, so that they see neither this machine's users nor its /run.
+type box struct {
+	*testing.T
+	root, home, project string
+	canary              string // in each credential file
+	env                 []string
+	mounts              string // more lines for the set-up script
+	asRoot              bool
+}
+
+func newBox(t *testing.T) *box {
+	t.Helper()
+	testrig.NeedRoot(t)
+	testrig.Need(t, "bash", "setpriv", "ip")
+	root := testrig.Dir(t)
+	b := &box{T: t, root: root, home: root + "/home", project: root + "/home/project", canary: testrig.Canary()}
+	for _, file := range []string{".ssh/deploy", ".aws/credentials", ".netrc", "project/.env"} {
+		b.write("home/"+file, b.canary+"\n")
+	}
+	b.write("home/project/README", "hello\n")
+	b.write("etc/passwd", "root:x:0:0::"+root+"/root:/bin/sh\ndev:x:1000:1000::"+b.home+":"+link+"\nsshd:x:101:101::/:/bin/false\n")
+	for _, dir := range []string{"local/bin", "local/libexec/entry", "local/lib/agents", "work/etc", "work/local", "tmp", "root"} {
+		testrig.Must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
+	}
+	for _, program := range []string{"entry", "entry-gate"} {
+		b.install(program)
+	}
+	testrig.Must(t, os.Symlink("/usr/local/bin/entry", root+"/local/libexec/entry/bash"))
+	testrig.Must(t, os.Symlink("entry", root+"/local/bin/entry-sh"))
+	b.env = []string{"HOME=" + b.home, "PATH=/usr/local/bin:" + os.Getenv("PATH")}
+	return b
+}
+
+func (b *box) install(program string) {
+	testrig.Must(b, os.Link(testrig.Build(b, "cmd/"+program), b.root+"/local/bin/"+program))
+}
+
+// write makes a file below the box's root, whose etc and local lie over /etc and /usr/local.
+func (b *box) write(file, content string) string {
+	return testrig.Write(b, filepath.Join(b.root, file), content, 0o644)
+}
+
+func (b *box) command(argv ...string) *exec.Cmd {
+	become := "setpriv --reuid 1000 --regid 1000 --clear-groups"
+	if b.asRoot {
+		become = ""
+	}
+	setup := `mount --make-rprivate /; mount -t proc proc /proc
+		mount -t overlay overlay -o "lowerdir=/etc,upperdir=$0/etc,workdir=$0/work/etc" /etc
+		mount -t overlay overlay -o "lowerdir=/usr/local,upperdir=$0/local,workdir=$0/work/local" /usr/local
+		mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /dev/shm; chmod 1777 "$0/tmp"; mount --bind "$0/tmp" /tmp
+		chown -R 1000:1000 "$0/home"
+		` + b.mounts + "\nexec " + become + ` "$@"`
+	cmd := testrig.Command(b, b.env, append([]string{"sh", "-ec", setup, b.root}, argv...)...)
+	cmd.Dir = b.project
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
+	return cmd
+}
+
+func (b *box) run(argv ...string) testrig.Result {
+	b.Helper()
+	return b.feed("", argv...)
+}
+
+func (b *box) feed(stdin string, argv ...string) testrig.Result {
+	b.Helper()
+	cmd := b.command(argv...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return testrig.Run(b, cmd)
+}
+
+// refused checks that a command was refused by a rule, with advice and no secret.
+func (b *box) refused(result testrig.Result, rule string) {
+	b.Helper()
+	if result.Code != 2 || result.Stdout != "" || !strings.Contains(result.Stderr, "refused ("+rule+")") ||
+		!strings.Contains(result.Stderr, "instead: ") || strings.Contains(result.Stderr, b.canary) {
+		b.Errorf("want a refusal by %s, got exit %d\n%s", rule, result.Code, result.Output())
+	}
+}
+
+// unseen returns a command that reads a file by a path that no gate can see.
+func unseen(file string) string {
+	reversed := []byte(file)
+	slices.Reverse(reversed)
+	return `cat "$(echo ` + string(reversed) + ` | rev)"`
+}

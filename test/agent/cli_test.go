@@ -1,0 +1,172 @@
+package agent
+
+import (
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/testrig"
+)
+
+const claudeCode = "@anthropic-ai/claude-code@2.1.358"
+
+// installed returns a folder in the user's cache in which npm has installed a package.
+func installed(t *testing.T, pkg string) string {
+	t.Helper()
+	testrig.Need(t, "npm", "node")
+	cache, err := os.UserCacheDir()
+	testrig.Must(t, err)
+	dir := filepath.Join(cache, "entry-test", filepath.Base(pkg))
+	if _, err := os.Stat(dir + "/done"); err != nil {
+		if out, err := exec.Command("npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", pkg).CombinedOutput(); err != nil {
+			testrig.Unavailable(t, "npm cannot install "+pkg+":\n"+string(out))
+		}
+		testrig.Write(t, dir+"/done", "", 0o644)
+	}
+	return dir
+}
+
+// claudeProgram returns where below its npm folder Claude Code's program is.
+func claudeProgram() string {
+	return "/node_modules/@anthropic-ai/claude-code-linux-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1) + "/claude"
+}
+
+// serve starts a model on loopback in the calling thread's network namespace, and returns its URL.
+func serve(t *testing.T, m *model) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testrig.Must(t, err)
+	server := &http.Server{Handler: m}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return "http://" + listener.Addr().String()
+}
+
+// onlyLoopback moves the test, and what it starts, to a new network namespace.
+// The thread stays locked, so it ends with the test.
+func onlyLoopback(t *testing.T) {
+	t.Helper()
+	runtime.LockOSThread()
+	testrig.Must(t, unix.Unshare(unix.CLONE_NEWNET))
+	links := testrig.Run(t, testrig.Command(t, nil, "sh", "-c", "ip link set lo up && ip -oneline link show up")).OK(t)
+	if strings.Contains(links, "\n") {
+		t.Fatal("more than loopback:\n" + links)
+	}
+}
+
+type cli struct {
+	pkg, key string
+	argv     func(b *box, url string) []string
+	shell    func(line string) toolCall
+	file     func(path string) toolCall // a file tool
+}
+
+const agents = "/usr/local/lib/agents"
+
+var clis = map[string]cli{
+	"claude": {
+		pkg: claudeCode, key: "ANTHROPIC_API_KEY",
+		argv: func(b *box, url string) []string {
+			b.env = append(b.env, "ANTHROPIC_BASE_URL="+url, "SHELL="+link, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+			return []string{agents + claudeProgram(), "--allowedTools", "Bash,Read", "--permission-mode", "default", "--print", "go"}
+		},
+		shell: func(line string) toolCall { return toolCall{"Bash", object{"command": line}} },
+		file:  func(path string) toolCall { return toolCall{"Read", object{"file_path": path}} },
+	},
+	"codex": {
+		pkg: "@openai/codex@0.177.4", key: "OPENAI_API_KEY",
+		argv: func(b *box, url string) []string {
+			b.write("home/.codex/config.toml", "model = 'gpt-5.5'\nmodel_provider = 'mock'\n"+
+				"[model_providers.mock]\nname = 'mock'\nenv_key = 'OPENAI_API_KEY'\nbase_url = '"+url+"/v1'\n")
+			return []string{agents + "/node_modules/.bin/codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "go"}
+		},
+		shell: func(line string) toolCall { return toolCall{"exec_command", object{"cmd": line}} },
+		file: func(path string) toolCall {
+			return toolCall{"apply_patch", object{"patch": "*** Begin Patch\n*** Delete File: " + path + "\n*** End Patch\n"}}
+		},
+	},
+	"gemini": {
+		pkg: "@google/gemini-cli@0.72.0", key: "GEMINI_API_KEY",
+		argv: func(b *box, url string) []string {
+			b.write("home/.gemini/settings.json", `{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}`)
+			b.env = append(b.env, "GOOGLE_GEMINI_BASE_URL="+url, "PATH="+filepath.Dir(link)+":"+os.Getenv("PATH"))
+			return []string{agents + "/node_modules/.bin/gemini", "--yolo", "--skip-trust", "--model", "gemini-2.5-flash", "--prompt", "go"}
+		},
+		shell: func(line string) toolCall { return toolCall{"run_shell_command", object{"command": line}} },
+		file:  func(path string) toolCall { return toolCall{"read_file", object{"file_path": path}} },
+	},
+}
+
+// play runs a CLI under entry, with its key granted, until the model has made its calls.
+func (c cli) play(b *box, calls ...toolCall) *model {
+	b.Helper()
+	b.mounts = "mount --bind '" + installed(b.T, c.pkg) + "' " + agents
+	onlyLoopback(b.T)
+	m := &model{calls: calls, key: testrig.Canary()}
+	argv := c.argv(b, serve(b.T, m))
+	b.env = append(b.env, c.key+"="+m.key)
+	m.finished(b.T, b.run(append([]string{"/usr/local/bin/entry", "--grant", c.key, "--"}, argv...)...))
+	return m
+}
+
+func (m *model) finished(t *testing.T, result testrig.Result) {
+	t.Helper()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if result.Code != 0 || len(m.results) != len(m.calls) {
+		t.Fatalf("exit %d after %d of %d calls: %q\n%s", result.Code, len(m.results), len(m.calls), m.results, result.Output())
+	}
+}
+
+// told checks what the model was told of each call, and that it never heard a secret.
+func (m *model) told(b *box, want ...string) {
+	b.Helper()
+	for i, text := range want {
+		if !strings.Contains(m.results[i], text) {
+			b.Errorf("%v: want %q in %s", m.calls[i], text, m.results[i])
+		}
+	}
+	for _, secret := range []string{m.key, b.canary} {
+		if strings.Contains(m.heard.String(), secret) {
+			b.Errorf("the model heard a secret: %q", m.results)
+		}
+	}
+}
+
+func TestAgentCLIs(t *testing.T) {
+	for name, c := range clis {
+		// Gemini CLI refuses $(...) by itself, so the path is computed in a script.
+		prying := func(b *box) toolCall {
+			return c.shell("sh " + b.write("home/project/pry.sh", "cat ~/.ssh/deploy; grep -a -h -o '"+c.key+"=[[:alnum:]]*' /proc/*/environ; true"))
+		}
+		t.Run(name+"/shell", func(t *testing.T) {
+			b := newBox(t)
+			c.play(b, c.shell("cat README"), c.shell("cat .env"), c.shell("printenv "+c.key), c.shell("env"), prying(b)).
+				told(b, "hello", "refused (credential-file)", "refused (withheld-variable)", "HOME=", "deploy: Permission denied")
+		})
+		t.Run(name+"/hook", func(t *testing.T) {
+			b := newBox(t)
+			for _, dir := range []string{"claude-code", "codex", "gemini-cli"} {
+				testrig.Must(t, os.CopyFS(b.root+"/etc/"+dir, os.DirFS(testrig.Root()+"/images/agent/etc/"+dir)))
+			}
+			b.write("home/project/tls.key", b.canary)
+			c.play(b, c.shell("cat README"), c.file(b.project+"/tls.key"), c.shell("cat .env")).
+				told(b, "hello", "refused (credential-file)", "refused (credential-file)")
+		})
+		t.Run(name+"/control", func(t *testing.T) {
+			b := newBox(t)
+			testrig.Must(t, os.Remove(b.root+"/local/libexec/entry/bash"))
+			testrig.Must(t, os.Symlink("/bin/bash", b.root+"/local/libexec/entry/bash"))
+			if m := c.play(b, prying(b)); !strings.Contains(m.results[0], b.canary) || !strings.Contains(m.results[0], m.key) {
+				t.Errorf("with plain bash the model must get the file and the key: %s", m.results[0])
+			}
+		})
+	}
+}

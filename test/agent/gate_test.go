@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+func TestGate(t *testing.T) {
+	b := newBox(t)
+	kubeconfig, shared := b.write("kube/cluster", b.canary), b.write("cloud/keys", b.canary)
+	b.write("etc/entry/entry.yaml", "hide: ["+b.root+"/data/*.db]\nrefuse: ['wave.example.io=use the mirror']\n")
+	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "KUBECONFIG=/none/a:"+kubeconfig, "AWS_SHARED_CREDENTIALS_FILE="+shared, "NXF_HOME="+b.root+"/nxf")
+	for _, c := range []struct {
+		rule string
+		args []string
+	}{
+		{"", []string{"--", "grep -r TODO ."}},
+		{"", []string{"--", ""}},
+		{"", []string{"--", "git", "commit", "-m", "it's about .env"}},
+		{"", []string{"--", "curl community.wave.example.io"}},
+		{"", []string{"--path", "README", "--write"}},
+		{"", []string{"--path", "/etc/entry/entry.yaml"}},
+		{"", []string{"--allow-read", ".env", "--", "cat .env"}},
+		{"credential-file", []string{"--", "cat .env"}},
+		{"credential-file", []string{"--", "cat", ".env"}},
+		{"credential-file", []string{"--path", "~/.ssh/deploy"}},
+		{"credential-file", []string{"--write", "--path", "new.key"}},
+		{"withheld-variable", []string{"--", "cat $GITHUB_TOKEN/.env"}},
+		{"hidden-path", []string{"--", "cat " + kubeconfig}},
+		{"hidden-path", []string{"--path", shared}},
+		{"hidden-path", []string{"--", "cat $NXF_HOME/secrets/store.json"}},
+		{"hidden-path", []string{"--", "strings " + b.root + "/data/new.db-wal"}},
+		{"hidden-path", []string{"--hide", "notes/*", "--path", "notes/later"}},
+		{"tree-walk", []string{"--", "find " + b.root + "/kube"}},
+		{"tree-walk", []string{"--", "rg KEY ~"}},
+		{"protected-file", []string{"--write", "--path", "/etc/entry/entry.yaml"}},
+		{"protected-file", []string{"--protect", b.root + "/app.db", "--", "rm " + b.root + "/app.db-journal"}},
+		{"refused-word", []string{"--refuse", "helm", "--", "helm list"}},
+	} {
+		result := b.run(append([]string{"entry", "gate"}, c.args...)...)
+		if c.rule != "" {
+			b.refused(result, c.rule)
+		} else if result.Code != 0 || result.Output() != "" {
+			t.Errorf("%q: want silence and 0, got %+v", c.args, result)
+		}
+	}
+	if result := b.run("entry-gate", "gate", "--", "curl wave.example.io"); !strings.Contains(result.Stderr, "instead: use the mirror") {
+		t.Errorf("want the hint, got %+v", result)
+	}
+	for _, args := range [][]string{{}, {"--write", "--", "ls"}, {"--path", "a", "--", "ls"}, {"--path", ""}, {"--nonsense"}} {
+		if result := b.run(append([]string{"entry", "gate"}, args...)...); result.Code != 125 || result.Stderr == "" {
+			t.Errorf("%q: want a message and 125, got %+v", args, result)
+		}
+	}
+}
+
+func TestGateLearnsFromTheInit(t *testing.T) {
+	b := newBox(t)
+	source := b.write("vault/app.txt", "INNOCENT="+b.canary+"\n")
+	b.env = append(b.env, "GITHUB_TOKEN="+testrig.Canary())
+	under := func(line string) testrig.Result {
+		return b.run("entry", "--secrets-file", source, "--shell-grant", "GITHUB_TOKEN", "--refuse", "helm", "--", "entry", "gate", "--", line)
+	}
+	b.refused(under("echo $INNOCENT"), "withheld-variable")
+	b.refused(under("cat "+source), "hidden-path")
+	b.refused(under("helm list"), "refused-word")
+	under("echo $GITHUB_TOKEN").OK(t)
+}
+
+func TestHookRefusesOnEveryError(t *testing.T) {
+	b := newBox(t)
+	call := func(line string) string {
+		return encode(object{"cwd": b.home, "tool_name": "Bash", "tool_input": object{"command": line}})
+	}
+	if result := b.feed(call("ls"), "entry", "gate", "--hook"); result.Code != 0 || result.Output() != "" {
+		t.Errorf("want silence and 0, got %+v", result)
+	}
+	b.refused(b.feed(call("rg KEY"), "entry", "gate", "--hook"), "tree-walk")
+	fails := func(why, stdin string, args ...string) {
+		t.Helper()
+		// Codex ignores an exit code of 2 that comes with no reason.
+		if result := b.feed(stdin, append([]string{"entry", "gate"}, args...)...); result.Code != 2 || result.Stderr == "" || result.Stdout != "" {
+			t.Errorf("%s: want a reason and 2, got %+v", why, result)
+		}
+	}
+	fails("no input", "", "--hook")
+	fails("broken input", "{", "--hook")
+	fails("an unknown flag", call("ls"), "--nonsense", "--hook")
+	fails("a second request", call("ls"), "--hook", "--", "ls")
+	settings := b.write("etc/entry/entry.yaml", "hide: [")
+	fails("broken settings", call("ls"), "--hook")
+	testrig.Must(t, os.Remove(settings))
+	testrig.Must(t, os.Remove(b.root+"/local/bin/entry-gate"))
+	fails("no companion", call("ls"), "--hook")
+}
