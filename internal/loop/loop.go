@@ -1,6 +1,6 @@
 // Package loop is the init's event loop: descriptors and timers, on one goroutine.
 //
-// The init uses no channel, no Go timer and hardly a goroutine, because each may
+// The init uses no channel, no Go timer and no other goroutine, because each may
 // make the runtime start a thread, and the runtime aborts if it cannot.
 package loop
 

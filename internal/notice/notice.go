@@ -5,7 +5,6 @@
 package notice
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -20,7 +19,6 @@ import (
 const (
 	maxBacklog = 64 << 10 // later messages are dropped while stderr stays full
 	maxNames   = 20       // of a list in a message
-	pipeBuf    = 4096     // a pipe that polls as writable takes this much at once
 )
 
 // Log writes to stderr without ever blocking on it. The zero Log is ready.
@@ -29,6 +27,7 @@ type Log struct {
 	Raw     bool   // stderr is a terminal that does not add CR to LF
 	Stalled func() // called when messages wait for room on stderr
 	backlog []byte
+	outlet  sysio.Outlet
 }
 
 // Notef tells the user of something that entry did.
@@ -56,20 +55,16 @@ func (l *Log) Warnf(format string, args ...any) {
 // Flush writes what is waiting, and reports whether stderr took it all in time.
 // What a closed stderr refuses is dropped.
 func (l *Log) Flush(timeout time.Duration) bool {
-	for len(l.backlog) > 0 {
-		if !sysio.Ready(unix.Stderr, unix.POLLOUT, timeout) {
+	l.outlet.FD = unix.Stderr
+	for {
+		var stalled bool
+		if l.backlog, stalled, _ = l.outlet.Write(l.backlog); !stalled {
+			return true
+		}
+		if timeout == 0 || !sysio.Ready(unix.Stderr, unix.POLLOUT, timeout) {
 			return false
 		}
-		n, err := unix.Write(unix.Stderr, l.backlog[:min(len(l.backlog), pipeBuf)])
-		switch {
-		case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
-			return false
-		case err != nil:
-			n = len(l.backlog)
-		}
-		l.backlog = l.backlog[n:]
 	}
-	return true
 }
 
 // Printable escapes control characters, so that a name cannot forge a line or drive a terminal.

@@ -8,7 +8,6 @@ package reaper
 import (
 	"errors"
 	"fmt"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +26,7 @@ type Reaper struct {
 	signals  int // the pipe from the handler
 	children map[int]func(Status)
 	onEmpty  func()
+	turns    int // of the loop, until the collector is on
 }
 
 // Status is how a process ended.
@@ -58,8 +58,6 @@ func New() (r *Reaper, err error) {
 		return nil, err
 	}
 	catchSignals(w)
-	// More processors would let the collector start threads at any time, also at the pids limit.
-	runtime.GOMAXPROCS(1)
 	if unix.Getpid() != 1 {
 		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 			return nil, fmt.Errorf("cannot become a subreaper: %w", err)

@@ -13,10 +13,9 @@ import (
 
 // ReserveThreads starts now, before a child can use up the container's pids, each
 // thread that the runtime could want later: it aborts if it cannot have one.
-// blockers counts the goroutines besides the loop that make blocking calls.
-func ReserveThreads(blockers int) {
+func ReserveThreads() {
 	// The monitor, the loop, one asleep on the runtime's timers, and one to run the collector.
-	want := 4 + blockers
+	const want = 4
 	if have, _ := runtime.ThreadCreateProfile(nil); have >= want {
 		return
 	}
@@ -36,17 +35,38 @@ func ReserveThreads(blockers int) {
 	release.Done()
 }
 
-// Settle turns a process that has started up into a small, long-lived one.
-func Settle() {
-	// GOGC and GOMEMLIMIT are meant for the workload.
-	debug.SetMemoryLimit(math.MaxInt64)
-	debug.SetGCPercent(25)
-	unmapProgram()
+// quietTurns is how often the loop may run before the collector is turned on.
+const quietTurns = 64
+
+// Until runs the loop until done reports true.
+//
+// The collector starts a thread for each processor, which at the pids limit is
+// fatal. Going down to one processor costs 240 kB, though, so an init that only
+// waits does without the collector instead.
+func (r *Reaper) Until(done func() bool) {
+	r.Loop.Until(func() bool {
+		switch r.turns++; r.turns {
+		case 1:
+			debug.SetMemoryLimit(math.MaxInt64) // GOGC and GOMEMLIMIT are meant for the workload
+			debug.SetGCPercent(-1)
+		case quietTurns:
+			r.Collect()
+		}
+		return done()
+	})
 }
 
-// unmapProgram lets go of the program's read-only pages. Start-up maps nearly all of
+// Collect turns the collector on, for an init that has more to do than wait.
+func (r *Reaper) Collect() {
+	r.turns = quietTurns
+	runtime.GOMAXPROCS(1)
+	debug.SetMemoryLimit(math.MaxInt64)
+	debug.SetGCPercent(25)
+}
+
+// UnmapProgram lets go of the program's read-only pages. Start-up maps nearly all of
 // them, as the kernel maps many around each fault; the few still in use come back.
-func unmapProgram() {
+func UnmapProgram() {
 	const atHeaders, atHeaderCount, loaded, headers, writable = 3, 5, 1, 6, 2
 	type segment struct {
 		kind, flags               uint32

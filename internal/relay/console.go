@@ -54,6 +54,9 @@ type Console struct {
 	real     *reaper.Terminal
 	loop     *loop.Loop
 	attached bool
+	sink     *sink
+	output   *source
+	typed    []byte // the last keys
 }
 
 // NewConsole returns a console whose output goes to stdout.
@@ -71,7 +74,12 @@ func (r *Relay) NewConsole(l *loop.Loop, real *reaper.Terminal) (*Console, error
 	if c.master, err = unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 3); err != nil {
 		return nil, err
 	}
-	return c, r.sinks[unix.Stdout].add(master, slave)
+	c.sink = r.stdout
+	c.output, err = c.sink.add(master, slave)
+	if err == nil {
+		c.output.idle = c.showEcho
+	}
+	return c, err
 }
 
 // Attach makes the real terminal raw and passes its keys on. Its Restore undoes the first.
@@ -130,6 +138,7 @@ func (c *Console) passKeys() {
 	if c.loop.Unwatch(c.real.FD); n <= 0 {
 		return // it has hung up, and the kernel's HUP is forwarded
 	}
+	c.typed = append(c.typed[max(0, len(c.typed)-256):], keys[:n]...)
 	c.loop.Send(c.master, [][]byte{keys[:n]}, c.listen)
 
 	// The kernel ignores Ctrl-Z for the leader's group, whose parent is in another session.
@@ -138,6 +147,14 @@ func (c *Console) passKeys() {
 		if group, err := unix.IoctlGetUint32(c.master, unix.TIOCGPGRP); err == nil && int(group) == c.Leader && !ignoresStop(c.Leader) {
 			_ = unix.Kill(-c.Leader, unix.SIGSTOP)
 		}
+	}
+}
+
+// showEcho lets out a held tail that is only the echo of the last keys. Else a user who
+// types the first letters of a secret, such as "postgres", would not see them.
+func (c *Console) showEcho() {
+	if c.sink.unsent == nil {
+		c.sink.send(c.output.stream.Release(func(tail []byte) bool { return bytes.HasSuffix(c.typed, tail) }))
 	}
 }
 

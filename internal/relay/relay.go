@@ -1,18 +1,17 @@
 // Package relay carries children's output to entry's own stdout and stderr, with
 // known secrets masked.
 //
-// Each of the two has one goroutine that blocks on it, so a slow reader slows the
-// writers and never the init's loop. They do not share a thread with more writers.
+// It runs on the init's loop and never blocks it. While a reader is slow, the
+// relay stops reading, which slows the writers.
 package relay
 
 import (
 	"fmt"
-	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"entry/internal/launch"
+	"entry/internal/loop"
 	"entry/internal/redact"
 	"entry/internal/secret"
 	"entry/internal/sysio"
@@ -20,97 +19,70 @@ import (
 
 // Relay masks the output of any number of children.
 type Relay struct {
-	sinks   [3]*sink // by descriptor; they are one if stdout and stderr are one file
-	matcher atomic.Pointer[func() *redact.Matcher]
-	stop    [2]int // closing the writing end tells the sinks to finish
-	done    [2]int // the last sink to finish closes the writing end
-	running atomic.Int32
+	loop           *loop.Loop
+	stdout, stderr *sink // the same if they are one file
+	secrets        []secret.Named
+	built          *redact.Matcher
 }
 
-// Joined reports whether stdout and stderr are the same file.
-func Joined() bool {
+// New returns a relay with no streams.
+func New(l *loop.Loop) *Relay {
+	r := &Relay{loop: l}
+	r.stdout, r.stderr = newSink(r, unix.Stdout), newSink(r, unix.Stderr)
 	var out, err unix.Stat_t
-	return unix.Fstat(unix.Stdout, &out) == nil && unix.Fstat(unix.Stderr, &err) == nil && sysio.ID(&out) == sysio.ID(&err)
+	if unix.Fstat(unix.Stdout, &out) == nil && unix.Fstat(unix.Stderr, &err) == nil && sysio.ID(&out) == sysio.ID(&err) {
+		r.stderr = r.stdout
+	}
+	return r
 }
 
-// IsTerminal reports whether a descriptor is a terminal.
-func IsTerminal(fd int) bool {
-	_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-	return err == nil
-}
+// SetSecrets replaces the values to mask.
+func (r *Relay) SetSecrets(secrets []secret.Named) { r.secrets, r.built = secrets, nil }
 
-// New returns a relay for stderr, and for stdout if that is wanted or the same
-// file. reserve is told how many goroutines will block.
-func New(stdout bool, reserve func(goroutines int)) (r *Relay, err error) {
-	r = new(Relay)
-	if r.stop[0], r.stop[1], err = sysio.Pipe(0); err != nil {
-		return nil, err
+// matcher builds the tables only once there is output to mask.
+func (r *Relay) matcher() *redact.Matcher {
+	if r.built == nil {
+		r.built = redact.NewMatcher(r.secrets)
 	}
-	if r.done[0], r.done[1], err = sysio.Pipe(0); err != nil {
-		return nil, err
-	}
-	fds, joined := []int{unix.Stderr}, Joined()
-	if stdout && !joined {
-		fds = append(fds, unix.Stdout)
-	}
-	reserve(len(fds))
-	r.running.Store(int32(len(fds)))
-	for _, fd := range fds {
-		if r.sinks[fd], err = newSink(r, fd); err != nil {
-			return nil, err
-		}
-		go r.sinks[fd].run()
-	}
-	if joined {
-		r.sinks[unix.Stdout] = r.sinks[unix.Stderr]
-	}
-	return r, nil
-}
-
-// SetSecrets replaces the values to mask. Whatever is read from now on has them
-// masked; the tables are built only when there is something to read.
-func (r *Relay) SetSecrets(secrets []secret.Named) {
-	build := sync.OnceValue(func() *redact.Matcher { return redact.NewMatcher(secrets) })
-	r.matcher.Store(&build)
+	return r.built
 }
 
 // Streams returns a child's stderr, and its stdout if that is wanted or the same
 // file. Close each From once the child has started. raw says that a terminal
 // behind them has been made raw, and so adds no CR.
-func (r *Relay) Streams(stdout, raw bool) (files []launch.File, err error) {
-	for _, fd := range [...]int{unix.Stderr, unix.Stdout} {
-		var w int
-		switch {
-		case fd == unix.Stdout && r.sinks[fd] == r.sinks[unix.Stderr]:
-			w, err = unix.FcntlInt(uintptr(files[0].From), unix.F_DUPFD_CLOEXEC, 3) // one pipe keeps their order
-		case fd == unix.Stdout && !stdout:
-			continue
-		default:
-			w, err = r.sinks[fd].open(raw)
-		}
-		if err != nil {
-			for _, file := range files {
-				unix.Close(file.From)
-			}
-			return nil, fmt.Errorf("cannot relay output: %w", err)
-		}
-		files = append(files, launch.File{To: fd, From: w})
+func (r *Relay) Streams(stdout, raw bool) ([]launch.File, error) {
+	errs, err := r.stderr.open(raw)
+	out := -1
+	switch {
+	case err != nil:
+	case r.stdout == r.stderr:
+		out, err = unix.FcntlInt(uintptr(errs), unix.F_DUPFD_CLOEXEC, 3) // one pipe keeps their order
+	case stdout:
+		out, err = r.stdout.open(raw)
+	default:
+		return []launch.File{{To: unix.Stderr, From: errs}}, nil
 	}
-	return files, nil
+	if err != nil {
+		unix.Close(errs)
+		return nil, fmt.Errorf("cannot relay output: %w", err)
+	}
+	return []launch.File{{To: unix.Stderr, From: errs}, {To: unix.Stdout, From: out}}, nil
 }
 
 // Resize gives each terminal of the relay the size of the real one.
 func (r *Relay) Resize() {
-	for _, s := range r.sinks {
-		if s != nil {
-			s.resize()
+	for _, s := range [...]*sink{r.stdout, r.stderr} {
+		for fd := range s.sources {
+			copySize(fd, s.outlet.FD)
 		}
 	}
 }
 
-// Finish has the relay pass on what has been written so far, and no more. It
-// returns a descriptor that becomes readable when that is done.
-func (r *Relay) Finish() (done int) {
-	unix.Close(r.stop[1])
-	return r.done[0]
+// Finish has the relay pass on what has been written so far, and no more.
+func (r *Relay) Finish() {
+	r.stdout.finish()
+	r.stderr.finish()
 }
+
+// Finished reports whether that is done.
+func (r *Relay) Finished() bool { return r.stdout.isEmpty() && r.stderr.isEmpty() }

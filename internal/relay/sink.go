@@ -2,68 +2,64 @@ package relay
 
 import (
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/loop"
 	"entry/internal/redact"
 	"entry/internal/sysio"
 )
 
 const (
-	bufferSize = 128 << 10
-	busyPipe   = 1 << 20 // the size that a pipe gets once it has been found full
+	firstBuffer = 4 << 10
+	busyBuffer  = 128 << 10 // once a read has filled the first
+	busyPipe    = 1 << 20   // the size that a pipe gets once it has been found full
 )
 
 // sink is stdout or stderr, and the sources that feed it.
 type sink struct {
 	relay  *Relay
-	fd     int
-	epoll  int
-	broken bool // the reader has gone
-
-	mu      sync.Mutex
-	sources map[int]*source
+	outlet sysio.Outlet
+	// epoll has the sources, so that one call stops or resumes reading them all.
+	// poll is the outlet under a number of its own, since the notices watch stderr too.
+	epoll, poll int
+	sources     map[int]*source
+	buffer      []byte
+	unsent      []byte // nothing is read while this waits
+	broken      bool   // the reader has gone
+	finishing   bool
 }
 
 // source is the reading end of one child's pipe, or the master of its terminal.
 type source struct {
 	fd     int
 	stream redact.Stream
+	used   bool
 	grown  bool
-	dirty  bool // the stream may hold a tail
+	last   int // what it has given since the relay was told to finish
+	// idle is called when the source has nothing more for now.
+	idle func()
 }
 
-func newSink(r *Relay, fd int) (s *sink, err error) {
-	s = &sink{relay: r, fd: fd, sources: map[int]*source{}}
-	if s.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
-		return nil, fmt.Errorf("cannot relay output: %w", err)
-	}
-	return s, s.watch(r.stop[0])
-}
-
-func (s *sink) watch(fd int) error {
-	return unix.EpollCtl(s.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
+func newSink(r *Relay, fd int) *sink {
+	return &sink{relay: r, outlet: sysio.Outlet{FD: fd}, epoll: -1, poll: -1}
 }
 
 // open returns the writing end of a new source: a terminal, if the sink is one.
 func (s *sink) open(raw bool) (w int, err error) {
 	r := -1
-	if modes, err := unix.IoctlGetTermios(s.fd, unix.TCGETS); err == nil {
+	if modes, err := unix.IoctlGetTermios(s.outlet.FD, unix.TCGETS); err == nil {
 		if modes.Oflag &^= unix.OPOST; raw { // else the real one adds the CR
 			modes.Oflag |= unix.OPOST | unix.ONLCR
 		}
-		r, w, _ = openTerminal(s.fd, modes) // where there are no terminals, a pipe will do
+		r, w, _ = openTerminal(s.outlet.FD, modes) // where there are no terminals, a pipe will do
 	}
 	if r < 0 {
 		if r, w, err = sysio.Pipe(0); err != nil {
 			return -1, err
 		}
 	}
-	if err := s.add(r, w); err != nil {
+	if _, err := s.add(r, w); err != nil {
 		unix.Close(r)
 		unix.Close(w)
 		return -1, err
@@ -71,104 +67,119 @@ func (s *sink) open(raw bool) (w int, err error) {
 	return w, nil
 }
 
-func (s *sink) add(r, w int) error {
+func (s *sink) add(r, w int) (src *source, err error) {
+	if s.sources == nil {
+		if s.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+			return nil, err
+		}
+		if s.poll, err = unix.FcntlInt(uintptr(s.outlet.FD), unix.F_DUPFD_CLOEXEC, 3); err != nil {
+			return nil, err
+		}
+		s.sources = map[int]*source{}
+		s.resume()
+	}
 	_ = unix.Fchmod(w, 0o622) // for /dev/stdout, whichever user the child is or becomes
 	_ = unix.SetNonblock(r, true)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err := s.watch(r)
-	if err == nil {
-		s.sources[r] = &source{fd: r}
+	if err := unix.EpollCtl(s.epoll, unix.EPOLL_CTL_ADD, r, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(r)}); err != nil {
+		return nil, err
 	}
-	return err
+	s.sources[r] = &source{fd: r}
+	return s.sources[r], nil
 }
 
-func (s *sink) all() []*source {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.sources))
-}
-
-func (s *sink) resize() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for fd := range s.sources {
-		copySize(fd, s.fd)
+func (s *sink) resume() {
+	if !s.finishing {
+		_ = s.relay.loop.Watch(s.epoll, loop.Readable, s.pumpReady)
+		return
 	}
-}
-
-func (s *sink) run() {
-	var (
-		events [16]unix.EpollEvent
-		buffer []byte
-	)
-	for finished := false; !finished; {
-		n, _ := unix.EpollWait(s.epoll, events[:], -1)
-		for _, event := range events[:max(n, 0)] {
-			s.mu.Lock()
-			src := s.sources[int(event.Fd)]
-			s.mu.Unlock()
-			if buffer == nil {
-				buffer = make([]byte, bufferSize)
-			}
-			if finished = finished || int(event.Fd) == s.relay.stop[0]; src != nil {
-				s.pump(src, buffer)
+	for _, src := range s.sources {
+		// At most what a pipe can hold: a process that outlived the sweep may write for ever.
+		for s.unsent == nil && s.sources[src.fd] == src {
+			if src.last > busyPipe || !s.pump(src) {
+				s.remove(src)
 			}
 		}
 	}
-	for _, src := range s.all() {
-		// At most what the pipe can hold: a process that outlived the sweep may write for ever.
-		for left := busyPipe; left > 0 && src.fd >= 0; {
-			n := s.pump(src, buffer)
-			if left -= n; n == 0 {
-				break
-			}
+}
+
+// pumpReady serves one source. epoll puts that last, so they take turns.
+func (s *sink) pumpReady() {
+	if len(s.sources) == 1 {
+		for _, src := range s.sources {
+			s.pump(src)
 		}
-		s.flush(src)
+		return
 	}
-	if s.relay.running.Add(-1) == 0 {
-		unix.Close(s.relay.done[1])
+	var event [1]unix.EpollEvent
+	if n, _ := unix.EpollWait(s.epoll, event[:], 0); n == 1 {
+		s.pump(s.sources[int(event[0].Fd)])
 	}
 }
 
-// pump passes on one read from a source, and returns its size.
-func (s *sink) pump(src *source, buffer []byte) int {
-	n, err := unix.Read(src.fd, buffer)
+// pump passes on one read from a source, or its end. It reports whether there was either.
+func (s *sink) pump(src *source) bool {
+	if s.buffer == nil {
+		s.buffer = make([]byte, firstBuffer)
+	}
+	n, err := unix.Read(src.fd, s.buffer)
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+		return false
+	}
+	if n > 0 {
+		if src.used = true; s.finishing {
+			src.last += n
+		}
+		s.send(src.stream.Mask(s.relay.matcher(), s.buffer[:n]))
+	}
 	switch {
-	case n > 0:
-		if n >= 64<<10 && !src.grown {
-			src.grown = true
-			_, _ = unix.FcntlInt(uintptr(src.fd), unix.F_SETPIPE_SZ, busyPipe)
-		}
-		// The matcher is taken after the read, so it knows each secret that the writer could have had.
-		s.write(src.stream.Mask((*s.relay.matcher.Load())(), buffer[:n]))
-		src.dirty = true
-	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
-		return 0
+	case n <= 0 || s.broken: // closed, it gives the writer the SIGPIPE that the real reader would have
+		s.remove(src)
+	case n == firstBuffer && len(s.buffer) == firstBuffer:
+		s.buffer = make([]byte, busyBuffer)
+	case n >= 64<<10 && !src.grown:
+		src.grown = true
+		_, _ = unix.FcntlInt(uintptr(src.fd), unix.F_SETPIPE_SZ, busyPipe)
+	case src.idle != nil:
+		src.idle()
 	}
-	// With its reading end closed, the writer gets SIGPIPE as it would have from the real reader.
-	if n <= 0 || s.broken {
-		s.flush(src)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.sources, src.fd)
-		_ = unix.EpollCtl(s.epoll, unix.EPOLL_CTL_DEL, src.fd, nil) // a child between fork and exec may share it
-		unix.Close(src.fd)
-		src.fd = -1
-	}
-	return max(n, 0)
+	return true
 }
 
-func (s *sink) flush(src *source) {
-	if src.dirty {
-		src.dirty = false
-		s.write(src.stream.Flush((*s.relay.matcher.Load())()))
+func (s *sink) remove(src *source) {
+	delete(s.sources, src.fd)
+	_ = unix.EpollCtl(s.epoll, unix.EPOLL_CTL_DEL, src.fd, nil) // closing is not enough if it has a duplicate
+	unix.Close(src.fd)
+	if src.used && !s.broken {
+		s.send(src.stream.Flush(s.relay.matcher()))
 	}
 }
 
-// write drops what a full disk refuses, as the child's own write would have failed.
-func (s *sink) write(data []byte) {
-	if err := sysio.WriteAll(s.fd, data); errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
-		s.broken = true
+// send writes data, or keeps it and stops reading until there is room. What a
+// full disk refuses is dropped, as the child's own write would have failed.
+func (s *sink) send(data []byte) {
+	rest, stalled, err := s.outlet.Write(data)
+	s.broken = s.broken || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)
+	l := s.relay.loop
+	switch {
+	case stalled && s.unsent == nil:
+		l.Unwatch(s.epoll)
+		_ = l.Watch(s.poll, loop.Writable, func() { s.send(s.unsent) })
+		fallthrough
+	case stalled:
+		s.unsent = rest
+	case s.unsent != nil:
+		s.unsent = nil
+		l.Unwatch(s.poll)
+		s.resume()
 	}
 }
+
+func (s *sink) finish() {
+	if s.sources != nil && !s.finishing {
+		s.finishing = true
+		s.relay.loop.Unwatch(s.epoll)
+		s.resume()
+	}
+}
+
+func (s *sink) isEmpty() bool { return len(s.sources) == 0 && s.unsent == nil }

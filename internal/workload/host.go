@@ -87,9 +87,8 @@ func (h *Host) Open() error {
 		return err
 	}
 	h.term = reaper.OpenTerminal()
-	if err := h.openRelay(); err != nil {
-		return err
-	}
+	h.openRelay()
+	reaper.ReserveThreads()
 	if h.hasRules() {
 		if err := h.listen(); err != nil {
 			return err
@@ -105,8 +104,10 @@ func (h *Host) Open() error {
 		h.sync()
 	}
 	h.Reaper.After(100*time.Millisecond, func() {
-		h.sync()
-		reaper.Settle()
+		if h.sync(); h.watcher != nil {
+			h.Reaper.Collect() // a rotation may be of any size
+		}
+		reaper.UnmapProgram()
 	})
 	return nil
 }
@@ -132,10 +133,8 @@ func (h *Host) Close(hurry func() bool) {
 		h.console.Detach()
 	}
 	if h.relay != nil {
-		done, finished := h.relay.Finish(), false
-		if h.Reaper.Watch(done, loop.Readable, func() { finished = true }) == nil {
-			h.Reaper.Until(func() bool { return finished || hurry() })
-		}
+		h.relay.Finish()
+		h.Reaper.Until(func() bool { return h.relay.Finished() || hurry() })
 	}
 	h.Log.Flush(time.Second)
 	h.term.Restore()

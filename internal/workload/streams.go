@@ -23,32 +23,23 @@ func (w *Workload) masked() (stdout, stderr bool) {
 		return false, false
 	}
 	// The command's piped stdout may be data. If it is stderr's file, the relay takes it anyway.
-	return w.service != nil || relay.IsTerminal(unix.Stdout), true
+	return w.service != nil || sysio.IsTerminal(unix.Stdout), true
 }
 
-func (h *Host) openRelay() (err error) {
-	var stdout, stderr bool
-	for _, w := range h.workloads {
-		out, errs := w.masked()
-		stdout, stderr = stdout || out, stderr || errs
+func (h *Host) openRelay() {
+	if !slices.ContainsFunc(h.workloads, func(w *Workload) bool { _, stderr := w.masked(); return stderr }) {
+		return
 	}
-	if !stderr {
-		reaper.ReserveThreads(0)
-		return nil
-	}
-	if h.relay, err = relay.New(stdout, reaper.ReserveThreads); err != nil {
-		return err
-	}
+	h.relay = relay.New(h.Reaper.Loop)
 	h.updateMasks()
 
 	// A command at a terminal gets one of its own; anything less would break job control.
 	i := slices.IndexFunc(h.workloads, func(w *Workload) bool { return w.service == nil })
-	if i >= 0 && h.term.InForeground() && relay.IsTerminal(unix.Stdin) && relay.IsTerminal(unix.Stdout) {
+	if i >= 0 && h.term.InForeground() && sysio.IsTerminal(unix.Stdin) && sysio.IsTerminal(unix.Stdout) {
 		if masked, _ := h.workloads[i].masked(); masked {
 			h.console, _ = h.relay.NewConsole(h.Reaper.Loop, h.term) // with none to be had, it gets pipes
 		}
 	}
-	return nil
 }
 
 // updateMasks masks what the store knows, and what each live process was given.
@@ -97,7 +88,7 @@ func (w *Workload) addStreams(c *launch.Command, silent bool) (opened []int, err
 		c.Session, c.Terminal = true, h.console.Slave
 		_ = unix.Fchown(c.Terminal, w.user.UID, -1)
 		c.Files = append(c.Files, launch.File{To: unix.Stdin, From: c.Terminal}, launch.File{To: unix.Stdout, From: c.Terminal})
-		if stdout = false; relay.IsTerminal(unix.Stderr) {
+		if stdout = false; sysio.IsTerminal(unix.Stderr) {
 			c.Files, stderr = append(c.Files, launch.File{To: unix.Stderr, From: c.Terminal}), false
 		}
 		h.takeTerminal(0)
@@ -119,7 +110,7 @@ func (h *Host) takeTerminal(group int) {
 	h.term.Restore()
 	if h.console != nil {
 		h.console.Attach()
-		h.Log.Raw = relay.IsTerminal(unix.Stderr)
+		h.Log.Raw = sysio.IsTerminal(unix.Stderr)
 		return
 	}
 	h.term.Remember()
