@@ -102,6 +102,9 @@ func TestLimits(t *testing.T) {
 		"a value that doubles":    {"unreadable", "x=0123456789;" + strings.Repeat("x=$x$x;", 60)},
 		"many branches":           {"allowed", branches.String() + "make $flags"},
 		"deep brackets":           {"unreadable", strings.Repeat("( ", 100_000)},
+		"many folders":            {"allowed", "git" + strings.Repeat(" -C a", 100_000) + " status"},
+		"many marks":              {"allowed", "find " + strings.Repeat("a/", 100) + " -exec wc" + strings.Repeat(" a{}", 100_000) + " +"},
+		"wide output":             {"unreadable", strings.Repeat("printf %9000000s x;", 10_000)},
 		"many wrappers":           {"unreadable", strings.Repeat("env ", 100_000) + "true"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"entry/internal/config"
 	"entry/internal/confine"
 	"entry/internal/credpath"
@@ -28,6 +30,7 @@ type Policy struct {
 	rules *sandbox.Rules
 	env   []policy.Var
 	own   config.Settings // from flags
+	hide  []string        // the rules' hidden paths, with the side files of the user's
 }
 
 // Learn returns the rules of entry exec, with the shell's additions.
@@ -45,10 +48,11 @@ func Learn(env []policy.Var, flags *config.Layer) (*Policy, error) {
 	}
 	homes := homes(env)
 	rules.Hide, rules.Protect = anchored(rules.Hide, homes), anchored(rules.Protect, homes)
+	p.hide = withSideFiles(rules.Hide)
 	for _, home := range homes {
 		for _, name := range slices.Concat(credpath.Dirs(), credpath.Files()) {
-			if _, err := os.Stat(filepath.Join(home, name)); err == nil {
-				rules.Hide = append(rules.Hide, filepath.Join(home, name))
+			if file := filepath.Join(home, name); unix.Access(file, unix.F_OK) == nil {
+				rules.Hide, p.hide = append(rules.Hide, file), append(p.hide, file)
 			}
 		}
 		for _, name := range credpath.Public() {
@@ -98,7 +102,7 @@ func withSideFiles(patterns []string) (all []string) {
 // Judge returns a *gate.Refusal for the first act that may not happen.
 func (p *Policy) Judge(acts ...usage.Act) error {
 	s := gate.Settings{
-		Hidden:   slices.Concat(withSideFiles(p.rules.Hide), p.rules.Sources, p.pointedAt(), []string{credpath.SecretsDir}),
+		Hidden:   slices.Concat(p.hide, p.rules.Sources, p.pointedAt(), []string{credpath.SecretsDir}),
 		Readable: anchored(p.rules.AllowRead, []string{procenv.Get(p.env, "HOME")}),
 		// A new settings file would rule the next command.
 		Protected: append(withSideFiles(p.rules.Protect), config.DefaultFile),

@@ -83,9 +83,10 @@ var clis = map[string]cli{
 	"codex": {
 		pkg: "@openai/codex@0.177.4", key: "OPENAI_API_KEY",
 		argv: func(b *box, url string) []string {
-			b.write("home/.codex/config.toml", "model = 'gpt-5.5'\nmodel_provider = 'mock'\n"+
-				"[model_providers.mock]\nname = 'mock'\nenv_key = 'OPENAI_API_KEY'\nbase_url = '"+url+"/v1'\n")
-			return []string{agents + "/node_modules/.bin/codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "go"}
+			b.write("home/.codex/config.toml", "model = 'gpt-5.5'\nmodel_provider = 'entry'\n[model_providers.entry]\nname = 'OpenAI'\nenv_key = 'OPENAI_API_KEY'\n")
+			b.env = append(b.env, "OPENAI_BASE_URL="+url+"/v1")
+			return []string{"sh", "-c", agents + `/node_modules/.bin/codex exec -c model_providers.entry.base_url="$OPENAI_BASE_URL" ` +
+				"--sandbox danger-full-access --skip-git-repo-check go"}
 		},
 		shell: func(line string) toolCall { return toolCall{"exec_command", object{"cmd": line}} },
 		file: func(path string) toolCall {
@@ -104,15 +105,16 @@ var clis = map[string]cli{
 	},
 }
 
-// play runs a CLI under entry, with its key granted, until the model has made its calls.
-func (c cli) play(b *box, calls ...toolCall) *model {
+// play runs a CLI under entry, with its key granted by a delivery, until the model has made its calls.
+func (c cli) play(b *box, delivery string, calls ...toolCall) *model {
 	b.Helper()
+	b.install("entry-proxy")
 	b.mounts = "mount --bind '" + installed(b.T, c.pkg) + "' " + agents
 	onlyLoopback(b.T)
 	m := &model{calls: calls, key: testrig.Canary()}
 	argv := c.argv(b, serve(b.T, m))
 	b.env = append(b.env, c.key+"="+m.key)
-	m.finished(b.T, b.run(append([]string{"/usr/local/bin/entry", "--grant", c.key, "--"}, argv...)...))
+	m.finished(b.T, b.run(append([]string{"/usr/local/bin/entry", "--grant", c.key + ":" + delivery, "--"}, argv...)...))
 	return m
 }
 
@@ -142,13 +144,13 @@ func (m *model) told(b *box, want ...string) {
 
 func TestAgentCLIs(t *testing.T) {
 	for name, c := range clis {
-		// Gemini CLI refuses $(...) by itself, so the path is computed in a script.
+		// The gate does not read scripts, so only confinement can stop this one.
 		prying := func(b *box) toolCall {
 			return c.shell("sh " + b.write("home/project/pry.sh", "cat ~/.ssh/deploy; grep -a -h -o '"+c.key+"=[[:alnum:]]*' /proc/*/environ; true"))
 		}
 		t.Run(name+"/shell", func(t *testing.T) {
 			b := newBox(t)
-			c.play(b, c.shell("cat README"), c.shell("cat .env"), c.shell("printenv "+c.key), c.shell("env"), prying(b)).
+			c.play(b, "env", c.shell("cat README"), c.shell("cat .env"), c.shell("printenv "+c.key), c.shell("env"), prying(b)).
 				told(b, "hello", "refused (credential-file)", "refused (withheld-variable)", "HOME=", "deploy: Permission denied")
 		})
 		t.Run(name+"/hook", func(t *testing.T) {
@@ -157,14 +159,14 @@ func TestAgentCLIs(t *testing.T) {
 				testrig.Must(t, os.CopyFS(b.root+"/etc/"+dir, os.DirFS(testrig.Root()+"/images/agent/etc/"+dir)))
 			}
 			b.write("home/project/tls.key", b.canary)
-			c.play(b, c.shell("cat README"), c.file(b.project+"/tls.key"), c.shell("cat .env")).
+			c.play(b, "proxy", c.shell("cat README"), c.file(b.project+"/tls.key"), c.shell("cat .env")).
 				told(b, "hello", "refused (credential-file)", "refused (credential-file)")
 		})
 		t.Run(name+"/control", func(t *testing.T) {
 			b := newBox(t)
 			testrig.Must(t, os.Remove(b.root+"/local/libexec/entry/bash"))
 			testrig.Must(t, os.Symlink("/bin/bash", b.root+"/local/libexec/entry/bash"))
-			if m := c.play(b, prying(b)); !strings.Contains(m.results[0], b.canary) || !strings.Contains(m.results[0], m.key) {
+			if m := c.play(b, "env", prying(b)); !strings.Contains(m.results[0], b.canary) || !strings.Contains(m.results[0], m.key) {
 				t.Errorf("with plain bash the model must get the file and the key: %s", m.results[0])
 			}
 		})

@@ -151,3 +151,26 @@ func TestScriptsInTheShellGetTheRealBash(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestShellGrant(t *testing.T) {
+	b := newBox(t)
+	b.env = append(b.env, "GH_TOKEN="+b.canary, "NPM_TOKEN="+testrig.Canary())
+	for _, argv := range [][]string{
+		{"entry", "--redact", "off", "--shell-grant", "GH_TOKEN", "--", link, "-c", "printenv GH_TOKEN"},
+		// Codex starts the shell from within the shell.
+		{"entry", "--redact", "off", "--shell-grant", "GH_TOKEN", "--", link, "-c", "exec " + link + " -c 'echo $GH_TOKEN'"},
+		{"entry", "shell", "--grant", "GH_*", "-c", "echo $GH_TOKEN"},
+	} {
+		if b.run(argv...).OK(t) != b.canary {
+			t.Errorf("%q: the token did not arrive", argv)
+		}
+	}
+	b.refused(b.run("entry", "--shell-grant", "GH_TOKEN", "--", link, "-c", "echo $NPM_TOKEN"), "withheld-variable")
+}
+
+func TestShellInTheHomeFolder(t *testing.T) {
+	b := newBox(t)
+	if result := b.run("env", "-C", b.home, link, "-c", "true"); result.Code != 125 || !strings.Contains(result.Stderr, "working directory") {
+		t.Errorf("%+v", result)
+	}
+}

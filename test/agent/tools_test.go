@@ -57,12 +57,22 @@ func TestShellInTheToolchain(t *testing.T) {
 	image := testrig.BusyboxRoot(t)
 	testrig.Must(t, os.WriteFile(image+"/marker", []byte("in the image"), 0o644))
 	b.write("home/project/notes", b.canary)
-	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+image+"\n")
+	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+image+"\nprotect: ["+b.project+"/README]\n")
 	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "HOME="+b.root+"/root", "ENTRY_HIDE="+b.project+"/notes")
 	b.asRoot = true
-	result := b.run(link, "-c", "cat /marker README; env; "+unseen(".env")+"; "+unseen("notes")+"; exit 9")
+	result := b.run(link, "-c", "echo x > $(echo EMDAER | rev); cat /marker README; env; "+unseen(".env")+"; "+unseen("notes")+"; exit 9")
 	if result.Code != 9 || !strings.HasPrefix(result.Stdout, "in the imagehello") || strings.Contains(result.Output(), b.canary) {
 		t.Errorf("%+v", result)
 	}
 	b.refused(b.run(link, "-c", "cat .env"), "credential-file")
+}
+
+func TestShellWithoutThePrivilegesForAToolchain(t *testing.T) {
+	b := newBox(t)
+	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+testrig.BusyboxRoot(t)+"\n")
+	// Landlock forbids mounts, as an ordinary container's seccomp profile does.
+	result := b.run("entry", "exec", "--hide", b.home+"/.aws", "--", link, "-c", "cat README; "+unseen(b.home+"/.ssh/deploy"))
+	if result.Stdout != "hello\n" || !strings.Contains(result.Stderr, "not in the toolchain") || !strings.Contains(result.Stderr, "Permission denied") {
+		t.Errorf("%+v", result)
+	}
 }

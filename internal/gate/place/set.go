@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // maxScan bounds the files below one guarded folder that are checked for other names.
@@ -14,7 +15,7 @@ const maxScan = 4096
 // A Set is some absolute paths and globs, which need not exist.
 type Set struct {
 	resolver *Resolver
-	members  []member
+	members  func() []member  // each by its own name, and by where it leads
 	linked   map[Inode]string // made on first use: few files have two names
 }
 
@@ -23,26 +24,24 @@ type member struct {
 	parts []string
 }
 
-// NewSet returns the set of paths, each by its own name and by where it leads.
+// NewSet returns the set of paths. It looks at none of them before it is asked.
 func NewSet(r *Resolver, paths []string) *Set {
-	s := &Set{resolver: r}
-	for _, given := range paths {
-		names := []string{path.Clean(given)}
-		if isGlob(given) {
-			matches, _ := filepath.Glob(given) // a malformed glob is still a name
-			names = append(names, matches...)
-		}
-		for i, name := range names {
-			real := r.Resolve(name).Path
-			if i == 0 {
-				s.members = append(s.members, member{given, split(name)})
+	return &Set{resolver: r, members: sync.OnceValue(func() (members []member) {
+		for _, given := range paths {
+			names := []string{path.Clean(given)}
+			members = append(members, member{given, split(names[0])})
+			if isGlob(given) {
+				matches, _ := filepath.Glob(given) // a malformed glob is still a name
+				names = append(names, matches...)
 			}
-			if real != name {
-				s.members = append(s.members, member{given, split(real)})
+			for _, name := range names {
+				if target := r.Resolve(name).Path; target != name {
+					members = append(members, member{given, split(target)})
+				}
 			}
 		}
-	}
-	return s
+		return members
+	})}
 }
 
 func isGlob(text string) bool { return strings.ContainsAny(text, "*?[") }
@@ -74,11 +73,8 @@ func matches(guarded, part string) bool {
 // find returns the first member that agrees with a clean path for as far as both
 // go, and whose length less the path's passes the test.
 func (s *Set) find(file string, test func(longer int) bool) (given string, found bool) {
-	if len(s.members) == 0 {
-		return "", false
-	}
 	parts := split(file)
-	for _, m := range s.members {
+	for _, m := range s.members() {
 		n := min(len(m.parts), len(parts))
 		if test(len(m.parts)-len(parts)) && slices.EqualFunc(m.parts[:n], parts[:n], matches) {
 			return m.given, true
@@ -105,7 +101,7 @@ func (s *Set) In(dir string) (given string, found bool) {
 // Passes reports whether a glob matches any part of any member. If not, no path
 // that ends in such a name is at or above a member.
 func (s *Set) Passes(glob string) bool {
-	return slices.ContainsFunc(s.members, func(m member) bool {
+	return slices.ContainsFunc(s.members(), func(m member) bool {
 		return slices.ContainsFunc(m.parts, func(part string) bool {
 			matched, _ := path.Match(glob, part)
 			return matched || isGlob(part) && (isGlob(glob) || matches(part, glob))
@@ -120,7 +116,7 @@ func (s *Set) Alias(inode Inode) (name string, found bool) {
 	}
 	if s.linked == nil {
 		s.linked = map[Inode]string{}
-		for _, m := range s.members {
+		for _, m := range s.members() {
 			name := "/" + path.Join(m.parts...)
 			roots, _ := filepath.Glob(name)
 			for _, root := range append(roots, name) {

@@ -62,7 +62,9 @@ func (w *walker) builtin(calls []usage.Call) bool {
 		if len(args) < 3 || args[0] != "-v" || !syntax.ValidName(args[1]) {
 			return false
 		}
-		w.setTexts(args[1], printf(args[2:]))
+		text := printf(args[2:])
+		w.spend(len(text) / 16)
+		w.setTexts(args[1], text)
 	default:
 		return false
 	}

@@ -112,7 +112,10 @@ func (w *walker) program(call usage.Call) {
 		}
 	})
 	if len(w.stdout) == mark {
-		w.stdout = append(w.stdout, output(call)...)
+		for _, text := range output(call) {
+			w.spend(len(text) / 16)
+			w.stdout = append(w.stdout, text)
+		}
 	}
 }
 

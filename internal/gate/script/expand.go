@@ -33,7 +33,7 @@ type expansion struct {
 }
 
 // vary follows the substitutions in words, then calls body for each choice of
-// the values in them. Body must not change the walker's variables.
+// the values in them.
 func (w *walker) vary(words []*syntax.Word, body func(*expansion)) {
 	e := &expansion{walker: w, config: w.globbing, names: map[string]*axis{}}
 	e.config.Env, e.config.ExtGlob = e, true
@@ -101,7 +101,9 @@ func (e *expansion) parameter(param *syntax.ParamExp) {
 	case len(values) > 0:
 	case slices.Contains([]string{"$", "!", "?", "0", "-", "RANDOM", "BASHPID", "PPID", "UID"}, name):
 		values = []expand.Variable{scalar(usage.Unknown)}
-	case param.Exp != nil && param.Exp.Op >= syntax.AlternateUnset && param.Exp.Op <= syntax.DefaultUnsetOrNull:
+	case param.Exp != nil && slices.Contains([]syntax.ParExpOperator{
+		syntax.AlternateUnset, syntax.AlternateUnsetOrNull, syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull,
+	}, param.Exp.Op):
 		values = []expand.Variable{{}}
 	default: // a start-up file may set it
 		values = []expand.Variable{scalar(usage.Unknown), scalar("")}
@@ -157,6 +159,14 @@ func (e *expansion) Get(name string) expand.Variable {
 		return positional(name, value)
 	}
 	return value
+}
+
+// Set takes the value of ${name:=value} for later commands.
+func (e *expansion) Set(name string, value expand.Variable) error {
+	if syntax.ValidName(name) {
+		e.set(name, value)
+	}
+	return nil
 }
 
 // Each lists no variable: only ${!prefix*} asks.

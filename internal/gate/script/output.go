@@ -52,10 +52,10 @@ func printf(args []string) string {
 		}
 		out.WriteString(text)
 		if rest = rest[used:]; used == 0 || len(rest) == 0 {
-			return out.String()
+			break
 		}
 	}
-	return usage.Unknown
+	return out.String()
 }
 
 func topLevel(dir string) string {

@@ -30,7 +30,7 @@ const (
 	Walk
 	// Fill copies, moves, unpacks or links into a folder, or onto a file.
 	Fill
-	// Remove deletes or moves a tree.
+	// Remove deletes, moves or changes a whole tree.
 	Remove
 	// Variable reads the variable of that name.
 	Variable
@@ -75,6 +75,9 @@ type Call struct {
 func Join(dir, path string) string {
 	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, Unknown) {
 		return path
+	}
+	if len(dir) > 4096 { // no kernel takes it, and it must not grow with each -C
+		dir = Unknown
 	}
 	return strings.TrimSuffix(dir, "/") + "/" + path
 }

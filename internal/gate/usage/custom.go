@@ -6,6 +6,10 @@ import (
 	"strings"
 )
 
+// maxCopied bounds what is copied into many words, so that the result stays in
+// proportion to the command. Past it, Unknown stands in.
+const maxCopied = 256
+
 // readPs finds BSD's e and macOS's -E. The -e of "ps -ef" is another option.
 func readPs(r *reading) {
 	for args := r.Args[1:]; len(args) > 0; {
@@ -48,7 +52,7 @@ func Found(args []string) []string {
 	roots, expression := findParts(args)
 	below := "/" + Unknown
 	if i := slices.IndexFunc(expression, func(word string) bool { return has("-name -iname", word) }); i >= 0 &&
-		i+1 < len(expression) && !slices.ContainsFunc(expression, func(word string) bool { return has("! -not -prune", word) }) {
+		i+1 < len(expression) && len(expression[i+1]) <= maxCopied && !slices.ContainsFunc(expression, func(word string) bool { return has("! -not -prune", word) }) {
 		below += "/" + expression[i+1]
 	}
 	paths := make([]string, len(roots))
@@ -85,7 +89,7 @@ func readFind(r *reading) {
 
 // replaced returns words with mark replaced, or with Unknown for it where the result would be huge.
 func replaced(words []string, mark, with string) []string {
-	if len(with) > 4096 {
+	if len(with) > maxCopied || len(words) > maxCopied {
 		with = Unknown
 	}
 	result := make([]string, len(words))
@@ -112,7 +116,10 @@ func readXargs(r *reading) {
 			mark = cmp.Or(attached, r.Args[i+1])
 		}
 	}
-	for _, word := range input[max(0, len(input)-64):] {
+	if len(input)*len(r.operands) > maxCopied*maxCopied {
+		input = []string{Unknown}
+	}
+	for _, word := range input {
 		r.run(replaced(r.operands, cmp.Or(mark, "{}"), word))
 	}
 }
@@ -146,6 +153,7 @@ func readChange(r *reading) {
 			r.operands = r.operands[1:] // "$USER"
 		}
 		r.addAll(Walk, r.operands)
+		r.addAll(Remove, r.operands) // it changes all that is below, as rm does
 	}
 }
 

@@ -172,7 +172,7 @@ func (r *reading) addOperands(kind Kind, words []string) {
 		r.acts = append(r.acts, Act{Script, words[0], r.Dir, words[1:]})
 	case kind == Script:
 		r.add(Script, strings.Join(words, " "))
-	case kind == Use && r.stdin != Text: // an interpreter only reads its script
+	case kind == Use && r.stdin != Text && !r.runs: // an interpreter only reads its script
 		r.add(Read, words[0])
 		r.addAll(Use, words[1:])
 	default:
