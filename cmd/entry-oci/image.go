@@ -14,6 +14,7 @@ import (
 	"entry/internal/image/audit"
 	"entry/internal/image/wrap"
 	"entry/internal/policy"
+	"entry/internal/sandbox"
 	"entry/internal/spec"
 )
 
@@ -39,7 +40,7 @@ func newAuditCommand(env []policy.Var) *cobra.Command {
 	asJSON, asSARIF := set.Bool("json", false, "write JSON"), set.Bool("sarif", false, "write SARIF")
 	cmd.MarkFlagsMutuallyExclusive("json", "sarif")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		rules, err := learn(settings, env)
+		rules, err := sandbox.Learn(env, settings)
 		if err != nil {
 			return err
 		}
@@ -48,7 +49,7 @@ func newAuditCommand(env []policy.Var) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			findings, err := audit.Audit(cmd.Context(), img, variants, rules.Policy(), rules.AllowRead)
+			findings, err := audit.Audit(cmd.Context(), img, variants, rules.Policy, rules.AllowRead)
 			switch {
 			case err != nil:
 			case *asSARIF:

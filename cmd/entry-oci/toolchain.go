@@ -9,6 +9,7 @@ import (
 	"entry/internal/config"
 	"entry/internal/image"
 	"entry/internal/policy"
+	"entry/internal/sandbox"
 	"entry/internal/spec"
 	"entry/internal/toolchain"
 )
@@ -75,7 +76,7 @@ type containerFlags struct {
 
 func newContainerFlags(cmd *cobra.Command) *containerFlags {
 	set := cmd.Flags()
-	f := &containerFlags{settings: config.Flags(set, "mode", "strip", "keep", "hide", "allow_read", "quiet")}
+	f := &containerFlags{settings: config.Flags(set, "mode", "strip", "keep", "hide", "allow_read", "quiet", "config")}
 	f.engine.register(set)
 	set.StringArrayVar(&f.Mounts, "mount", nil, "show a path of the host, as `SRC[:DST][:ro]`")
 	set.StringArrayVar(&f.env, "env", nil, "set a variable, as `NAME=VALUE`; a secret is left out")
@@ -89,15 +90,16 @@ func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int
 		return o, errors.New("usage: " + cmd.UseLine())
 	}
 	if f.network != "none" && f.network != "host" {
-		return o, config.Unknown("network", f.network, []string{"none", "host"})
+		return o, errors.New("--network is none or host")
 	}
-	rules, err := learn(f.settings, env)
+	rules, err := sandbox.Learn(env, f.settings)
 	if err != nil {
 		return o, err
 	}
 	o = f.Options
 	o.Command, o.Host, o.HostNetwork = slices.Clone(args[operands:]), env, f.network == "host"
-	o.Policy, o.Hidden, o.Sources, o.Allowed, o.Quiet = rules.Policy(), rules.Hide, rules.SecretsFile, rules.AllowRead, rules.Quiet
+	o.Policy, o.Sources, o.Quiet = rules.Policy, rules.Sources, rules.Quiet
+	o.Hidden, o.Allowed = spec.Paths(rules, env)
 	if o.Extra, err = spec.ParseFlags(f.env, env); err != nil {
 		return o, err
 	}
@@ -108,5 +110,3 @@ func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int
 	o.Address, o.Namespace = f.engine.address, f.engine.namespace
 	return o, err
 }
-
-func learn(l *config.Layer, env []policy.Var) (config.Settings, error) { return config.Load(config.Defaults("entry"), l, env) }

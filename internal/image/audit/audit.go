@@ -25,7 +25,7 @@ import (
 
 const maxFindings = 100_000
 
-// Audit reads every layer of the variants once, as a stream. Files in the image at or below allowed are no finding.
+// Audit reads every layer of the variants once, as a stream. Files in the image at or below the allowed globs are no finding.
 func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p policy.Policy, allowed []string) ([]spec.Finding, error) {
 	var all []spec.Finding
 	scanned := map[digest.Digest]contents{}
@@ -47,7 +47,7 @@ func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p po
 				}
 			}
 			for _, f := range c.found {
-				if slices.ContainsFunc(allowed, func(dir string) bool { return credpath.Within(f.Path, path.Clean(dir)) }) {
+				if slices.ContainsFunc(allowed, func(glob string) bool { return covers(glob, f.Path) }) {
 					continue
 				}
 				files = append(files, spec.Finding{Kind: spec.KindFile, Place: fmt.Sprintf("layer %d %s", n+1, image.ShortID(d)), Name: f.Path, Reason: f.Rule})
@@ -61,6 +61,12 @@ func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p po
 		}
 	}
 	return all, nil
+}
+
+// covers reports whether a glob matches a file or a folder above it.
+func covers(glob, file string) bool {
+	matched, _ := path.Match(glob, file)
+	return matched || file != "/" && covers(glob, path.Dir(file))
 }
 
 func inConfig(v image.Variant, p policy.Policy) []spec.Finding {

@@ -26,8 +26,9 @@ type Request struct {
 	HostNetwork bool
 	Quiet       bool
 
-	Policy                   policy.Policy
-	Hidden, Sources, Allowed []string
+	Policy          policy.Policy
+	Hidden, Allowed []string
+	Sources         []string // the hidden paths that cannot be allowed
 }
 
 // Plan is a checked Request and the facts about its caller. It holds no secret.
@@ -56,7 +57,7 @@ type Plan struct {
 func NewPlan(r Request) (*Plan, error) {
 	p := &Plan{
 		Command: r.Command, HostNetwork: r.HostNetwork, Quiet: r.Quiet, Policy: r.Policy,
-		Hidden: slices.Concat(r.Hidden, r.Sources), Allowed: r.Allowed, host: r.Host, extra: r.Extra,
+		Hidden: r.Hidden, Allowed: r.Allowed, host: r.Host, extra: r.Extra,
 		Rootless: os.Geteuid() != 0, FileLimit: launch.FileLimit(), User: caller(),
 	}
 	for _, allowed := range r.Allowed {
