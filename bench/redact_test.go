@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"entry/internal/redact"
 	"entry/internal/secret"
+	"entry/internal/testrig"
 )
 
 // maskJob is a text, and the secrets to mask in it.
@@ -95,6 +98,81 @@ func (j maskJob) named() (secrets []secret.Named) {
 		secrets = append(secrets, secret.Named{Name: fmt.Sprintf("S%d_TOKEN", i), Value: secret.New(value)})
 	}
 	return secrets
+}
+
+func (j maskJob) env() (env []string) {
+	for _, s := range j.named() {
+		env = append(env, s.Name+"="+s.Value.Reveal())
+	}
+	return env
+}
+
+// throughPipe returns a run of argv that reads file and writes to a pipe, which we empty.
+func throughPipe(b *testing.B, env []string, file string, masks bool, argv ...string) func() {
+	buffer := make([]byte, 1<<20)
+	return func() {
+		input, err := os.Open(file)
+		testrig.Must(b, err)
+		defer input.Close()
+		cmd := testrig.Command(b, env, argv...)
+		cmd.Stdin = input
+		output, err := cmd.StdoutPipe()
+		testrig.Must(b, err)
+		testrig.Must(b, cmd.Start())
+		_, err = io.ReadFull(output, buffer[:100]) // the first line holds a secret
+		if bytes.Contains(buffer[:100], []byte("[redacted")) != masks {
+			b.Fatalf("%v wrote %q, %v", argv, buffer[:100], err)
+		}
+		for err == nil {
+			_, err = output.Read(buffer)
+		}
+		testrig.Must(b, cmd.Wait())
+	}
+}
+
+// BenchmarkRedact times 256 MB from a file to a pipe. Under the init a cat feeds the
+// relay, so a second cat in the relay's place is shown too.
+func BenchmarkRedact(b *testing.B) {
+	testrig.Need(b, "rg")
+	for _, job := range maskJobs {
+		b.Run(job.name, func(b *testing.B) {
+			dir, entry := testrig.Dir(b), testrig.Entry(b)
+			file := testrig.Write(b, dir+"/log", string(job.text(256<<20)), 0o644)
+			patterns := testrig.Write(b, dir+"/patterns", strings.Join(job.values(), "\n"), 0o644)
+			cat := contender{"cat", throughPipe(b, nil, file, false, "cat")}
+			rg := contender{"rg", throughPipe(b, nil, file, true, "rg", "--passthru", "-F", "-f", patterns, "-r", "[redacted]")}
+			b.Run("command", func(b *testing.B) {
+				race(b, contender{"entry", throughPipe(b, job.env(), file, true, entry, "redact")}, cat, rg)
+			})
+			b.Run("relay", func(b *testing.B) {
+				race(b, contender{"entry", throughPipe(b, job.env(), file, true, entry, "--redact", "all", "--grant", "S0_TOKEN", "--", "cat")},
+					cat, contender{"cat|cat", throughPipe(b, nil, file, false, "sh", "-c", "cat | cat")}, rg)
+			})
+		})
+	}
+}
+
+// echoLine starts cmd, and returns a run that sends it one line and waits for it to come back.
+func echoLine(b *testing.B, cmd *exec.Cmd) func() {
+	input, err := cmd.StdinPipe()
+	testrig.Must(b, err)
+	output, err := cmd.StdoutPipe()
+	testrig.Must(b, err)
+	testrig.Must(b, cmd.Start())
+	b.Cleanup(func() { input.Close(); _ = cmd.Wait() })
+	line := []byte("2026-03-04T05:06:07Z INFO request done in 12 ms\n")
+	return func() {
+		_, err := input.Write(line)
+		testrig.Must(b, err)
+		_, err = io.ReadFull(output, line)
+		testrig.Must(b, err)
+	}
+}
+
+// BenchmarkRelayLine times one short line through cat, with and without the relay.
+func BenchmarkRelayLine(b *testing.B) {
+	relayed := testrig.Command(b, maskJob{secrets: 20}.env(), testrig.Entry(b), "--redact", "all", "--grant", "S0_TOKEN", "--", "cat")
+	race(b, contender{"entry", echoLine(b, relayed)}, contender{"cat", echoLine(b, testrig.Command(b, nil, "cat"))})
 }
 
 // BenchmarkRedactEngine leaves the kernel out, for profiles.

@@ -132,6 +132,22 @@ func TestRotationAppliesToTheHeldTail(t *testing.T) {
 	}
 }
 
+func TestTheRestOfAReleasedTailIsStillMasked(t *testing.T) {
+	value := testrig.Canary()
+	m := NewMatcher(named(value))
+	for rest, want := range map[string]string{value[3:] + " ": label + " ", "! ": "! "} {
+		var s Stream
+		got := string(s.Mask(m, []byte("$ "+value[:3])))
+		got += string(s.Release(func([]byte) bool { return false })) + "|"
+		for range 2 {
+			got += string(s.Release(func([]byte) bool { return true }))
+		}
+		if got += string(s.Mask(m, []byte(rest))); got != "$ |"+value[:3]+want {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
 func TestCleanChunksAreNotCopied(t *testing.T) {
 	m, chunk := NewMatcher(named(testrig.Canary())), []byte("Enter your name: ")
 	var s Stream

@@ -39,7 +39,7 @@ func Placeholder() string {
 	var random [placeholderBytes]byte
 	for {
 		// A read this small is never short, and is interrupted only early in boot.
-		switch _, err := unix.Getrandom(random[:], 0); err { //nolint:errorlint // a bare errno
+		switch _, err := unix.Getrandom(random[:], 0); err {
 		case nil:
 			return placeholderPrefix + hex.EncodeToString(random[:])
 		case unix.EINTR:

@@ -58,6 +58,13 @@ type mock struct {
 
 func newMock(t *testing.T, http2 bool, handler http.HandlerFunc) *mock {
 	t.Helper()
+	m := unstartedMock(t, http2, handler)
+	m.StartTLS()
+	return m
+}
+
+func unstartedMock(t *testing.T, http2 bool, handler http.HandlerFunc) *mock {
+	t.Helper()
 	m := &mock{}
 	m.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != warmUp {
@@ -72,9 +79,8 @@ func newMock(t *testing.T, http2 bool, handler http.HandlerFunc) *mock {
 	if http2 {
 		m.TLS.NextProtos = []string{"h2", "http/1.1"}
 	}
-	m.StartTLS()
 	t.Cleanup(func() { m.CloseClientConnections(); m.Close() })
-	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: m.Certificate().Raw})
+	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
 	m.certFile = testrig.Write(t, filepath.Join(testrig.Dir(t), "ca.pem"), string(cert), 0o644)
 	return m
 }
@@ -160,7 +166,12 @@ func (d *daemon) authorization() string { return "Authorization: Bearer " + d.gr
 
 func (d *daemon) log(t *testing.T) string {
 	t.Helper()
-	text, err := os.ReadFile(d.logFile)
+	return readFile(t, d.logFile)
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
 	testrig.Must(t, err)
 	return string(text)
 }

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -75,11 +74,9 @@ func TestAStreamThatBreaksIsNotPassedOffAsWhole(t *testing.T) {
 // peakMB returns the most memory that the proxy has had resident.
 func (d *daemon) peakMB(t *testing.T) int {
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid))
-	testrig.Must(t, err)
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	_, line, _ := strings.Cut(readFile(t, fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid)), "VmHWM:")
 	var kilobytes int
-	_, err = fmt.Sscan(line, &kilobytes)
+	_, err := fmt.Sscan(line, &kilobytes)
 	testrig.Must(t, err)
 	t.Logf("peak memory: %d MB", kilobytes>>10)
 	return kilobytes >> 10
