@@ -120,12 +120,13 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 	return err
 }
 
-// setUserNamespace leaves out what needs a second user or group, or the host's root.
+// setUserNamespace maps the caller to root, as runc requires, though with no capability.
+// It leaves out what needs a second user or group, or the host's root.
 func (p *Plan) setUserNamespace(s *specs.Spec) {
 	s.Linux.Namespaces = append(s.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
-	s.Linux.UIDMappings = []specs.LinuxIDMapping{{ContainerID: p.User.UID, HostID: uint32(os.Geteuid()), Size: 1}}
-	s.Linux.GIDMappings = []specs.LinuxIDMapping{{ContainerID: p.User.GID, HostID: uint32(os.Getegid()), Size: 1}}
-	s.Linux.Resources, s.Process.User.AdditionalGids = nil, nil
+	s.Linux.UIDMappings = []specs.LinuxIDMapping{{HostID: uint32(os.Geteuid()), Size: 1}}
+	s.Linux.GIDMappings = []specs.LinuxIDMapping{{HostID: uint32(os.Getegid()), Size: 1}}
+	s.Linux.Resources, s.Process.User = nil, specs.User{Umask: p.User.Umask}
 	s.Mounts = slices.DeleteFunc(s.Mounts, func(m specs.Mount) bool { return m.Type == "sysfs" && p.HostNetwork })
 	for i, m := range s.Mounts {
 		s.Mounts[i].Options = slices.DeleteFunc(m.Options, func(option string) bool { return option == "gid=5" })

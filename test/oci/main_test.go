@@ -1,0 +1,156 @@
+// Package oci tests `entry spec`, `entry toolchain` and `entry image` against real runtimes.
+package oci
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"entry/internal/testrig"
+)
+
+func TestMain(m *testing.M) { testrig.Main(m) }
+
+// A shell is a user's session: a home, a project folder, and no engine but those that a test names.
+type shell struct {
+	*testing.T
+	home, work string
+	env        []string
+	prefix     []string // of the entry command
+}
+
+func newShell(t *testing.T) *shell {
+	t.Helper()
+	testrig.Build(t, "cmd/entry-oci")
+	s := &shell{T: t, home: testrig.Dir(t), work: testrig.Dir(t), prefix: []string{testrig.Entry(t)}}
+	s.env = []string{"HOME=" + s.home, "DOCKER_HOST=unix://" + s.home + "/no.sock", "DOCKER_CONFIG=" + s.home + "/.docker"}
+	return s
+}
+
+func (s *shell) command(args ...string) *exec.Cmd {
+	cmd := testrig.Command(s.T, s.env, append(s.prefix[:len(s.prefix):len(s.prefix)], args...)...)
+	cmd.Dir = s.work
+	return cmd
+}
+
+func (s *shell) entry(args ...string) testrig.Result {
+	s.Helper()
+	return testrig.Run(s.T, s.command(args...))
+}
+
+// host runs a script outside any container, in the project folder.
+func (s *shell) host(script string, args ...string) string {
+	s.Helper()
+	cmd := testrig.Command(s.T, s.env, append([]string{"bash", "-ec", script, "bash"}, args...)...)
+	cmd.Dir = s.work
+	return testrig.Run(s.T, cmd).OK(s.T)
+}
+
+func (s *shell) write(name, content string) string {
+	s.Helper()
+	return testrig.Write(s.T, filepath.Join(s.work, name), content, 0o644)
+}
+
+// expect checks an exit code, and that the output holds each text.
+func (s *shell) expect(r testrig.Result, code int, texts ...string) {
+	s.Helper()
+	if r.Code != code {
+		s.Errorf("exit %d, want %d\n%s", r.Code, code, r.Output())
+	}
+	s.has(r.Output(), texts...)
+}
+
+func (s *shell) has(output string, texts ...string) {
+	s.Helper()
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			s.Errorf("no %q in:\n%s", text, output)
+		}
+	}
+}
+
+func (s *shell) lacks(output string, texts ...string) {
+	s.Helper()
+	for _, text := range texts {
+		if strings.Contains(output, text) {
+			s.Errorf("%q is in:\n%s", text, output)
+		}
+	}
+}
+
+func (s *shell) equal(got, want string) {
+	s.Helper()
+	if got != want {
+		s.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+// useDocker points the shell at the package's engine.
+func (s *shell) useDocker() *testrig.Engine {
+	engine := testrig.Docker(s.T)
+	s.env = append(s.env, "DOCKER_HOST="+engine.Host, "DOCKER_BUILDKIT=0")
+	return engine
+}
+
+// useContainerd points the shell at a namespace of its own in the engine's containerd.
+func (s *shell) useContainerd() {
+	testrig.Need(s.T, "ctr")
+	s.env = append(s.env, "CONTAINERD_ADDRESS="+testrig.Docker(s.T).Containerd, "CONTAINERD_NAMESPACE="+strings.ToLower(testrig.Canary()))
+}
+
+// useRegistry starts a registry on loopback that wants a password, and logs in to it.
+func (s *shell) useRegistry() (address string, stop func()) {
+	testrig.Need(s.T, "docker-registry")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testrig.Must(s.T, err)
+	address, dir, password := listener.Addr().String(), testrig.Dir(s.T), testrig.Canary()
+	testrig.Must(s.T, listener.Close())
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
+	testrig.Must(s.T, err)
+	testrig.Write(s.T, dir+"/users", "u:"+string(hash)+"\n", 0o600)
+	registry := testrig.Command(s.T, nil, "docker-registry", "serve", testrig.Write(s.T, dir+"/config.yml", fmt.Sprintf(
+		"version: 0.1\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: %q}\nauth: {htpasswd: {realm: test, path: %[1]s/users}}\n", dir, address), 0o600))
+	testrig.Must(s.T, registry.Start())
+	stop = func() { _ = registry.Process.Kill(); _ = registry.Wait() }
+	s.Cleanup(stop)
+	testrig.Eventually(s.T, "the registry", func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	testrig.Write(s.T, s.home+"/.docker/config.json", fmt.Sprintf(`{"auths":{%q:{"username":"u","password":%q}}}`, address, password), 0o600)
+	return address, stop
+}
+
+func decode[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in:\n%s", err, text)
+	}
+	return value
+}
+
+func encode[T any](t *testing.T, value T) string {
+	t.Helper()
+	data, err := json.Marshal(value)
+	testrig.Must(t, err)
+	return string(data)
+}
+
+func read(t *testing.T, file string) string {
+	t.Helper()
+	data, err := os.ReadFile(file)
+	testrig.Must(t, err)
+	return string(data)
+}
+
+// armoured returns text in the form of a PEM block.
+func armoured(kind, body string) string {
+	return "-----BEGIN " + kind + "-----\n" + body + "\n-----END " + kind + "-----\n"
+}

@@ -1,0 +1,85 @@
+package oci
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"entry/internal/testrig"
+)
+
+func TestSpecEnvUnderRunc(t *testing.T) {
+	c := newToolchain(t)
+	canary := testrig.Canary()
+	c.write("image.json", `{"config":{"Env":["PATH=/bin","PORT=1","LANG=C","IMAGE_TOKEN=`+canary+`"]}}`)
+	c.env = append(c.env, "API_TOKEN="+canary, "PORT=80", "QUOTED=a \"b\"\n\\ é <&>", "ENTRY_MODE=inherit", "HOSTNAME=host")
+	env := decode[[]string](t, c.entry("spec", "env", "--image-config", "image.json", "--env", "LANG=C.UTF-8").OK(t))
+	want := []string{"PATH=/bin", "PORT=80", "LANG=C.UTF-8", "QUOTED=a \"b\"\n\\ é <&>"}
+	c.equal(fmt.Sprintf("%q", env), fmt.Sprintf("%q", want))
+
+	c.host("runc spec")
+	s := decode[specs.Spec](t, read(t, c.work+"/config.json"))
+	s.Root.Path, s.Process.Terminal, s.Process.Env, s.Process.Args = strings.TrimPrefix(c.image, "rootfs:"), false, env, []string{"env"}
+	c.write("config.json", encode(t, s))
+	c.equal(c.host(`runc --root state run "$1"`, testrig.Canary()), strings.Join(want, "\n")+"\nHOME=/root")
+	c.expect(c.entry("spec", "check", "config.json"), 0)
+
+	c.env = append(c.env, "LATIN=caf\xe9")
+	r := c.entry("spec", "env")
+	c.expect(r, 125, "LATIN")
+	c.lacks(r.Output(), "caf", "[")
+}
+
+func TestSpecCheckOnWhatDockerWrote(t *testing.T) {
+	s := newShell(t)
+	engine, canary := s.useDocker(), testrig.Canary()
+	check := func(flags ...string) testrig.Result {
+		id := engine.Start(t, append(flags, testrig.BaseImage, "sleep", "1000")...)
+		return s.entry("spec", "check", filepath.Join(filepath.Dir(engine.Containerd), "daemon/io.containerd.runtime.v2.task/moby", id, "config.json"))
+	}
+	s.write("src/main.c", "")
+	s.expect(check("-e", "PORT=80", "-v", s.work+":/work"), 0)
+
+	s.write(".env", canary)
+	s.write("src/.env", canary)
+	s.write("keys/.ssh/id_rsa", canary)
+	r := check("-e", "API_TOKEN="+canary, "--pid=host", "--cap-add=SYS_PTRACE", "-v", s.work+":/work", "-v", "/dev/null:/work/src/.env",
+		"-v", strings.TrimPrefix(engine.Host, "unix://")+":/engine")
+	s.expect(r, 1, "process.env: API_TOKEN", "/work/.env", "/work/keys/.ssh", "/engine (engine socket", "PID namespace", "CAP_SYS_PTRACE")
+	s.lacks(r.Output(), canary, "src/.env")
+}
+
+func TestSpecCheckOnWhatContainerdWrote(t *testing.T) {
+	s := newShell(t)
+	s.useContainerd()
+	canary, root := testrig.Canary(), testrig.BusyboxRoot(t)
+	s.write("home/.kube/config", canary)
+	s.host(`ln -s home/.kube innocent; ctr containers create --rootfs "$1" clean; ctr containers info --spec clean >clean.json
+		ctr containers create --rootfs --env "DB_PASSWORD=$2" --mount "type=none,src=$PWD/innocent,dst=/data,options=rbind:ro" "$1" leaky
+		ctr containers info leaky >leaky.json`, root, canary)
+	s.expect(s.entry("spec", "check", "--json", "clean.json"), 0, `"findings": []`)
+	r := s.entry("spec", "check", "--json", "leaky.json")
+	s.expect(r, 1, `"name": "DB_PASSWORD"`, `"name": "/data"`)
+	s.lacks(r.Output(), canary)
+}
+
+func TestSpecCheckOnWhatTheKubeletWrote(t *testing.T) {
+	s, node, canary := newShell(t), testrig.Kubelet(t), testrig.Canary()
+	s.write("token", canary)
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {hostNetwork: true, %s
+  containers: [{name: app, image: "%s", imagePullPolicy: Never, command: [sh, -c, "echo ready; sleep 1000"], %s}]}}`
+	node.Apply(t, "---\n"+fmt.Sprintf(pod, "clean", "", testrig.BaseImage, `env: [{name: PORT, value: "80"}]`))
+	node.Apply(t, "---\n"+fmt.Sprintf(pod, "leaky", "hostPID: true, volumes: [{name: v, hostPath: {path: "+s.work+"}}],", testrig.BaseImage,
+		"env: [{name: API_TOKEN, value: "+canary+"}], volumeMounts: [{name: v, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]"))
+	check := func(pod string) testrig.Result {
+		node.AwaitLog(t, pod, "app", "ready")
+		return node.Enter(t, testrig.Entry(t), "spec", "check", node.Spec(t, pod, "app"))
+	}
+	s.expect(check("clean"), 0)
+	r := check("leaky")
+	s.expect(r, 1, "API_TOKEN", "serviceaccount", "PID namespace")
+	s.lacks(r.Output(), canary)
+}
