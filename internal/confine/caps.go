@@ -38,6 +38,11 @@ func (c capabilities) unbound(p *launch.Plan, drop uint64) {
 	}
 }
 
+// wouldReturn reports whether an exec by root would bring back dropped capabilities, since unbound cannot work.
+func (c capabilities) wouldReturn(drop uint64) bool {
+	return drop&c.permitted() != 0 && c.permitted()&(1<<unix.CAP_SETPCAP) == 0
+}
+
 // drop adds the call that gives up capabilities, if any of them is held.
 func (c capabilities) drop(p *launch.Plan, drop uint64) {
 	if drop&c.permitted() == 0 {

@@ -21,10 +21,11 @@ import (
 )
 
 // Request is what one child must not reach. Hide, Protect and AllowRead hold
-// patterns, as Expand takes them; the other paths are plain and absolute.
+// patterns, which may start with ~; the other paths are plain and absolute.
 type Request struct {
 	User    User
 	Isolate bool // other processes hold secrets
+	Granted bool // the child has a grant, and so must not change what the sources give it
 
 	Sources   []string       // must be hidden
 	Retired   []sysio.FileID // files that were sources, wherever they are now
@@ -80,7 +81,7 @@ func Prepare(r Request) (*Cell, error) {
 	if !r.Isolate && !r.wantsRules() {
 		return c, nil
 	}
-	t := tree{Request: r, abi: ABI(), modesBind: r.User.Switch || c.caps.permitted()&pastModes == 0}
+	t := tree{Request: r, abi: ABI(), modesBind: r.User.Switch && r.User.UID != 0 || c.caps.permitted()&pastModes == 0}
 	if err := t.build(); err != nil {
 		return nil, err
 	}
@@ -141,8 +142,10 @@ func (c *Cell) Apply(p *launch.Plan) {
 		}
 	}
 	c.caps.drop(p, drop)
-	if c.Domain {
+	if c.Domain || c.caps.wouldReturn(c.drop) {
 		p.Must("set no_new_privs", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
+	}
+	if c.Domain {
 		p.Must("enter a Landlock domain (they nest at most 16 deep)", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(c.ruleset))
 	}
 }

@@ -1,8 +1,9 @@
 package confine
 
 import (
-	"fmt"
+	"errors"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -14,7 +15,7 @@ func (t *tree) barredByMode(path string, stat *unix.Stat_t, target target) bool 
 	if target.protect && isReadOnly(path) {
 		return true
 	}
-	if !t.modesBind || t.User.UID == 0 {
+	if !t.modesBind {
 		return false
 	}
 	isDir, fixed := sysio.Is(stat, unix.S_IFDIR), true
@@ -34,8 +35,13 @@ func (t *tree) barredByMode(path string, stat *unix.Stat_t, target target) bool 
 		return fixed && !isDir && (stat.Mode == 0 || t.User.barred(path, stat, mayWrite))
 	case stat.Mode == 0:
 		return false
+	case isDir && t.User.barred(path, stat, maySearch):
+		return true
 	case isDir:
-		return t.User.barred(path, stat, maySearch)
+		// A folder can gain a readable file, so the modes of its files count only where no rule can be had.
+		if !target.source || t.abi >= MinABI || t.mayWriteIn(path) || len(t.User.readable(path)) > 0 {
+			return false
+		}
 	case sysio.Is(stat, unix.S_IFSOCK):
 		return t.User.barred(path, stat, mayWrite)
 	case !t.User.barred(path, stat, mayRead):
@@ -47,26 +53,73 @@ func (t *tree) barredByMode(path string, stat *unix.Stat_t, target target) bool 
 	return true
 }
 
+// readable returns the files at or below a path whose mode does not bar the user.
+// It follows no link below the path: what one leads to is a source of its own.
+func (u User) readable(path string) (files []string) {
+	var stat unix.Stat_t
+	switch {
+	case unix.Stat(path, &stat) != nil:
+		return nil
+	case !sysio.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, mayRead), sysio.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, maySearch):
+		return nil
+	}
+	names, err := sysio.Names(unix.AT_FDCWD, path)
+	if err != nil {
+		return []string{path}
+	}
+	for _, name := range names {
+		if entry := filepath.Join(path, name); unix.Lstat(entry, &stat) == nil && !sysio.Is(&stat, unix.S_IFLNK) {
+			files = append(files, u.readable(entry)...)
+		}
+	}
+	return files
+}
+
 // KeepBarred takes from a source, which its mode had hidden from the user, the
 // read permission that a rotation gave it. It reports whether it had to.
-func (u User) KeepBarred(path string) (changed bool, err error) {
-	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil || u.barred(path, &stat, mayRead) {
-		return false, nil
+func (u User) KeepBarred(source string) (changed bool, err error) {
+	for _, path := range u.readable(source) {
+		var stat unix.Stat_t
+		if unix.Stat(path, &stat) != nil {
+			continue
+		}
+		if changed = true; int(stat.Uid) == u.UID {
+			err = errors.Join(err, unix.Chown(path, unix.Geteuid(), -1))
+		}
+		err = errors.Join(err, unix.Chmod(path, stat.Mode&0o700))
 	}
-	if int(stat.Uid) == u.UID {
-		err = unix.Chown(path, unix.Geteuid(), -1)
+	return changed, err
+}
+
+// tampering returns the rights with which the child could have a source give it
+// another secret under the name that it was granted, as `mv OTHER MINE` would.
+func (t *tree) tampering(path string, stat *unix.Stat_t) (rights access) {
+	edit := write
+	if t.abi < truncateABI {
+		edit &^= truncate
 	}
-	if err == nil {
-		err = unix.Chmod(path, stat.Mode&0o700)
+	switch {
+	case sysio.Is(stat, unix.S_IFREG) && t.mayWrite(path, stat):
+		return edit
+	case !sysio.Is(stat, unix.S_IFDIR) || !t.mayWrite(path, stat):
+		return 0
 	}
-	return true, err
+	// Compose mounts each file alone in a writable folder. There only a new symlink could do it.
+	names, _ := sysio.Names(unix.AT_FDCWD, path)
+	if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !isMount(filepath.Join(path, name)) }) {
+		return symlink
+	}
+	return edit | unlink | link | symlink
 }
 
 // mayWriteIn reports whether the child could make an entry in a folder.
 func (t *tree) mayWriteIn(dir string) bool {
 	var stat unix.Stat_t
-	return unix.Stat(dir, &stat) == nil && !isReadOnly(dir) && (!t.modesBind || !t.User.barred(dir, &stat, mayWrite))
+	return unix.Stat(dir, &stat) == nil && t.mayWrite(dir, &stat)
+}
+
+func (t *tree) mayWrite(path string, stat *unix.Stat_t) bool {
+	return !isReadOnly(path) && (!t.modesBind || !t.User.barred(path, stat, mayWrite))
 }
 
 func isReadOnly(path string) bool {
@@ -76,10 +129,11 @@ func isReadOnly(path string) bool {
 
 // isFixed reports whether nobody can rename or link a file: it is on a read-only
 // mount, or is a mount itself.
-func isFixed(path string) bool {
+func isFixed(path string) bool { return isReadOnly(path) || isMount(path) }
+
+func isMount(path string) bool {
 	var stat unix.Statx_t
-	return isReadOnly(path) ||
-		unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	return unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
 // hasDistantLink reports whether a file has a name outside its folder that the
@@ -98,46 +152,4 @@ func hasDistantLink(path string, stat *unix.Stat_t) bool {
 		}
 	}
 	return left > 0
-}
-
-// checkWorkingDir refuses rules under which the child could not work in its own
-// folder. / is exempt: every rule freezes it, and it is the default of an image.
-func (t *tree) checkWorkingDir() error {
-	dir, err := t.Dir, error(nil)
-	if dir == "" {
-		dir, err = unix.Getwd()
-	} else if dir, err = filepath.Abs(dir); err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil || dir == "/" {
-		return nil //nolint:nilerr // there is no folder to break
-	}
-	n, denied := t.root.find(dir)
-	switch {
-	case denied&read != 0:
-		return fmt.Errorf("the working directory %s is hidden; start elsewhere, or leave it readable with --allow-read", dir)
-	case denied != 0 || !n.isFrozen() || !t.mayWriteIn(dir):
-		return nil
-	}
-	path, leaf := n.culprit(dir)
-	if leaf.deny&write != 0 {
-		return fmt.Errorf("protecting %s would stop new files in the working directory %s; "+
-			"move it elsewhere, mount it read-only, or accept changes to it with --no-confine", path, dir)
-	}
-	return fmt.Errorf("hiding %s would make new files in the working directory %s unreadable; move it elsewhere, such as /run/secrets, "+
-		"start in another folder, make it readable by root alone and add --user, or leave it readable with --allow-read %[1]s", path, dir)
-}
-
-// culprit returns the first path below a frozen folder that freezes it.
-func (n *node) culprit(path string) (string, *node) {
-	first := ""
-	for name, child := range n.children {
-		if (child.deny|child.below)&(read|create) != 0 && (first == "" || name < first) {
-			first = name
-		}
-	}
-	if n.deny != 0 || first == "" {
-		return path, n
-	}
-	return n.children[first].culprit(filepath.Join(path, first))
 }

@@ -37,10 +37,14 @@ func parseMounts(text string) (list []mount) {
 // unescape decodes the \ooo of /proc/self/mountinfo.
 func unescape(field string) string {
 	before, after, found := strings.Cut(field, `\`)
-	if code, err := strconv.ParseUint(after[:min(len(after), 3)], 8, 8); found && len(after) >= 3 && err == nil {
-		return before + string([]byte{byte(code)}) + unescape(after[3:])
+	if !found || len(after) < 3 {
+		return field
 	}
-	return field
+	code, err := strconv.ParseUint(after[:3], 8, 8)
+	if err != nil {
+		return field
+	}
+	return before + string([]byte{byte(code)}) + unescape(after[3:])
 }
 
 // aliases returns the other paths at which mounts show a file, or part of a

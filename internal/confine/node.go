@@ -76,7 +76,7 @@ func (n *node) find(path string) (found *node, denied access) {
 
 func (n *node) denies(path string, rights access) bool {
 	_, denied := n.find(path)
-	return denied&rights&ofFiles == rights&ofFiles
+	return denied&rights == rights
 }
 
 // isFrozen reports whether a new entry in the folder would be of no use.

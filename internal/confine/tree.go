@@ -58,47 +58,16 @@ func (t *tree) build() error {
 	return nil
 }
 
-// expand returns what patterns match now. One that matches nothing stands for
-// itself, which covers a file that is made later.
-func (t *tree) expand(patterns []string) (paths []string) {
-	for _, pattern := range patterns {
-		pattern = Anchor(pattern, t.home())
-		matches, _ := filepath.Glob(pattern)
-		if len(matches) == 0 {
-			matches = []string{pattern}
-		}
-		for _, path := range matches {
-			paths = append(paths, path)
-			for _, suffix := range SideFiles() {
-				if unix.Access(path+suffix, unix.F_OK) == nil {
-					paths = append(paths, path+suffix)
-				}
-			}
-		}
-	}
-	return paths
-}
-
-// SideFiles lists the suffixes of the files that go with a hidden or protected database.
-func SideFiles() []string { return []string{"-wal", "-shm", "-journal"} }
-
-// Anchor puts the home folder for a pattern's leading ~.
-func Anchor(pattern, home string) string {
-	if rest, ok := strings.CutPrefix(pattern, "~"); ok {
-		return filepath.Join("/", home, rest)
-	}
-	return pattern
-}
-
 func (t *tree) home() string { return t.Getenv("HOME") }
 
 func (t *tree) add(target target) error {
 	route, err := pathwalk.Resolve(target.path)
-	if errors.Is(err, fs.ErrPermission) {
-		route, err = pathwalk.Route{Real: target.path, Exists: true}, nil // judged by its folders below
+	// A folder that the child may open again could hold a link to anywhere.
+	if errors.Is(err, fs.ErrPermission) && t.barredByMode(filepath.Join(route.Real, "below"), new(unix.Stat_t), target) {
+		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("cannot confine: %w", err)
+		return fmt.Errorf("cannot find what %s leads to, and so cannot hide or protect it: %w", target.path, err)
 	}
 	var stat unix.Stat_t
 	_ = unix.Stat(route.Real, &stat) // a missing file has no type
@@ -145,6 +114,9 @@ func (t *tree) deny(target target, route pathwalk.Route, stat *unix.Stat_t) erro
 	default:
 		pin = unlink | link
 	}
+	if target.source && t.Granted {
+		deny |= t.tampering(route.Real, stat)
+	}
 	switch {
 	case t.barredByMode(route.Real, stat, target), t.root.denies(route.Real, deny):
 		return nil
@@ -152,11 +124,11 @@ func (t *tree) deny(target target, route pathwalk.Route, stat *unix.Stat_t) erro
 		t.unable = append(t.unable, target)
 		return nil
 	}
-	n := t.root.insert(route.Real, deny, pin)
-	n.source = n.source || target.source
-	if !target.protect {
+	if !target.protect && !t.root.denies(route.Real, deny&(read|connect)) {
 		t.hidden = append(t.hidden, target.path)
 	}
+	n := t.root.insert(route.Real, deny, pin)
+	n.source = n.source || target.source
 	for _, path := range route.Links {
 		// Without the link, the next child would not find what it leads to.
 		if !target.optional && path != "/var/run" && t.mayWriteIn(filepath.Dir(path)) && !t.root.denies(path, read) {

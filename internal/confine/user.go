@@ -15,6 +15,8 @@ import (
 	"entry/internal/sysio"
 )
 
+const maxTable = 64 << 20 // of /etc/passwd or /etc/group
+
 // User is whom a child runs as.
 type User struct {
 	UID, GID int
@@ -42,7 +44,7 @@ func LookupUser(spec string) (User, error) {
 	var tables [2][]byte
 	for i, path := range [...]string{"/etc/passwd", "/etc/group"} {
 		var err error
-		if tables[i], err = sysio.ReadFile(path, 64<<20); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if tables[i], err = sysio.ReadFile(path, maxTable); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return User{}, err
 		}
 	}
@@ -56,6 +58,17 @@ func LookupUser(spec string) (User, error) {
 		return current, nil
 	}
 	return User{UID: found.Uid, GID: found.Gid, Groups: found.Sgids, Home: found.Home, Switch: true}, nil
+}
+
+// PasswdHome returns this user's home folder by /etc/passwd, where no variable has a say, or "".
+func PasswdHome() string {
+	table, _ := sysio.ReadFile("/etc/passwd", maxTable)
+	uid := unix.Geteuid()
+	found, _ := user.ParsePasswdFilter(bytes.NewReader(table), func(u user.User) bool { return u.Uid == uid })
+	if len(found) == 0 {
+		return ""
+	}
+	return found[0].Home
 }
 
 // become adds the calls that switch to the user. Each must succeed.
@@ -79,9 +92,9 @@ const (
 )
 
 // barred reports whether a file's mode keeps the user from an access for good:
-// it neither has the right nor, as owner, could give it to itself.
+// it neither has the right nor, as owner, could give it to itself. Capabilities are not counted.
 func (u User) barred(path string, stat *unix.Stat_t, access uint32) bool {
-	if u.UID == 0 || int(stat.Uid) == u.UID || stat.Mode&access != 0 {
+	if int(stat.Uid) == u.UID || stat.Mode&access != 0 {
 		return false
 	}
 	if stat.Mode&(access<<3) == 0 { // these bits also cap what an ACL grants

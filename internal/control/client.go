@@ -4,21 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/proctree"
 	"entry/internal/sysio"
 )
 
 const patience = 10 * time.Second
-
-// ErrNoInit means that no init is listening. One with no secret, rule or service does not.
-var ErrNoInit = errors.New("no entry with secrets or services is running here")
 
 // Client is the way to one server.
 type Client struct {
@@ -29,55 +23,6 @@ type Client struct {
 	address string
 	pid     int // the server's, if that is to be checked
 	fd      int // a connection that is open already, or -1
-}
-
-// FindInit returns the init that this process runs under: the nearest ancestor that
-// is one, or for a `docker exec`, the first in the container. No variable has a
-// say, since a workload can set those.
-func FindInit() (*Client, error) {
-	prefix := namePrefix()
-	pid := unix.Getppid()
-	for depth := 0; pid > 1 && depth < 4096; pid, depth = proctree.Parent(pid), depth+1 {
-		if c, err := reach(prefix, pid); c != nil || err != nil {
-			return c, err
-		}
-	}
-	if c, err := reach(prefix, 1); c != nil || err != nil {
-		return c, err
-	}
-	if pid == 0 { // the line of parents left the container without passing PID 1
-		for _, pid := range slices.DeleteFunc(proctree.All(), func(pid int) bool { return pid == 1 }) {
-			if c, err := reach(prefix, pid); c != nil || err != nil {
-				if c != nil {
-					uid := c.peer().Uid
-					c.Trusted = uid == 0 || int(uid) == unix.Geteuid()
-				}
-				return c, err
-			}
-		}
-	}
-	return nil, ErrNoInit
-}
-
-// reach connects to the init with a pid, if that process is one.
-func reach(prefix string, pid int) (*Client, error) {
-	name := prefix + strconv.Itoa(pid)
-	c := &Client{Trusted: true, address: abstractAddress(name), pid: pid}
-	err := c.connect()
-	if err == nil {
-		return c, nil
-	}
-	// Landlock refuses only an address that is in use, so EPERM proves that an init is there.
-	exists := errors.Is(err, unix.EPERM) && !errors.Is(err, errNoSocket)
-	for _, dir := range socketDirs {
-		if c.address = pathAddress(dir, name); c.connect() == nil {
-			return c, nil
-		}
-	}
-	if exists {
-		return nil, fmt.Errorf("cannot reach the init (pid %d): its socket in /dev/shm was removed or could not be made; restart the container", pid)
-	}
-	return nil, nil
 }
 
 // Dial returns the client for a sidecar's socket, and the ticket for it.

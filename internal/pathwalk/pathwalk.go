@@ -21,7 +21,8 @@ type Route struct {
 	Exists bool
 }
 
-// Resolve follows an absolute path as far as it exists, and takes the rest as written.
+// Resolve follows an absolute path as far as it exists, and takes the rest as
+// written. With an error, Real is the folder at which it stopped.
 func Resolve(path string) (Route, error) {
 	route := Route{Real: "/", Exists: true}
 	for rest := path; rest != ""; {

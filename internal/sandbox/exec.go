@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"entry/internal/config"
@@ -84,7 +85,9 @@ func (r *Rules) become(c launch.Command, store *provision.Store, claim provision
 		}
 	}
 
-	cell, err := r.confine(user, c.Env, store, granted)
+	withheld := store.Ungranted(view, granted)
+	callerHolds := len(withheld)+len(c.Close) > 0 || procenv.Get(r.env, control.TicketVar) != procenv.Get(r.ShellEnv, control.TicketVar)
+	cell, err := r.confine(confine.Request{User: user, Getenv: procenv.Getter(c.Env)}, store, granted, callerHolds)
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,7 @@ func (r *Rules) become(c launch.Command, store *provision.Store, claim provision
 
 	// A running init has given its notice, and a shell-out's stderr is often read as a result.
 	log := notice.Log{Quiet: r.Quiet || r.init != nil}
-	withheld := slices.DeleteFunc(store.Ungranted(view, granted), func(name string) bool { return procenv.Get(r.ShellEnv, name) != "" })
+	withheld = slices.DeleteFunc(withheld, func(name string) bool { return procenv.Get(r.ShellEnv, name) != "" })
 	if line := provision.WithheldNotice(withheld, "--grant %s"); line != "" {
 		notes = append(notes, line)
 	}
@@ -106,33 +109,39 @@ func (r *Rules) become(c launch.Command, store *provision.Store, claim provision
 
 	if user.Switch {
 		user.LendStreams()
-		runtime.LockOSThread() // the switch is the thread's, and a script's second attempt must find it
+		// The switch is the thread's. A script's second attempt must find it made, and may not make it again.
+		runtime.LockOSThread()
+		var once sync.Once
+		c.Setup = func(p *launch.Plan) { once.Do(func() { cell.Apply(p) }) }
 	}
 	return c.Exec()
 }
 
-func (r *Rules) confine(user confine.User, env []policy.Var, store *provision.Store, granted []provision.Granted) (*confine.Cell, error) {
-	request := confine.Request{User: user, Getenv: procenv.Getter(env)}
-	if r.own.NoConfine || r.NoConfine && confine.ABI() < confine.MinABI {
+// confine prepares the command's cell. callerHolds says that the caller has a secret which the command does not get.
+func (r *Rules) confine(request confine.Request, store *provision.Store, granted []provision.Granted, callerHolds bool) (*confine.Cell, error) {
+	unable := confine.ABI() < confine.MinABI
+	if r.own.NoConfine || r.NoConfine && unable && len(r.own.Hide)+len(r.own.Protect) == 0 {
 		return confine.Prepare(request)
 	}
-	apart := user.UID != 0 && user.UID != confine.Current().UID
-	if confine.ABI() < confine.MinABI && !apart && len(store.Ungranted(store.View(config.Process{}), granted)) > 0 {
+	apart := request.User.UID != 0 && request.User.UID != confine.Current().UID
+	if unable && !apart && callerHolds && !r.NoConfine {
 		return nil, errors.New("the command could read the caller's secrets in /proc: " + confine.NoLandlock +
 			"; run it as another user with --user, or accept that with --no-confine")
 	}
-	request.Isolate = true
-	if !r.NoConfine {
-		own, _ := store.Sources()
-		// The flags' own sources are in both lists, but only the store knows which can be hidden.
-		request.Sources = append(slices.DeleteFunc(slices.Clone(r.Sources), func(path string) bool {
-			return slices.Contains(r.own.SecretsFile, path) || slices.Contains(r.own.SecretsDir, path)
-		}), own...)
-		request.Retired, request.Hide, request.Protect, request.AllowRead = r.Retired, r.Hide, r.Protect, r.AllowRead
-		request.Optional = slices.Concat(r.Optional, confine.MountedSecrets())
-		if r.strict {
-			request.Optional = append(request.Optional, store.View(config.Process{Mode: policy.Strict}).Pointed(granted)...)
-		}
+	request.Isolate, request.Granted, request.AllowRead = true, len(r.ShellEnv)+len(granted) > 0, r.AllowRead
+	request.Sources, _ = store.Sources()
+	if r.NoConfine { // that is the init's choice, and does not undo the flags here
+		request.Hide, request.Protect = r.own.Hide, r.own.Protect
+		return confine.Prepare(request)
+	}
+	// The flags' own sources are in both lists, but only the store knows which can be hidden.
+	request.Sources = append(slices.DeleteFunc(slices.Clone(r.Sources), func(path string) bool {
+		return slices.Contains(r.own.SecretsFile, path) || slices.Contains(r.own.SecretsDir, path)
+	}), request.Sources...)
+	request.Retired, request.Hide, request.Protect = r.Retired, r.Hide, r.Protect
+	request.Optional = slices.Concat(r.Optional, confine.MountedSecrets())
+	if r.strict {
+		request.Optional = append(request.Optional, store.View(config.Process{Mode: policy.Strict}).Pointed(granted)...)
 	}
 	return confine.Prepare(request)
 }

@@ -10,8 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"entry/internal/config"
+	"entry/internal/confine"
 	"entry/internal/control"
 	"entry/internal/policy"
 	"entry/internal/procenv"
@@ -62,6 +64,7 @@ func Learn(env []policy.Var, flags *config.Layer) (r *Rules, err error) {
 	if err != nil {
 		return nil, err
 	}
+	r.anchor()
 	r.merge(&r.own)
 	r.Sources = slices.Concat(r.Sources, r.own.SecretsDir, r.own.SecretsFile)
 	r.tighten(policy.Filtered)
@@ -150,6 +153,29 @@ func (r *Rules) narrow() error {
 		}
 	}
 	return nil
+}
+
+// anchor fixes the meaning of ~, since a .env may have set HOME. What is hidden or
+// protected is so in the passwd entry's home too, and what is left readable only there.
+func (r *Rules) anchor() {
+	inHome := func(pattern string) bool { return strings.HasPrefix(pattern, "~") }
+	if !slices.ContainsFunc(slices.Concat(r.Hide, r.Protect, r.AllowRead), inHome) {
+		return
+	}
+	home := confine.PasswdHome()
+	for _, list := range []*[]string{&r.Hide, &r.Protect} {
+		for _, pattern := range *list {
+			if inHome(pattern) && home != "" {
+				*list = append(*list, confine.Anchor(pattern, home))
+			}
+		}
+	}
+	if home == "" {
+		r.AllowRead = slices.DeleteFunc(r.AllowRead, inHome)
+	}
+	for i, pattern := range r.AllowRead {
+		r.AllowRead[i] = confine.Anchor(pattern, home)
+	}
 }
 
 func (r *Rules) merge(s *config.Settings) {

@@ -19,7 +19,7 @@ func (w *Workload) request(env []policy.Var, granted []provision.Granted) confin
 		return r
 	}
 	s := w.host.Settings
-	r.Isolate = w.host.store.Holds()
+	r.Isolate, r.Granted = w.host.store.Holds(), len(granted) > 0 || w.hasGrant()
 	r.Sources, r.Retired = w.host.store.Sources()
 	r.Hide, r.Protect = slices.Concat(s.Hide, w.own.Hide), slices.Concat(s.Protect, w.own.Protect)
 	r.AllowRead, r.Optional = slices.Concat(s.AllowRead, w.own.AllowRead), w.view().Pointed(granted)
@@ -54,7 +54,7 @@ func (h *Host) checkConfinement() error {
 	tried := map[string]bool{}
 	for _, w := range h.workloads {
 		r := w.request(slices.Concat(w.env, w.view().Ordinary), w.granted)
-		key := fmt.Sprintf("%v %v %q", r.User, w.unconfined(), [][]string{{r.Dir}, r.Hide, r.Protect, r.AllowRead, r.Optional})
+		key := fmt.Sprintf("%v %v %v %q", r.User, r.Granted, w.unconfined(), [][]string{{r.Dir}, r.Hide, r.Protect, r.AllowRead, r.Optional})
 		if tried[key] {
 			continue
 		}

@@ -1,0 +1,90 @@
+package bench
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+// underInitVar tells the benchmark binary that it has been started again, as the command of an init.
+const underInitVar = "BENCH_EXEC_PROGRAMS"
+
+// BenchmarkExec times `entry exec -- true` beside a bare Go exec, with 50 variables.
+func BenchmarkExec(b *testing.B) {
+	env, secrets := environment(50)
+	run := func(b *testing.B, entry, floor string) {
+		race(b, contender{"entry", process(b, env, entry, "exec", "--", "/bin/true")}, contender{"bare-go", process(b, env, floor, "/bin/true")})
+	}
+	if entry, floor, inside := strings.Cut(os.Getenv(underInitVar), ":"); inside {
+		run(b, entry, floor)
+		return
+	}
+	entry, floor := testrig.Entry(b), testrig.Build(b, "bench/floor/goexec")
+	b.Run("no-init", func(b *testing.B) { run(b, entry, floor) })
+	b.Run("under-init", func(b *testing.B) {
+		self, err := os.Executable()
+		testrig.Must(b, err)
+		out := testrig.Run(b, testrig.Command(b, append(env, underInitVar+"="+entry+":"+floor), entry, "--grant", secrets[0], "--",
+			self, "-test.run=^$", "-test.bench=^BenchmarkExec$", "-test.benchtime="+flag.Lookup("test.benchtime").Value.String())).OK(b)
+		_, line, _ := strings.Cut(out, "BenchmarkExec")
+		line, _, _ = strings.Cut(line, "\n")
+		b.ReportMetric(0, "ns/op")
+		for fields := strings.Fields(line); len(fields) >= 2; fields = fields[1:] {
+			if value, err := strconv.ParseFloat(fields[0], 64); err == nil && strings.Contains(fields[1], "-") {
+				b.ReportMetric(value, fields[1])
+			}
+		}
+	})
+}
+
+// BenchmarkFileJobs times jobs on 20,000 files in a child with a hidden path, and in one that
+// is not confined. The files are in memory, where the rules' share of the time is largest.
+func BenchmarkFileJobs(b *testing.B) {
+	testrig.Need(b, "git", "tar")
+	dir, err := os.MkdirTemp("/dev/shm", "entry-bench-")
+	testrig.Must(b, err)
+	b.Cleanup(func() { _ = os.RemoveAll(dir) })
+	for i := range 20000 {
+		testrig.Write(b, fmt.Sprintf("%s/repo/src/module%d/package%d/file%d.go", dir, i/1000, i/20, i), strings.Repeat(fmt.Sprintln("// line of", i), 500), 0o644)
+	}
+	testrig.Run(b, testrig.Command(b, nil, "sh", "-ec", `cd "$0/repo"; tar -cf ../src.tar src; tar -czf ../src.tgz src; mkdir ../out
+		git init -q; git add .; git -c user.name=test -c user.email=test@example.com -c gc.auto=0 commit -qm files`, dir)).OK(b)
+	hidden := testrig.Write(b, filepath.Join(testrig.Dir(b), "hidden", "key"), "x", 0o644)
+	confined, free := shellUnder(b, dir, "--hide", filepath.Dir(hidden)), shellUnder(b, dir, "--no-confine")
+	for _, job := range [][2]string{
+		{"git-status", "git -C repo status --short"},
+		{"tar", "tar -xf src.tar -C out"},
+		{"tar-gzip", "tar -xzf src.tgz -C out"},
+	} {
+		b.Run(job[0], func(b *testing.B) {
+			race(b, contender{"hidden", func() { confined(b, job[1]) }}, contender{"unconfined", func() { free(b, job[1]) }})
+		})
+	}
+}
+
+// shellUnder starts a shell under entry, and returns a function that has it run one line.
+func shellUnder(b *testing.B, dir string, flags ...string) func(*testing.B, string) {
+	cmd := testrig.Command(b, nil, append(append([]string{testrig.Entry(b)}, flags...), "--", "sh")...)
+	cmd.Dir = dir
+	in, err := cmd.StdinPipe()
+	testrig.Must(b, err)
+	out, err := cmd.StdoutPipe()
+	testrig.Must(b, err)
+	testrig.Must(b, cmd.Start())
+	b.Cleanup(func() { in.Close(); _ = cmd.Wait() })
+	codes := bufio.NewReader(out)
+	return func(b *testing.B, line string) {
+		_, _ = io.WriteString(in, line+" >/dev/null; echo $?\n")
+		if code, err := codes.ReadString('\n'); code != "0\n" {
+			b.Fatalf("%s: exit %s %v", line, code, err)
+		}
+	}
+}
