@@ -109,6 +109,10 @@ var clis = map[string]cli{
 func (c cli) play(b *box, delivery string, calls ...toolCall) *model {
 	b.Helper()
 	b.install("entry-proxy")
+	// The shell hides these, and the CLIs keep the state of their shells beside them.
+	for _, login := range []string{".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json"} {
+		b.write("home/"+login, "{}")
+	}
 	b.mounts = "mount --bind '" + installed(b.T, c.pkg) + "' " + agents
 	onlyLoopback(b.T)
 	m := &model{calls: calls, key: testrig.Canary()}
