@@ -21,7 +21,6 @@ import (
 
 	"entry/internal/image"
 	"entry/internal/image/cache"
-	"entry/internal/toolchain/container"
 )
 
 // A remote is one container in containerd. Its folder's name is its ID, and the key of its snapshot.
@@ -56,7 +55,11 @@ func findRoot(ctx context.Context, o Options, images cache.Cache) (r root, err e
 	return r, err
 }
 
-func onContainerd(ctx context.Context, o Options, plan *container.Plan, images cache.Cache) (code int, err error) {
+func onContainerd(ctx context.Context, o Options) (code int, err error) {
+	plan, images, err := newPlan(o)
+	if err != nil {
+		return 0, err
+	}
 	root, err := findRoot(ctx, o, images)
 	if err != nil {
 		return 0, o.imageError(err)

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/image/cache"
 	"entry/internal/toolchain/container"
 	"entry/internal/toolchain/privilege"
 )
@@ -26,41 +25,59 @@ type job struct {
 	Runc, Root, Dir string
 }
 
-func onRunc(ctx context.Context, o Options, plan *container.Plan, images cache.Cache) (int, error) {
-	orders, control, err := os.Pipe()
-	if err != nil {
-		return 0, err
-	}
-	defer control.Close()
-	// Started first, so that it is ready when the image is.
-	attr := privilege.Namespaces()
-	attr.Setsid = true
-	stage, err := os.StartProcess("/proc/self/exe", []string{os.Args[0], StageCommand}, &os.ProcAttr{
-		Env: []string{"PATH=" + os.Getenv("PATH")}, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, orders}, Sys: attr,
-	})
-	_ = orders.Close()
-	if err != nil {
-		return 0, unprivileged(fmt.Errorf("this process may not make namespaces: %w", errors.Unwrap(err)))
-	}
-	j, err := newJob(ctx, o, plan, images)
-	// Signals wait until the job is written. One that came earlier has cancelled ctx.
-	written := make(chan struct{})
-	defer relaySignals(func(s unix.Signal) { <-written; _, _ = control.Write([]byte{byte(s)}) })()
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		_ = control.Close()
-		_, _ = stage.Wait()
-		return 0, err
-	}
-	_ = json.NewEncoder(control).Encode(j) // a stage that has failed has said why, and Wait brings its code
-	close(written)
-	state, err := stage.Wait()
-	if err != nil {
-		return 0, err
-	}
-	return exitCode(unix.WaitStatus(state.Sys().(syscall.WaitStatus))), nil
+// A stage is a process that runs Stage, and the pipe that it lives by.
+type stage struct {
+	pid     int
+	control *os.File
 }
 
-func newJob(ctx context.Context, o Options, plan *container.Plan, images cache.Cache) (job, error) {
+func startStage() (stage, error) {
+	orders, control, err := os.Pipe()
+	if err != nil {
+		return stage{}, err
+	}
+	defer orders.Close()
+	attr := privilege.Namespaces()
+	attr.Setsid = true
+	pid, err := syscall.ForkExec("/proc/self/exe", []string{os.Args[0], StageCommand}, &syscall.ProcAttr{
+		Env: []string{"PATH=" + os.Getenv("PATH")}, Files: []uintptr{0, 1, 2, orders.Fd()}, Sys: attr,
+	})
+	if err != nil {
+		_ = control.Close()
+		return stage{}, unprivileged(fmt.Errorf("this process may not make namespaces: %w", err))
+	}
+	return stage{pid, control}, nil
+}
+
+func onRunc(ctx context.Context, o Options) (int, error) {
+	// First, so that it starts up while the job is prepared.
+	s, err := startStage()
+	if err != nil {
+		return 0, err
+	}
+	defer s.control.Close()
+	j, err := newJob(ctx, o)
+	if err == nil {
+		err = json.NewEncoder(s.control).Encode(j)
+	}
+	if errors.Is(err, unix.EPIPE) { // the stage has failed, and said why
+		return await(s.pid)
+	}
+	defer relaySignals(func(signal unix.Signal) { _, _ = s.control.Write([]byte{byte(signal)}) })()
+	// A signal that came before the relay has cancelled ctx.
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		_ = s.control.Close()
+		_, _ = await(s.pid)
+		return 0, err
+	}
+	return await(s.pid)
+}
+
+func newJob(ctx context.Context, o Options) (job, error) {
+	plan, images, err := newPlan(o)
+	if err != nil {
+		return job{}, err
+	}
 	runc, err := exec.LookPath("runc")
 	if err != nil {
 		if runc, err = exec.LookPath("/usr/sbin/runc"); err != nil { // where Debian has it, off a user's PATH
@@ -74,9 +91,14 @@ func newJob(ctx context.Context, o Options, plan *container.Plan, images cache.C
 	return job{plan, runc, root.Dir, images.RunDir()}, plan.SetImageEnv(root.Env)
 }
 
-func exitCode(status unix.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
+// await returns a child's exit code.
+func await(pid int) (code int, err error) {
+	var status unix.WaitStatus
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		_, err = unix.Wait4(pid, &status, 0, nil)
 	}
-	return status.ExitStatus()
+	if status.Signaled() {
+		return 128 + int(status.Signal()), err
+	}
+	return status.ExitStatus(), err
 }

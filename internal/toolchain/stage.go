@@ -66,11 +66,7 @@ func Stage() (int, error) {
 		go func() { _, _ = io.Copy(console, os.Stdin) }()
 		_, _ = io.Copy(os.Stdout, console) // it ends in EIO, when the container has
 	}
-	var status unix.WaitStatus
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		_, err = unix.Wait4(pid, &status, 0, nil)
-	}
-	return exitCode(status), err
+	return await(pid)
 }
 
 func isolate() error {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"strconv"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,20 +17,23 @@ const containerID = "toolchain"
 // start has runc start the container and exit. The container's first process
 // becomes a child of this one, and has the caller's own streams, not pipes.
 func (j job) start() (pid int, console *os.File, err error) {
-	runc := exec.Command(j.Runc, "--root", j.Dir+"/state", "--rootless", "true", "--log", "log", "run", "--detach", "--pid-file", "pid")
-	runc.Stdin, runc.Stdout, runc.Stderr = os.Stdin, os.Stdout, os.Stderr
+	argv := []string{j.Runc, "--root", j.Dir + "/state", "--rootless", "true", "--log", "log", "run", "--detach", "--pid-file", "pid"}
 	var listener *net.UnixListener
 	if j.Plan.Terminal {
 		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: "console"}); err != nil {
 			return 0, nil, err
 		}
 		defer listener.Close()
-		runc.Args = append(runc.Args, "--console-socket", "console")
+		argv = append(argv, "--console-socket", "console")
 	}
-	runc.Args = append(runc.Args, containerID)
 
 	defer keepOwners()()
-	if err := runc.Run(); err != nil {
+	env := append(os.Environ(), "GOMAXPROCS=1", "GOGC=off") // runc is in Go, and lives for milliseconds
+	runc, err := syscall.ForkExec(j.Runc, append(argv, containerID), &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})
+	if err != nil {
+		return 0, nil, fmt.Errorf("starting %s: %w", j.Runc, err)
+	}
+	if code, err := await(runc); code != 0 || err != nil {
 		return 0, nil, errors.New("runc could not start the container; where containers are not allowed, use `entry exec -- COMMAND`")
 	}
 	text, err := os.ReadFile("pid")

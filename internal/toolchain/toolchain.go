@@ -35,21 +35,22 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 		}
 		run = onContainerd
 	}
-	plan, err := container.NewPlan(o.Request)
-	if err != nil {
-		return 0, err
-	}
-	images, err := cache.Open()
-	if err != nil {
-		return 0, err
-	}
-	plan.Own = append(plan.Own, images.Dir)
-	plan.Terminal, plan.SignalGroup = terminalUse()
-	code, err = run(ctx, o, plan, images)
+	code, err = run(ctx, o)
 	if err == nil && code > 0 && code < 125 && !o.HostNetwork && !o.Quiet {
 		fmt.Fprintln(os.Stderr, "entry: the container had no network; if the command needs one, add --network host")
 	}
 	return code, err
+}
+
+func newPlan(o Options) (*container.Plan, cache.Cache, error) {
+	plan, err := container.NewPlan(o.Request)
+	if err != nil {
+		return nil, cache.Cache{}, err
+	}
+	images, err := cache.Open()
+	plan.Own = append(plan.Own, images.Dir)
+	plan.Terminal, plan.SignalGroup = terminalUse()
+	return plan, images, err
 }
 
 func unprivileged(cause error) error {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,6 +58,13 @@ func TestImageThatCtrImported(t *testing.T) {
 	c.image = "containerd:" + testrig.BaseImage
 	c.expect(c.run("test -e /tini"), 0, "unpacking")
 	c.equal(c.run("test -e /tini").Output()+c.host(`ls "$HOME/.cache/entry/images"`), "")
+}
+
+func TestDockerContext(t *testing.T) {
+	s := newShell(t)
+	s.host(`docker context create test --docker "host=$1" 2>&1`, testrig.Docker(t).Host)
+	s.env = append(slices.DeleteFunc(s.env, func(v string) bool { return strings.HasPrefix(v, "DOCKER_HOST=") }), "DOCKER_CONTEXT=test")
+	s.expect(s.entry("image", "audit", "docker-daemon:"+testrig.BaseImage), 0)
 }
 
 func TestPull(t *testing.T) {

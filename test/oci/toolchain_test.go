@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -76,7 +77,7 @@ func TestDefaults(t *testing.T) {
 			echo x >/etc/new; echo y >made`, "--env", "EXTRA=a,b", "--env", "MY_SECRET="+canary)
 		c.expect(r, 0, "CapBnd:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2", "/.entry/entry\x00",
 			"PORT=80\n", "EXTRA=a,b\n", "cwd="+c.work+" files=777:4000 net=lo.", "withheld API_TOKEN, MY_SECRET")
-		c.lacks(r.Output(), canary, "ENTRY_MODE", c.home)
+		c.lacks(r.Output(), canary, "ENTRY_MODE", "GOGC", c.home)
 		c.has(c.run("env", "--keep", "API_TOKEN").Stdout, canary)
 		c.equal(c.host(`cat made; ls "$1/etc"`, strings.TrimPrefix(c.image, "rootfs:")), "y\ngroup\npasswd")
 	})
@@ -98,6 +99,20 @@ func TestStreamsAndExitCodes(t *testing.T) {
 	})
 }
 
+func TestCgroupV2(t *testing.T) {
+	c := newToolchain(t)
+	c.prefix = append([]string{"unshare", "--mount", "sh", "-ec", `umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"`, "sh"}, c.prefix...)
+	c.equal(c.run("grep ^0: /proc/self/cgroup").OK(t), c.host("grep ^0: /proc/self/cgroup"))
+}
+
+func TestInheritedDescriptorsStayOutside(t *testing.T) {
+	c, canary := newToolchain(t), testrig.Canary()
+	const script = `exec 7<"$1"; shift; "$@" || :`
+	file := testrig.Write(t, c.home+"/secret", canary, 0o600)
+	c.equal(c.host(script, file, "cat", "/dev/fd/7"), canary)
+	c.equal(c.host(script, slices.Concat([]string{file}, c.prefix, c.args("cat /dev/fd/7 /proc/1/fd/7; echo ran"))...), "ran")
+}
+
 func TestHostNetwork(t *testing.T) {
 	c := newToolchain(t)
 	c.equal(c.run("readlink /proc/self/ns/net", "--network", "host").OK(t), c.host("readlink /proc/self/ns/net"))
@@ -112,6 +127,17 @@ func TestSignals(t *testing.T) {
 		testrig.Must(c.T, cmd.Process.Signal(unix.SIGTERM))
 		rest, _ := io.ReadAll(out)
 		c.equal(fmt.Sprint(string(rest), cmd.Wait()), "exit status 9")
+
+		// No moment of the start loses a TERM.
+		for n := range 15 {
+			cmd := c.command("toolchain", "run", c.image, "--", "sleep", "1000")
+			testrig.Must(c.T, cmd.Start())
+			time.Sleep(time.Duration(n) * 8 * time.Millisecond)
+			testrig.Must(c.T, cmd.Process.Signal(unix.SIGTERM))
+			if err := fmt.Sprint(cmd.Wait()); err != "exit status 143" && err != "signal: terminated" {
+				c.Error(err)
+			}
+		}
 	})
 }
 
@@ -144,6 +170,14 @@ func TestNothingIsLeftBehind(t *testing.T) {
 		}
 		testrig.Must(c.T, unix.Kill(-cmd.Process.Pid, unix.SIGKILL))
 		_ = cmd.Wait()
+		// Then at moments all through the start.
+		for n := range 20 {
+			cmd := c.command(c.args("sleep 1000; : " + mark)...)
+			testrig.Must(c.T, cmd.Start())
+			time.Sleep(time.Duration(n) * 6 * time.Millisecond)
+			testrig.Must(c.T, cmd.Process.Kill())
+			_ = cmd.Wait()
+		}
 		testrig.Eventually(c.T, "the clean-up", func() bool { return processes(mark) == 0 && processes(c.home) == 0 && leftovers() == "" })
 	})
 }
@@ -191,6 +225,14 @@ func TestNewFilesBelongToTheCaller(t *testing.T) {
 			c.env = append(c.env, "SUDO_UID=1234", "SUDO_GID=1235")
 			c.equal(c.run(script).OK(c.T)+" "+c.host("stat -c %u:%g new"), "1234 1234:1235")
 		})
+	})
+	t.Run("user of containerd", func(t *testing.T) {
+		c := newToolchain(t)
+		c.write(".env", "A=b")
+		c.useContainerd()
+		c.host(`chmod o+x "${CONTAINERD_ADDRESS%/*/*/*}" "${CONTAINERD_ADDRESS%/*/*}" "${CONTAINERD_ADDRESS%/*}"; chgrp 1235 "$CONTAINERD_ADDRESS"`)
+		c.becomeUser()
+		c.equal(c.run(script).OK(t)+" "+c.host(`stat -c %u:%g new; ls -A "$HOME/.cache/entry/run"`), "1234 1234:1235")
 	})
 	t.Run("rootless", func(t *testing.T) {
 		c := newToolchain(t)
