@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -63,16 +64,40 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if p, ok := t.pools.Load(upstream); ok && !upgrade {
 		return p.(*pool).roundTrip(r)
 	}
-	if r.Body == nil {
-		sent := new(atomic.Bool)
-		ctx := context.WithValue(r.Context(), sentKey{}, sent)
-		r = r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}))
-	}
-	res, err := t.general.RoundTrip(r)
+	res, err := t.sendGeneral(r)
 	if err == nil && res.ProtoMajor == 1 && !upgrade {
 		if via, err := http.ProxyFromEnvironment(r); via == nil && err == nil {
 			t.pools.LoadOrStore(upstream, newPool(r.URL))
 		}
 	}
 	return res, err
+}
+
+func (t *transport) sendGeneral(r *http.Request) (*http.Response, error) {
+	if r.Body == nil {
+		sent := new(atomic.Bool)
+		ctx := context.WithValue(r.Context(), sentKey{}, sent)
+		trace := &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}
+		return t.general.RoundTrip(r.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	res, err := t.general.RoundTrip(r.WithContext(ctx))
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	res.Body = cancellingBody{res.Body, cancel}
+	return res, nil
+}
+
+// cancellingBody ends the upload when the response is closed. HTTP/2's Close would
+// wait for it, and so keep an early answer from a client that has paused.
+type cancellingBody struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (b cancellingBody) Close() error {
+	b.cancel()
+	return b.ReadCloser.Close()
 }

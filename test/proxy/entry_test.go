@@ -209,21 +209,21 @@ func TestAStartIsRefused(t *testing.T) {
 }
 
 // listenInside listens on the loopback of another process's network namespace.
-func listenInside(t *testing.T, pid int) (listener net.Listener) {
+func listenInside(t *testing.T, pid int) net.Listener {
 	t.Helper()
-	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
+	// The thread must come back and live on: the engine dies with the thread that started it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	ours, err := os.Open("/proc/thread-self/ns/net")
 	testrig.Must(t, err)
-	defer namespace.Close()
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // never unlocked, so the thread ends with the goroutine
-		err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
-		if err == nil {
-			listener, err = net.Listen("tcp", "127.0.0.1:0")
-		}
-		done <- err
-	}()
-	testrig.Must(t, <-done)
+	defer ours.Close()
+	theirs, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
+	testrig.Must(t, err)
+	defer theirs.Close()
+	testrig.Must(t, unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testrig.Must(t, unix.Setns(int(ours.Fd()), unix.CLONE_NEWNET))
+	testrig.Must(t, err)
 	return listener
 }
 
