@@ -61,8 +61,8 @@ func newGitCredentialCommand(get func(name string) (string, error)) *cobra.Comma
 		Example: "  git config --global credential.helper '!entry secret git-credential GITHUB_TOKEN --host github.com'",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if helper.Host == "" {
-				return errors.New("git-credential needs --host, the only host that is to get the secret")
+			if helper.Host == "" || strings.ContainsAny(helper.Host, "/@") {
+				return errors.New("git-credential needs --host, the only host that is to get the secret: a name such as github.com, not a URL")
 			}
 			if len(args) == 2 && args[1] != "get" {
 				return nil // there is nothing to store or erase

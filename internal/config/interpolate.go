@@ -11,28 +11,40 @@ type Lookup func(name string) (value string, set bool, err error)
 
 // Interpolate replaces $NAME, ${NAME} and $$ as Compose does, with the operators
 // -, ? and +, each with or without a colon. What a variable holds stays text.
-func (v Located) Interpolate(lookup Lookup) (string, error) {
-	text, _, err := interpolate(v.Text, lookup, 0)
-	if err != nil {
-		return "", v.At.Errorf("%w", err)
+// unset names the variables that came to nothing for want of a value and a default.
+func (v Located) Interpolate(lookup Lookup) (text string, unset []string, err error) {
+	e := expander{lookup: lookup}
+	if text, _, err = e.text(v.Text, 0); err != nil {
+		return "", nil, v.At.Errorf("%w", err)
 	}
-	return text, nil
+	return text, e.unset, nil
+}
+
+type expander struct {
+	lookup Lookup
+	unset  []string
 }
 
 var errBraces = errors.New("a ${ is not a variable's name, an operator and a }; write $$ for a plain $")
 
-// interpolate expands text, inside braces only up to the one that closes them.
-func interpolate(text string, lookup Lookup, depth int) (expanded, rest string, err error) {
+// text expands text, inside braces only up to the one that closes them.
+func (e *expander) text(text string, depth int) (expanded, rest string, err error) {
 	if depth > maxDepth {
 		return "", "", fmt.Errorf("${...} is nested more than %d deep", maxDepth)
 	}
 	var out strings.Builder
-	for text != "" {
+	for open := 0; text != ""; {
 		c := text[0]
 		text = text[1:]
 		switch {
-		case c == '}' && depth > 0:
+		case c == '}' && depth > 0 && open == 0:
 			return out.String(), text, nil
+		case c == '{':
+			open++ // as in a default that is JSON
+			out.WriteByte(c)
+		case c == '}':
+			open--
+			out.WriteByte(c)
 		case c != '$':
 			out.WriteByte(c)
 		case strings.HasPrefix(text, "$"):
@@ -40,7 +52,7 @@ func interpolate(text string, lookup Lookup, depth int) (expanded, rest string, 
 			text = text[1:]
 		default:
 			var value string
-			if value, text, err = variable(text, lookup, depth); err != nil {
+			if value, text, err = e.variable(text, depth); err != nil {
 				return "", "", err
 			}
 			out.WriteString(value)
@@ -53,7 +65,7 @@ func interpolate(text string, lookup Lookup, depth int) (expanded, rest string, 
 }
 
 // variable expands what follows a $.
-func variable(text string, lookup Lookup, depth int) (value, rest string, err error) {
+func (e *expander) variable(text string, depth int) (value, rest string, err error) {
 	rest, braced := strings.CutPrefix(text, "{")
 	end := strings.IndexFunc(rest, func(r rune) bool {
 		return r != '_' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
@@ -68,11 +80,17 @@ func variable(text string, lookup Lookup, depth int) (value, rest string, err er
 		}
 		return "$", text, nil
 	}
-	value, set, err := lookup(name)
-	if err != nil || !braced {
-		return value, rest, err
+	value, set, err := e.lookup(name)
+	if err != nil {
+		return "", "", err
 	}
-	if rest, ok := strings.CutPrefix(rest, "}"); ok {
+	if !braced || strings.HasPrefix(rest, "}") {
+		if braced {
+			rest = rest[1:]
+		}
+		if !set {
+			e.unset = append(e.unset, name)
+		}
 		return value, rest, nil
 	}
 	rest, colon := strings.CutPrefix(rest, ":")
@@ -80,7 +98,8 @@ func variable(text string, lookup Lookup, depth int) (value, rest string, err er
 		return "", "", errBraces
 	}
 	operator, present := rest[0], set && (value != "" || !colon)
-	operand, rest, err := interpolate(rest[1:], lookup, depth+1)
+	before := len(e.unset)
+	operand, rest, err := e.text(rest[1:], depth+1)
 	switch {
 	case err != nil:
 	case operator == '-' && !present, operator == '+' && present:
@@ -89,6 +108,8 @@ func variable(text string, lookup Lookup, depth int) (value, rest string, err er
 		err = fmt.Errorf("%s is not set: %s", name, operand)
 	case operator != '-' && operator != '+' && operator != '?':
 		err = errBraces
+	default:
+		e.unset = e.unset[:before] // the operand is not used
 	}
 	return value, rest, err
 }

@@ -61,8 +61,21 @@ func NewService(name Located) Service {
 	}
 }
 
+// eachService is each for a mapping whose keys are services' names: x-server is one, not an extension.
+func eachService(n *node, visit func(field) error) error {
+	if n.kind != mapping {
+		return n.each(visit)
+	}
+	for _, f := range n.fields {
+		if err := visit(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func readServices(s *Settings, n *node) error {
-	err := n.each(func(f field) error {
+	err := eachService(n, func(f field) error {
 		var (
 			service = NewService(f.key)
 			layer   Layer
@@ -197,7 +210,7 @@ func readDependencies(s *Service, n *node) error {
 	if n.kind != mapping {
 		return readList(n, &s.DependsOn, func(v Located) (Dependency, error) { return Dependency{v, Started}, nil })
 	}
-	return n.each(func(f field) error {
+	return eachService(n, func(f field) error {
 		dependency := Dependency{f.key, Started}
 		err := readKeys(f.value, &dependency, dependencyKeys[:], nil, false)
 		s.DependsOn = append(s.DependsOn, dependency)

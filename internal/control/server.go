@@ -48,6 +48,9 @@ var ErrNoFolder = errors.New("none of /dev/shm, /run and /tmp is writable, so co
 
 // Listen listens at a path, in place of any socket that an earlier run left there.
 func (s *Server) Listen(path string, handle Handler) error {
+	if longest := len(unix.RawSockaddrUnix{}.Path) - 1; len(path) > longest {
+		return fmt.Errorf("cannot listen on %s: a socket's path may have %d bytes; choose a shorter one", path, longest)
+	}
 	err := s.listen(path, handle)
 	if stat, _ := os.Lstat(path); errors.Is(err, unix.EADDRINUSE) && stat != nil && stat.Mode()&os.ModeSocket != 0 {
 		_ = unix.Unlink(path)

@@ -33,7 +33,7 @@ type Verb string
 const (
 	Get      Verb = "get"    // the value
 	List     Verb = "list"   // the names
-	All      Verb = "all"    // the names; the values
+	All      Verb = "all"    // the names; the values; the values as stored
 	Status   Verb = "status" // one list for each service
 	GetRules Verb = "rules"  // see Rules
 )

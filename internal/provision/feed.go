@@ -54,6 +54,10 @@ func (s *Store) openFeeds(settings *config.Settings) error {
 			return source.FD(fd)
 		}))
 	}
+	if socket := settings.ShareSocket; socket != "" {
+		// It defines nothing, but must be hidden as a source is: it is the key to all that is shared.
+		s.feeds = append(s.feeds, &feed{path: control.TicketFile(socket)})
+	}
 	return s.add(feeds...)
 }
 

@@ -178,14 +178,16 @@ func (p *Parcel) Sent(l *loop.Loop) {
 	}
 }
 
-// Rotate brings the file deliveries of these names up to date.
-func (p *Parcel) Rotate(s *Store, names []string) {
+// Rotate brings the file deliveries of these names up to date, and returns their new values.
+func (p *Parcel) Rotate(s *Store, names []string) (given []secret.Named) {
 	for _, name := range names {
 		if file := p.files[name]; file != nil {
 			found, _ := s.Lookup(name) // one that was withdrawn becomes empty
 			file.replace(p.loop, found.Stored)
+			given = append(given, found.Named)
 		}
 	}
+	return given
 }
 
 // WhenCurrent calls f once each file delivery has its newest value. It replaces a call that still waits.
@@ -204,6 +206,7 @@ func (p *Parcel) WhenCurrent(f func()) {
 func (p *Parcel) Close() {
 	p.closeChildEnds()
 	p.closePipe()
+	p.waiting.Stop()
 	for _, file := range p.files {
 		file.close()
 	}

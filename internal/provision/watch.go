@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,16 +17,29 @@ import (
 	"entry/internal/sysio"
 )
 
-const watched = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE
+// What to hear of: the entries that come and go in each folder above a source, and
+// for the source also its content and its mode.
+const (
+	entries = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_EXCL_UNLINK | unix.IN_MASK_ADD
+	content = entries | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB
+)
+
+// keepWithdrawn is for how many rotations that withdraw names their values stay masked.
+// A writer's temporary files in a folder are such names, each a new one.
+const keepWithdrawn = 16
 
 // Watcher keeps a store up to date with its sources.
 type Watcher struct {
 	store   *Store
+	loop    *loop.Loop
 	log     *notice.Log
 	changed func(names []string)
 	inotify int
 	places  map[place]*placeState
 	stale   map[*feed]bool
+
+	again     *loop.Timer // set while a source changes faster than it can be read
+	withdrawn [][]string  // oldest first
 }
 
 // place is an entry of a watched folder, or a watched file.
@@ -45,7 +59,7 @@ type placeState struct {
 // Watch calls changed after each rotation, with the names whose value differs.
 // It returns nil if no source can rotate. Sync catches up with what came before.
 func (s *Store) Watch(l *loop.Loop, log *notice.Log, changed func(names []string)) (*Watcher, error) {
-	w := &Watcher{store: s, log: log, changed: changed, stale: map[*feed]bool{}}
+	w := &Watcher{store: s, loop: l, log: log, changed: changed, stale: map[*feed]bool{}}
 	for _, f := range s.feeds {
 		if f.rotates {
 			w.stale[f] = true
@@ -72,15 +86,15 @@ func (w *Watcher) rewatch() {
 		for _, path := range append([]string{f.path}, f.outside...) {
 			route, _ := pathwalk.Resolve(path) // the part that resolves is what can be watched
 			for _, step := range append(route.Links, route.Real) {
-				// If its folder has gone too, watch for that to come back.
-				for step != "/" && !w.add(f, filepath.Dir(step), filepath.Base(step), before) {
-					step = filepath.Dir(step)
+				// Any folder above it may be replaced too.
+				for events := uint32(content); step != "/"; step, events = filepath.Dir(step), entries {
+					w.add(f, filepath.Dir(step), filepath.Base(step), events, before)
 				}
 			}
 			if f.isDir && path == f.path {
-				w.add(f, route.Real, anyEntry, before)
+				w.add(f, route.Real, anyEntry, content, before)
 			} else {
-				w.add(f, route.Real, "", before) // a file that is mounted alone tells only its folder on the host
+				w.add(f, route.Real, "", content, before) // a file that is mounted alone tells only its folder on the host
 			}
 		}
 	}
@@ -95,14 +109,14 @@ func (w *Watcher) rewatch() {
 	}
 }
 
-func (w *Watcher) add(f *feed, path, name string, before map[place]*placeState) bool {
-	watch, err := unix.InotifyAddWatch(w.inotify, path, watched)
+func (w *Watcher) add(f *feed, path, name string, events uint32, before map[place]*placeState) {
+	watch, err := unix.InotifyAddWatch(w.inotify, path, events)
 	if errors.Is(err, unix.ENOSPC) && !f.failing {
 		f.failing = true
 		w.log.Warnf("cannot watch %s, so it may not rotate; raise fs.inotify.max_user_watches", path)
 	}
 	if err != nil {
-		return false
+		return
 	}
 	p := place{watch, name}
 	if w.places[p] == nil {
@@ -111,8 +125,9 @@ func (w *Watcher) add(f *feed, path, name string, before map[place]*placeState) 
 			w.places[p].writing = old.writing
 		}
 	}
-	w.places[p].feeds = append(w.places[p].feeds, f)
-	return true
+	if state := w.places[p]; !slices.Contains(state.feeds, f) {
+		state.feeds = append(state.feeds, f)
+	}
 }
 
 // drain marks the feeds that the queued events touch.
@@ -151,7 +166,7 @@ func (w *Watcher) touch(state *placeState, name string, mask uint32) {
 	if mask&unix.IN_MODIFY != 0 || mask&unix.IN_CREATE != 0 &&
 		unix.Lstat(filepath.Join(state.path, name), &stat) == nil && sysio.Is(&stat, unix.S_IFREG) && stat.Nlink == 1 && stat.Size == 0 {
 		state.writing[name] = true
-	} else {
+	} else if mask&unix.IN_ATTRIB == 0 {
 		delete(state.writing, name)
 	}
 	for _, f := range state.feeds {
@@ -173,26 +188,48 @@ func (w *Watcher) Sync() {
 	if w == nil {
 		return
 	}
-	updated := false
-	for try := 0; try < 8; try++ {
+	w.again.Stop()
+	updated, again := false, true
+	for try := 0; try < 8 && again; try++ {
+		again = false
 		if w.drain(); len(w.stale) == 0 {
 			break
 		}
 		w.rewatch()
-		again := false
 		for _, f := range w.store.feeds {
 			if w.stale[f] && !w.isBeingWritten(f) {
 				updated = w.reload(f) || updated
-				again = again || w.stale[f]
 			}
 		}
-		if !again {
-			break
-		}
+		// A reload drains the events of every feed, so no wake-up will come for them.
+		again = slices.ContainsFunc(w.store.feeds, func(f *feed) bool { return w.stale[f] && !w.isBeingWritten(f) })
+	}
+	if again {
+		w.again = w.loop.After(time.Millisecond, w.Sync)
 	}
 	if updated {
-		w.changed(w.store.merge())
+		names := w.store.merge()
+		w.forgetWithdrawn(names)
+		w.changed(names)
 	}
+}
+
+// forgetWithdrawn notes the names that a rotation withdrew, and forgets those of long ago.
+func (w *Watcher) forgetWithdrawn(changed []string) {
+	defined := func(name string) bool { _, ok := w.store.sourced[name]; return ok }
+	if gone := slices.DeleteFunc(slices.Clone(changed), defined); len(gone) > 0 {
+		w.withdrawn = append(w.withdrawn, gone)
+	}
+	if len(w.withdrawn) <= keepWithdrawn {
+		return
+	}
+	for _, name := range w.withdrawn[0] {
+		lately := func(gone []string) bool { _, found := slices.BinarySearch(gone, name); return found }
+		if !defined(name) && !slices.ContainsFunc(w.withdrawn[1:], lately) {
+			delete(w.store.old, name)
+		}
+	}
+	w.withdrawn = slices.Delete(w.withdrawn, 0, 1)
 }
 
 // reload reads a feed, and discards that if it changed meanwhile.

@@ -55,13 +55,20 @@ func (s *supervisor) scheduleCheck(svc *service) {
 
 func (s *supervisor) check(svc *service) {
 	h := &svc.health
-	var run *workload.Run
+	var (
+		run  *workload.Run
+		late bool
+	)
 	run, err := svc.work.StartCheck(func(status reaper.Status) {
 		run.Clear(0, func() {})
 		if h.check == run {
 			h.check = nil
 			h.timer.Stop()
-			s.judge(svc, status.Code() == 0, "its check "+status.String())
+			why := "its check " + status.String()
+			if late {
+				why = "its check took more than " + svc.Health.Timeout.String()
+			}
+			s.judge(svc, status.Code() == 0, why)
 		}
 	})
 	switch {
@@ -71,7 +78,10 @@ func (s *supervisor) check(svc *service) {
 		s.judge(svc, false, err.Error())
 	default:
 		h.check = run
-		h.timer = s.Reaper.After(svc.Health.Timeout, func() { run.Signal(unix.SIGKILL, true) })
+		h.timer = s.Reaper.After(svc.Health.Timeout, func() {
+			late = true
+			run.Signal(unix.SIGKILL, true)
+		})
 	}
 }
 
@@ -95,20 +105,19 @@ func (s *supervisor) judge(svc *service, passed bool, why string) {
 	s.scheduleCheck(svc)
 	if h.state == healthy {
 		s.advance(svc)
-	} else if dependent := svc.awaitsHealth(); h.state == unhealthy && dependent != nil && !s.ending {
-		s.Log.Warnf("the service %s cannot start without a healthy %s; ending the container", dependent.Name.Text, svc.Name.Text)
-		s.end(notice.Failure)
+	} else if h.state == unhealthy {
+		s.giveUpOnHealth(svc)
 	}
 }
 
-// awaitsHealth returns a service that has not started for want of this one's health.
-func (svc *service) awaitsHealth() *service {
+// giveUpOnHealth ends the container if a service has not started for want of this one's health.
+func (s *supervisor) giveUpOnHealth(svc *service) {
 	for _, dependent := range svc.dependents {
 		for i, need := range dependent.needs {
-			if need == svc && dependent.state == waiting && dependent.DependsOn[i].Condition == config.Healthy {
-				return dependent
+			if need == svc && dependent.isBlocked() && dependent.DependsOn[i].Condition == config.Healthy && !s.ending {
+				s.Log.Warnf("the service %s cannot start without a healthy %s; ending the container", dependent.Name.Text, svc.Name.Text)
+				s.end(notice.Failure)
 			}
 		}
 	}
-	return nil
 }

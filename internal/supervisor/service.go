@@ -99,8 +99,11 @@ func (svc *service) meets(condition config.Condition) bool {
 	return !svc.since.IsZero()
 }
 
+// isBlocked reports whether the service still awaits its dependencies.
+func (svc *service) isBlocked() bool { return svc.state == waiting && svc.timer == nil }
+
 func (s *supervisor) startIfReady(svc *service) {
-	if svc.state != waiting || svc.timer != nil {
+	if !svc.isBlocked() {
 		return
 	}
 	for i, need := range svc.needs {
@@ -184,6 +187,7 @@ func (s *supervisor) exited(svc *service, status reaper.Status) {
 		s.verbose(1, "the service %s completed", name)
 		s.retire(svc, completed) // what it left running is its result
 		s.advance(svc)
+		s.giveUpOnHealth(svc)
 		return
 	default:
 		s.Log.Warnf("the service %s %s; ending the container", name, status)

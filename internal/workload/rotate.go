@@ -43,7 +43,9 @@ func (h *Host) rotated(names []string) {
 		return found && g.Delivery != config.ByProxy
 	}
 	for run := range h.runs {
-		run.parcel.Rotate(h.store, names)
+		for _, found := range run.parcel.Rotate(h.store, names) {
+			run.note(found)
+		}
 		now, _, _ := h.store.Resolve(run.Workload.view(), run.Workload.claim)
 		if !run.check && slices.ContainsFunc(slices.Concat(run.granted, now), changed) {
 			// Later, since this may be in the middle of a start, and once the files have the new value.

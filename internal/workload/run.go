@@ -17,6 +17,9 @@ import (
 	"entry/internal/sysio"
 )
 
+// maxFetched is how many values that a process fetched stay masked for as long as it lives.
+const maxFetched = 64
+
 // Run is one process of a workload. It leads a process group.
 type Run struct {
 	Pid      int
@@ -27,7 +30,7 @@ type Run struct {
 	granted []provision.Granted
 	parcel  *provision.Parcel
 	tickets []string
-	fetched []secret.Named // the last values that it got through the socket
+	fetched []secret.Named // the last values that it got through the socket or a file
 }
 
 // Start starts the workload's program.
@@ -48,6 +51,8 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 	defer func() {
 		if err != nil {
 			run.Release()
+		}
+		if !IsBusy(err) { // a masked error is only text
 			err = h.Mask(err)
 		}
 	}()
@@ -116,6 +121,12 @@ func closeAll(fds []int) {
 	for _, fd := range fds {
 		unix.Close(fd)
 	}
+}
+
+// note keeps a value that the process could read masked, after the store has forgotten it.
+func (r *Run) note(found secret.Named) {
+	r.fetched = slices.DeleteFunc(r.fetched, func(s secret.Named) bool { return s.Value.Reveal() == found.Value.Reveal() })
+	r.fetched = append(slices.Delete(r.fetched, 0, max(0, len(r.fetched)-maxFetched+1)), found)
 }
 
 // Signal sends a signal to the process, or to its group.

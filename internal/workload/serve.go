@@ -11,19 +11,14 @@ import (
 	"entry/internal/control"
 	"entry/internal/policy"
 	"entry/internal/provision"
-	"entry/internal/secret"
-	"entry/internal/source"
 )
-
-// maxFetched is how many values that a process fetched stay masked for as long as it lives.
-const maxFetched = 64
 
 // errRefused is the same whether or not the name exists.
 var errRefused = errors.New("refused: this process has no socket grant for that; give it --grant NAME:socket, or --shell-grant NAME:socket under exec and shell")
 
 // ticket is the rights that go with one token.
 type ticket struct {
-	run   *Run
+	run   *Run // nil for the shared socket
 	claim provision.Claim
 	shell string // the ticket for its exec and shell children, if it has shell grants
 }
@@ -130,8 +125,8 @@ func (h *Host) serveSecrets(r control.Request, t *ticket) (control.Reply, error)
 		}
 		found, _ := h.store.Lookup(g.Name)
 		names, values, stored = append(names, g.Name), append(values, found.Value.Reveal()), append(stored, found.Stored.Reveal())
-		if r.Verb != control.List {
-			t.noteFetched(found)
+		if r.Verb != control.List && t.run != nil {
+			t.run.note(found.Named)
 		}
 	}
 	switch {
@@ -143,12 +138,6 @@ func (h *Host) serveSecrets(r control.Request, t *ticket) (control.Reply, error)
 		return control.Reply{values}, nil
 	}
 	return nil, errRefused
-}
-
-func (t *ticket) noteFetched(found source.Secret) {
-	if run := t.run; run != nil && !slices.ContainsFunc(run.fetched, func(s secret.Named) bool { return s.Value.Reveal() == found.Value.Reveal() }) {
-		run.fetched = append(slices.Delete(run.fetched, 0, max(0, len(run.fetched)-maxFetched+1)), found.Named)
-	}
 }
 
 // rules returns what exec and shell are to follow, for the holder of a ticket or of none.
@@ -169,7 +158,7 @@ func (h *Host) rules(t *ticket) *control.Rules {
 		r.ShellEnv = append(h.store.Vars(granted), policy.Var{Name: control.TicketVar, Value: t.shell})
 		for _, g := range granted {
 			found, _ := h.store.Lookup(g.Name)
-			shell.noteFetched(found)
+			shell.run.note(found.Named)
 		}
 	}
 	return r

@@ -111,9 +111,12 @@ func (w *Workload) lookup(name string) (value string, set bool, err error) {
 
 func (w *Workload) interpolate(values ...config.Located) (texts []string, err error) {
 	for _, v := range values {
-		text, err := v.Interpolate(w.lookup)
+		text, unset, err := v.Interpolate(w.lookup)
 		if err != nil {
 			return nil, err
+		}
+		for _, name := range unset {
+			w.host.say(fmt.Sprintf("%s: %s is not set, so it comes to nothing; write $$%[2]s where the service's own shell is to expand it", v.At, name))
 		}
 		texts = append(texts, text)
 	}
@@ -128,9 +131,11 @@ func (w *Workload) addVariable(entry config.Located) error {
 	case name == "":
 		return entry.At.Errorf("a variable has no name")
 	case set:
-		if value, err = (config.Located{Text: value, At: entry.At}).Interpolate(w.lookup); err != nil {
+		var texts []string
+		if texts, err = w.interpolate(config.Located{Text: value, At: entry.At}); err != nil {
 			return err
 		}
+		value = texts[0]
 		// Every child can read the settings file.
 		p := w.host.Settings.Policy()
 		if p.Keep = slices.Concat(p.Keep, w.own.Keep); p.Judge(name, value).Class == policy.Secret {
