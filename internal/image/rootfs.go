@@ -38,7 +38,9 @@ func (i *Image) openRootfs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	i.open = func(ctx context.Context, _ v1.Descriptor) (io.ReadCloser, error) { return archive.Diff(ctx, "", dir), nil }
+	i.open = func(ctx context.Context, _ v1.Descriptor) (io.ReadCloser, error) {
+		return archive.Diff(ctx, "", dir), nil
+	}
 	content, digester := archive.Diff(ctx, "", dir), digest.SHA256.Digester()
 	defer content.Close()
 	size, err := io.Copy(digester.Hash(), content)

@@ -32,6 +32,9 @@ func (s Stores) Locate(ctx context.Context, ref Ref) (found Ref, dockerID string
 	if dockerID, err = dockerImageID(ctx, ref.Name); ref.Form == Anywhere && isAbsent(err) {
 		return Ref{Form: Registry, Name: ref.Name}, "", nil
 	}
+	if ref.Form == Anywhere && err != nil {
+		err = fmt.Errorf("%w; to pass Docker by, write %s%s", err, Registry, ref.Name)
+	}
 	return Ref{Form: Docker, Name: ref.Name}, dockerID, err
 }
 

@@ -15,6 +15,9 @@ import (
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+// unmistakable is the length from which a copy of a secret's value is no coincidence.
+const unmistakable = 16
+
 // Sources are where a container's variables come from. A later one wins.
 type Sources struct{ Image, Host, Extra []policy.Var }
 
@@ -23,7 +26,7 @@ type Sources struct{ Image, Host, Extra []policy.Var }
 func Env(p policy.Policy, from Sources) (env, withheld []string, err error) {
 	p = Filtering(p)
 	var vars []policy.Var
-	index := map[string]int{}
+	index, values := map[string]int{}, map[string]bool{}
 	merge := func(source []policy.Var, host bool) {
 		var kept []policy.Var
 		for i, verdict := range p.JudgeAll(source) {
@@ -32,6 +35,7 @@ func Env(p policy.Policy, from Sources) (env, withheld []string, err error) {
 			switch {
 			case verdict.Class == policy.Secret:
 				withheld = append(withheld, v.Name)
+				values[v.Value] = len(v.Value) >= unmistakable
 			case host && (verdict.Withheld() || hostOnly(v.Name) || inImage && strings.HasPrefix(v.Value, "/")):
 			case v.Name != "":
 				kept = append(kept, v)
@@ -51,10 +55,10 @@ func Env(p policy.Policy, from Sources) (env, withheld []string, err error) {
 	if _, ok := index["PATH"]; !ok {
 		vars = slices.Insert(vars, 0, policy.Var{Name: "PATH", Value: defaultPath})
 	}
-	// Variables from different sources may make a credential together.
+	// Variables from different sources may make a credential together, or one may copy another.
 	for i, verdict := range p.JudgeAll(vars) {
 		switch text := vars[i].Name + "=" + vars[i].Value; {
-		case verdict.Class == policy.Secret:
+		case verdict.Class == policy.Secret || values[vars[i].Value] && vars[i].Name != "PATH":
 			withheld = append(withheld, vars[i].Name)
 		case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
 			return nil, nil, fmt.Errorf("variable %q is not UTF-8 text, so JSON cannot carry it; unset it, or leave it out with --strip", vars[i].Name)

@@ -55,6 +55,16 @@ func TestEnvProperties(t *testing.T) {
 	}
 }
 
+func TestEnvLeavesOutACopy(t *testing.T) {
+	canary := strings.ToLower(rand.Text())
+	env, withheld, _ := Env(policy.Policy{}, Sources{
+		Host: Vars([]string{"API_TOKEN=" + canary, "DB_PASSWORD=postgres", "DB_USER=postgres"}), Extra: Vars([]string{"X=" + canary}),
+	})
+	if !slices.Equal(env[1:], []string{"DB_USER=postgres"}) || !slices.Contains(withheld, "X") {
+		t.Errorf("got %q, withheld %q", env, withheld)
+	}
+}
+
 func isolated() *specs.Spec {
 	return &specs.Spec{Process: &specs.Process{}, Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{{Type: specs.PIDNamespace}}}}
 }

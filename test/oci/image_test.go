@@ -144,7 +144,7 @@ func TestHostileImages(t *testing.T) {
 		layers(file(climb+"/victim", "x")):                                                                               "out of the root",
 		layers(link(tar.TypeSymlink, "l", climb), file("l/victim", "x")):                                                 "out of the root",
 		layers(link(tar.TypeSymlink, "l", outside), file("l/victim", "x")):                                               "out of the root",
-		layers(link(tar.TypeLink, "l", climb+"/victim")):                                                                 "out of the root",
+		layers(link(tar.TypeLink, "hard", climb+"/victim")):                                                              "out of the root",
 		layers(file(".wh...", "")):                                                                                       "out of the root",
 		tampered.image(honest):                                                                                           "wrong digest",
 		bomb.image(bomb.layer(v1.MediaTypeImageLayerGzip, huge.String())):                                                "bomb",

@@ -30,7 +30,7 @@ func ParseMount(text, cwd string) (Mount, error) {
 		m.ReadOnly, parts = parts[last] == "ro", parts[:last]
 	}
 	if len(parts) > 2 || slices.Contains(parts, "") || len(parts) == 2 && !strings.ContainsAny(parts[1][:1], "/.") {
-		return m, fmt.Errorf("--mount %s: write SRC[:DST][:ro], with DST starting in / or .", text)
+		return m, fmt.Errorf("--mount %s: write SRC[:DST][:ro], where DST starts with a slash or a dot", text)
 	}
 	for i, part := range parts {
 		if parts[i] = filepath.Clean(part); !filepath.IsAbs(part) {

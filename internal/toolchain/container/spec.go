@@ -52,9 +52,12 @@ func (p *Plan) Spec(id, dir string, userNamespace bool) (*specs.Spec, error) {
 		p.setUserNamespace(s)
 	}
 	if findings := spec.Check(s, dir, p.Policy, files); len(findings) > 0 {
-		var text strings.Builder
-		_ = spec.Report(&text, findings, false) // a Builder does not fail
-		return nil, fmt.Errorf("refusing to run a container that would see a credential:\n%s", strings.TrimSpace(text.String()))
+		var texts []string
+		for _, f := range findings {
+			texts = append(texts, f.String())
+		}
+		return nil, fmt.Errorf("refusing to run a container that would see a credential: %s; take it out, or name a harmless setting with --keep",
+			strings.Join(texts, ", "))
 	}
 	if !p.Quiet {
 		fmt.Fprint(os.Stderr, p.notice(masks))
