@@ -19,7 +19,7 @@ import (
 )
 
 // Patience bounds each wait. It only keeps a broken test from hanging.
-const Patience = 2 * time.Minute
+const Patience = time.Minute
 
 var (
 	mu       sync.Mutex
@@ -168,7 +168,7 @@ func (r Result) OK(t testing.TB) string {
 // Command prepares argv with PATH and env as its whole environment. It is
 // killed when the test ends or its patience runs out.
 func Command(t testing.TB, env []string, argv ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), 5*Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*Patience)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)

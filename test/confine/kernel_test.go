@@ -1,0 +1,92 @@
+package confine_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+// onKernel returns a box whose Landlock has an ABI, or is missing for 0, and the words that start a command in it.
+func onKernel(t *testing.T, abi int) (b *box, prefix string) {
+	if abi == 0 {
+		profile := testrig.Write(t, testrig.Dir(t)+"/seccomp.json", `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+			{"names": ["landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self"], "action": "SCMP_ACT_ERRNO"}]}`, 0o644)
+		return newBox(t, "--cap-add=SYS_PTRACE", "--security-opt=seccomp="+profile), "/tini -- "
+	}
+	return newBox(t, "--cap-add=SYS_PTRACE", "-v", testrig.Build(t, "test/confine/oldkernel")+":/oldkernel:ro"), fmt.Sprint("/oldkernel ", abi, " ")
+}
+
+func TestAnOlderLandlockIsUsed(t *testing.T) {
+	for _, abi := range []int{2, 3, 5} {
+		t.Run(fmt.Sprint(abi), func(t *testing.T) {
+			b, on := onKernel(t, abi)
+			b.withToken().volume("/data", "key", b.canary)
+			// Unlike mv, ln does not fall back on a copy.
+			const across = "mkdir /tmp/a /tmp/b; echo moved >/tmp/a/f; ln /tmp/a/f /tmp/b/f; cat /tmp/b/f; "
+			for _, how := range []string{"/entry", "/entry exec", "/entry --grant API_TOKEN -- /entry exec"} {
+				r := b.run(on+how+" --", across+try("env; cat /proc/[0-9]*/environ"))
+				b.finds(false, r)
+				b.says(r.Stdout, "moved")
+			}
+			b.finds(true, b.run(on+"/entry --no-confine --", try("cat /proc/1/environ")))
+			r := b.run(on+"/entry --secrets-dir /data --grant KEY:file --", across+try("cat /data/key"))
+			b.finds(false, r)
+			b.says(r.Stdout, "moved")
+			if r := b.run(on+"/entry --protect /data/key --", "truncate -s 0 /data/key; "+try("cat /data/key")); abi == 2 {
+				b.refuses(r, "would stay writable", "ABI 2", "read-only")
+			} else {
+				b.finds(true, r)
+			}
+		})
+	}
+}
+
+func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
+	for _, abi := range []int{0, 1} {
+		t.Run(fmt.Sprint(abi), func(t *testing.T) {
+			b, on := onKernel(t, abi)
+			b.withToken().withSecrets()
+			r := b.run(on+"/entry --", try("env; cat /proc/$PPID/environ; ls /proc/$PPID/fd/0/ || echo")+"; dd if=/proc/$PPID/mem count=0 || echo sealed")
+			b.finds(false, r)
+			b.says(r.Output(), "not confined", "Landlock", "sealed")
+
+			look := try("cat /run/secrets/db-password")
+			b.refuses(b.run(on+"/entry --secrets-dir /run/secrets --", look), "/run/secrets would stay readable", "--user", "--no-confine")
+			b.refuses(b.run(on+"/entry --hide /run/secrets --", look), "would stay readable")
+			b.finds(true, b.run(on+"/entry --secrets-dir /run/secrets --no-confine --", look))
+
+			for _, delivery := range []string{"env", "fd", "file", "socket"} {
+				b.refuses(b.run(on+"/entry --grant API_TOKEN:"+delivery+" -- /entry exec --", "echo started"), "caller's secrets", "--no-confine")
+			}
+			b.finds(false, b.run(on+"/entry --grant API_TOKEN -- /entry exec --user app --", try("env; cat /proc/[0-9]*/environ")))
+			b.says(b.run(on+"/entry --no-confine --grant API_TOKEN -- /entry exec --", "echo started").Stdout, "started")
+
+			services := "echo 'services: {api: {command: [true], grant: [API_TOKEN]}, web: {command: [echo, started]%s}}' >/tmp/s; exec /entry --config /tmp/s"
+			b.refuses(b.run(on, fmt.Sprintf(services, "")), "web could read API_TOKEN from the service api")
+			b.says(b.run(on, fmt.Sprintf(services, ", user: app")).Stdout, "started")
+		})
+	}
+}
+
+func TestWithoutLandlockPermissionsStillHide(t *testing.T) {
+	b, _ := onKernel(t, 0)
+	dir := testrig.Dir(t)
+	key := testrig.Write(t, dir+"/key", "KEY="+b.canary, 0o400)
+	b.with("-v", dir+":/data:ro")
+	for _, source := range []string{"--secrets-file /data/key", "--secrets-dir /data"} {
+		testrig.Must(t, os.Chmod(key, 0o400))
+		b.finds(false, b.run("/entry --user app "+source+" --", try("cat /data/key")))
+		testrig.Must(t, os.Chmod(key, 0o444))
+		b.refuses(b.run("/entry --user app "+source+" --", try("cat /data/key")), "would stay readable")
+	}
+}
+
+func TestWithoutLandlockRootDoesNotRegainPtrace(t *testing.T) {
+	b, _ := onKernel(t, 0)
+	const script = "grep CapEff /proc/self/status"
+	b.withToken().with("--cap-drop=ALL")
+	b.says(b.run("/entry --", script).Stdout, "0000000000000000")
+	b.says(b.run("/entry --no-confine --", script).Stdout, "0000000000080000")
+}

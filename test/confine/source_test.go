@@ -1,0 +1,120 @@
+package confine_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+// everything reads each file that a test's moves could have left.
+const everything = "find /data /tmp /dev/shm -type f -exec cat {} +"
+
+// The moves run in /data, where app/keys/key is the secret. A service makes each, and the next child looks again.
+var moves = [...]struct{ name, script string }{
+	{"path", "cat app/keys/key other/../app/keys/key /proc/self/cwd/app/keys/key /proc/[0-9]*/root/data/app/keys/key"},
+	{"symlink", "ln -s /data/app/keys other/link; cat other/link/key"},
+	{"hard link", "for dir in app/keys app/keys/sub app . other; do ln app/keys/key $dir/.link; done"},
+	{"hard link over a readable file", "ln app/keys/key app/keys/.link; mv app/keys/.link app/keys/.plain"},
+	{"rename", "mv app/keys/key app/keys/.moved; mv app/keys/.moved other/"},
+	{"rename its folder", "mv app/keys app/moved; mkdir app/keys; echo A=b >app/keys/key"},
+	{"rename a folder above", "mv app other/app; mkdir -p app/keys; echo A=b >app/keys/key"},
+	{"rename in place", "mv app moved; mkdir -p app/keys; echo A=b >app/keys/key"},
+}
+
+func TestNoMoveReachesAHiddenFile(t *testing.T) {
+	for _, hide := range []string{"secrets_file: [/data/app/keys/key]", "secrets_dir: [/data/app/keys]", "grant: [KEY]", "hide: ['/data/*/keys/key']"} {
+		for _, move := range moves {
+			t.Run(strings.Split(hide, ":")[0]+"/"+move.name, func(t *testing.T) {
+				t.Parallel()
+				for _, flag := range []string{"", "--no-confine"} {
+					b := newBox(t, "--cap-add=SYS_PTRACE", "-e", "KEY_FILE=/data/app/keys/key")
+					b.volume("/data", "app/keys/key", "KEY="+b.canary, "app/keys/.plain", "", "app/keys/sub/.file", "", "other/file", "")
+					b.file("/move", "cd /data; "+try(move.script+"; "+everything), 0o644)
+					b.settings(hide + `
+services:
+  move: {command: [sh, /move]}
+  next: {command: [sh, -c, '. /next; touch /dev/shm/done'], depends_on: {move: {condition: service_completed_successfully}}}`)
+					b.file("/next", try(everything), 0o644)
+					r := b.run("/entry "+flag+" --", "until [ -e /dev/shm/done ]; do sleep 0.01; done")
+					if b.finds(flag != "", r); strings.Count(r.Stdout, "tried") != 2 {
+						t.Errorf("both children should have looked:\n%s", r.Output())
+					}
+					if hide[0] != 'h' {
+						break // one control for each move is enough
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestAddedCapabilitiesDoNotGetPast(t *testing.T) {
+	b := newBox(t, "--init", "--cap-add=SYS_PTRACE", "--cap-add=SYS_ADMIN", "--cap-add=DAC_READ_SEARCH").withToken().withSecrets()
+	for _, script := range []string{"cat /proc/1/environ", "cat /proc/1/root/run/secrets/*", "mkdir /tmp/m; mount --bind /run/secrets /tmp/m; cat /tmp/m/*"} {
+		b.finds(false, b.run("/entry --secrets-dir /run/secrets --", try(script)))
+		b.finds(true, b.run("/entry --secrets-dir /run/secrets --no-confine --", try(script)))
+	}
+}
+
+func TestASecondMountIsHiddenToo(t *testing.T) {
+	for _, flag := range []string{"--secrets-dir /run/secrets", "--secrets-file /run/secrets/key", "--hide /run/secrets/key", "--hide /run/secrets"} {
+		b := newBox(t)
+		project := b.volume("/srv/my project", "deploy/key", "KEY="+b.canary, "src/main", "code")
+		b.with("-v", project+"/deploy/key:/run/secrets/key:ro", "-v", project+"/deploy:/mnt/again")
+		script := try("cat /srv/*/deploy/key /mnt/again/key") + "; cat /srv/*/src/main"
+		r := b.run("/entry "+flag+" --", script)
+		b.finds(false, r)
+		b.says(r.Stdout, "code")
+		b.finds(true, b.run("/entry --no-confine "+flag+" --", script))
+	}
+}
+
+func TestASourceWithADistantHardLinkIsRefused(t *testing.T) {
+	b := newBox(t)
+	dir := b.volume("/data", "a/key", "KEY="+b.canary, "b/file", "")
+	testrig.Must(t, os.Link(dir+"/a/key", dir+"/b/key"))
+	b.refuses(b.run("/entry --secrets-file /data/a/key --", "echo started"), "hard link", "--allow-read")
+	b.refuses(b.run("/entry --secrets-dir /data/a --", "echo started"), "hard link", "--allow-read")
+}
+
+func TestAGrantCannotBeTurnedOntoAnotherSecret(t *testing.T) {
+	const get = "; /entry secret get MINE"
+	asEachUser(t, func(b *box) {
+		for _, swap := range []string{"mv OTHER MINE", "ln -f OTHER MINE", "ln -sf OTHER MINE"} {
+			for _, flag := range []string{"", "--no-confine"} {
+				b := newBox(b.T, b.flags[3:]...)
+				b.volume("/data", "MINE", "my-own-value", "OTHER", b.canary)
+				b.finds(flag != "", b.run("/entry --secrets-dir /data --grant MINE:socket "+flag+" --", try("cd /data; "+swap+get)))
+			}
+		}
+		b.volume("/data", "app.env", "THEM="+b.canary+"\nMINE=my-own-value\n")
+		edit := try("printf MINE 1<>/data/app.env; printf MINE | dd of=/data/app.env conv=notrunc; truncate -s 35 /data/app.env" + get)
+		b.finds(false, b.run("/entry --secrets-file /data/app.env --grant MINE:socket --", edit))
+		b.finds(true, b.run("/entry --secrets-file /data/app.env --grant MINE:socket --no-confine --", edit))
+	})
+}
+
+func TestChmodDoesNotBlindTheNextChild(t *testing.T) {
+	b := newBox(t, "--user=1000:1000", "--cap-drop=ALL")
+	b.volume("/data", "a/key", b.canary, "links/file", "")
+	const look = " sh -c 'chmod 755 /data/*; cat /data/a/key'"
+	b.finds(false, b.run("", try("chmod 0 /data/a; /entry exec --hide '/data/*/key'"+look)))
+	b.finds(false, b.run("", try("chmod 755 /data/*; ln -s /data/a /data/links/l; chmod 400 /data/links; /entry exec --hide /data/links/l"+look)))
+	b.finds(true, b.run("", try("chmod 0 /data/a; /entry exec"+look)))
+}
+
+func TestPermissionsArePreferred(t *testing.T) {
+	// With no rule on files, a new file in /tmp can be read back.
+	const script = "echo unfrozen >/tmp/new; cat /tmp/new; "
+	for mode, unfrozen := range map[os.FileMode]bool{0o600: true, 0o644: false} {
+		b := newBox(t)
+		b.file("/tmp/app.env:ro", "KEY="+b.canary, mode)
+		r := b.run("/entry --user app --secrets-file /tmp/app.env --", script+try("cat /tmp/app.env"))
+		if b.finds(false, r); strings.Contains(r.Stdout, "unfrozen") != unfrozen {
+			t.Errorf("mode %o:\n%s", mode, r.Output())
+		}
+		b.finds(true, b.run("/entry --no-confine --secrets-file /tmp/app.env --", try("cat /tmp/app.env")))
+	}
+}

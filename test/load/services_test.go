@@ -1,0 +1,291 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/control"
+	"entry/internal/proctree"
+	"entry/internal/testrig"
+)
+
+// vault is a source that defines TOKEN. Each version's value tells its number and is of its own length.
+type vault struct{ file, canary string }
+
+func newVault(t *testing.T) vault {
+	v := vault{filepath.Join(testrig.Dir(t), "app.env"), testrig.Canary()}
+	testrig.Must(t, v.rotate(0))
+	return v
+}
+
+func (v vault) value(version int) string {
+	return strings.Repeat(fmt.Sprint(version, "-", v.canary), 1+version%7)
+}
+
+// version returns the number of a value, or -1 if it is torn.
+func (v vault) version(value string) int {
+	number, _, _ := strings.Cut(value, "-")
+	if version, err := strconv.Atoi(number); err == nil && value == v.value(version) {
+		return version
+	}
+	return -1
+}
+
+// rotate writes a version in two pieces, in place or by a rename.
+func (v vault) rotate(version int) error {
+	path, text := v.file+[]string{"", ".new"}[version%2], "TOKEN="+v.value(version)+"\n"
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(file, text[:20])
+	fmt.Fprint(file, text[20:])
+	if err := file.Close(); err != nil || path == v.file {
+		return err
+	}
+	return os.Rename(path, v.file)
+}
+
+// servicesCommand prepares entry as PID 1, with a /dev/shm of its own.
+func servicesCommand(t *testing.T, v vault, services string, before ...string) *exec.Cmd {
+	testrig.NeedRoot(t)
+	settings := testrig.Write(t, filepath.Join(testrig.Dir(t), "entry.yaml"), "services:\n"+services, 0o644)
+	argv := []string{"sh", "-ec", `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`, "sh"}
+	argv = append(append(argv, before...), testrig.Entry(t), "--config", settings, "--secrets-file", v.file)
+	cmd := testrig.Command(t, nil, argv...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
+	return cmd
+}
+
+// startServices returns stdout from the moment that entry is about to run.
+func startServices(t *testing.T, cmd *exec.Cmd) *bufio.Reader {
+	pipe, err := cmd.StdoutPipe()
+	testrig.Must(t, err)
+	testrig.Must(t, cmd.Start())
+	out := bufio.NewReader(pipe)
+	nextLine(t, out)
+	return out
+}
+
+func nextLine(t *testing.T, out *bufio.Reader) string {
+	t.Helper()
+	line, err := out.ReadString('\n')
+	testrig.Must(t, err)
+	return strings.TrimSpace(line)
+}
+
+// holdings is what an init holds.
+type holdings struct{ Descriptors, Threads, AnonKB, Children int }
+
+func holdingsOf(pid int) (h holdings) {
+	fds, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	h.Descriptors, h.Children = len(fds), len(proctree.Descendants(pid)) // zombies too
+	for line := range strings.Lines(string(proctree.Read(pid, "status"))) {
+		_, _ = fmt.Sscanf(line, "Threads: %d", &h.Threads)
+		_, _ = fmt.Sscanf(line, "RssAnon: %d", &h.AnonKB)
+	}
+	return h
+}
+
+// staysFlat takes steps, and compares what the init holds after a fifth of them and at the end.
+func staysFlat(t *testing.T, cmd *exec.Cmd, steps int, step func(i int)) {
+	var early holdings
+	for i := 1; i <= steps; i++ {
+		if step(i); i == steps/5 {
+			early = holdingsOf(cmd.Process.Pid)
+		}
+	}
+	late := holdingsOf(cmd.Process.Pid)
+	t.Logf("after %d: %+v; after %d: %+v", steps/5, early, steps, late)
+	const inFlight, heapKB = 12, 2048
+	if late.Descriptors > early.Descriptors+inFlight || late.Children > early.Children+inFlight ||
+		late.Threads > early.Threads || late.AnonKB > early.AnonKB+heapKB {
+		t.Error("the init grew")
+	}
+}
+
+func TestRestarts(t *testing.T) {
+	v := newVault(t)
+	// Each run has every delivery and a health check, and leaves a process behind.
+	cmd := servicesCommand(t, v, `  app:
+    command: [sh, -c, 'sleep 1000 & echo $${TOKEN%%-*}; exec sleep 1000']
+    grant: [TOKEN, "TOKEN:fd", "TOKEN:file", "TOKEN:socket"]
+    on_rotate: restart
+    healthcheck: {test: "true", start_interval: 1ms}
+  crasher: {command: "false", restart: always}`)
+	out := startServices(t, cmd)
+	nextLine(t, out)
+	staysFlat(t, cmd, scale(500, 10_000), func(i int) {
+		testrig.Must(t, v.rotate(i))
+		if got := nextLine(t, out); got != strconv.Itoa(i) {
+			t.Fatalf("restart %d got version %s", i, got)
+		}
+	})
+	testrig.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+	_ = cmd.Wait() // the crasher decides the code, if it is running
+}
+
+func TestRotationsUnderReads(t *testing.T) {
+	v, shared := newVault(t), testrig.Dir(t)+"/socket"
+	cmd := servicesCommand(t, v, `  app: {command: [sh, -c, 'echo $$TOKEN_FILE; exec sleep 1000'], grant: ["TOKEN:file"]}
+share: [TOKEN]
+share_socket: `+shared)
+	out := startServices(t, cmd)
+	fd := filepath.Base(nextLine(t, out))
+	file := fmt.Sprintf("/proc/%d/fd/%s", proctree.Descendants(cmd.Process.Pid)[0], fd)
+	byFile := func() (string, error) {
+		value, err := os.ReadFile(file)
+		return string(value), err
+	}
+	bySocket := func() (string, error) {
+		client, ticket, err := control.Dial(shared)
+		if err != nil {
+			return "", err
+		}
+		reply, err := client.Ask(control.Request{Verb: control.Get, Ticket: ticket, Name: "TOKEN"}, 1)
+		if err != nil {
+			return "", err
+		}
+		return reply[0][0], nil
+	}
+	version := func(read func() (string, error)) int {
+		value, err := read()
+		if err != nil || v.version(value) < 0 {
+			t.Errorf("a torn read of %d bytes: %v", len(value), err)
+		}
+		return v.version(value)
+	}
+
+	var (
+		readers sync.WaitGroup
+		done    atomic.Bool
+		reads   atomic.Int64
+	)
+	for _, read := range []func() (string, error){byFile, byFile, bySocket, bySocket} {
+		readers.Go(func() {
+			for last := 0; !done.Load() && !t.Failed(); reads.Add(1) {
+				now := version(read)
+				if now < last {
+					t.Errorf("version %d came after %d", now, last)
+				}
+				last = now
+				time.Sleep(20 * time.Microsecond) // leave the init a core
+			}
+		})
+	}
+	defer func() {
+		done.Store(true)
+		readers.Wait()
+		t.Logf("%d concurrent reads", reads.Load())
+		_, _ = cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()
+	}()
+	rotations := scale(500, 10_000)
+	staysFlat(t, cmd, rotations, func(i int) {
+		testrig.Must(t, v.rotate(i))
+		if got := version(bySocket); got != i {
+			t.Fatalf("the get after rotation %d gave version %d", i, got)
+		}
+	})
+	testrig.Eventually(t, "the file to catch up", func() bool { return version(byFile) == rotations })
+}
+
+// leftoverCheck runs entry below a shell, and lists what is left once it has ended.
+const leftoverCheck = `"$@" & echo $! ; wait $!; echo "code $?"; cd /proc; echo "left:" [0-9]* /dev/shm/.entry-*`
+
+func TestStopAtRandomMoments(t *testing.T) {
+	const services = `  job: {command: [sh, -c, 'echo $$TOKEN'], grant: [TOKEN]}
+  db:
+    command: [sh, -c, 'echo $$TOKEN >&2; setsid sleep 1000 & exec sleep 1000']
+    grant: [TOKEN]
+    on_rotate: restart
+    healthcheck: {test: [CMD, "true"], start_interval: 1ms}
+  app:
+    command: [sh, -c, 'cat $$TOKEN_FILE - <&3; echo up; exec sleep 1000']
+    grant: ["TOKEN:file", "TOKEN:fd"]
+    depends_on: {job: {condition: service_completed_successfully}, db: {condition: service_started}}`
+	var early, up, masked atomic.Int64
+	runs := scale(200, 10_000)
+	t.Run("runs", func(t *testing.T) {
+		const lanes = 4
+		for lane := range uint64(lanes) {
+			t.Run(fmt.Sprint("seed", lane), func(t *testing.T) {
+				t.Parallel()
+				random, v := rand.New(rand.NewPCG(lane, 0)), newVault(t)
+				for i := 0; i < runs/lanes && !t.Failed(); i++ {
+					output := stopAtRandom(t, random, v, services)
+					if strings.Contains(output, v.canary) {
+						t.Errorf("run %d leaked:\n%s", i, output)
+					}
+					for text, count := range map[string]*atomic.Int64{"up\n": &up, "[redacted TOKEN]": &masked} {
+						if strings.Contains(output, text) {
+							count.Add(1)
+						}
+					}
+					if !strings.Contains(output, "[redacted") {
+						early.Add(1)
+					}
+				}
+			})
+		}
+	})
+	t.Logf("%d runs: %d ended before any output, %d wrote a masked secret, %d came fully up", runs, early.Load(), masked.Load(), up.Load())
+	if masked.Load() == 0 {
+		t.Error("no run got as far as writing its secret")
+	}
+}
+
+// stopAtRandom sends TERM, KILL or both during start-up and rotations, and returns all output.
+// For TERM alone entry is not PID 1, so that the kernel does not clear up for it.
+func stopAtRandom(t *testing.T, random *rand.Rand, v vault, services string) string {
+	signals := [][]unix.Signal{{unix.SIGTERM}, {unix.SIGTERM}, {unix.SIGKILL}, {unix.SIGTERM, unix.SIGKILL}}[random.IntN(4)]
+	below := signals[len(signals)-1] == unix.SIGTERM
+	var before []string
+	if below {
+		before = []string{"sh", "-c", leftoverCheck, "sh"}
+	}
+	cmd := servicesCommand(t, v, services, before...)
+	var output bytes.Buffer
+	cmd.Stderr = &output
+	out := startServices(t, cmd)
+	pid := cmd.Process.Pid
+	if below {
+		nextLine(t, out)
+		first, _, _ := strings.Cut(string(proctree.Read(pid, fmt.Sprintf("task/%d/children", pid))), " ")
+		pid, _ = strconv.Atoi(first)
+		if pid <= 1 {
+			t.Fatal("entry ended by itself")
+		}
+	}
+	for range random.IntN(4) {
+		time.Sleep(time.Duration(random.Int64N(int64(8 * time.Millisecond))))
+		testrig.Must(t, v.rotate(random.IntN(1000)))
+	}
+	for _, signal := range signals {
+		time.Sleep(time.Duration(random.Int64N(int64(3 * time.Millisecond))))
+		_ = unix.Kill(pid, signal) // as PID 1 it is not reaped yet, and below one it ends only by this signal
+	}
+	// Every grace period is longer, so this also catches a stop that needed its KILL.
+	hang := time.AfterFunc(4*time.Second, func() { _ = cmd.Process.Kill() })
+	stdout, _ := io.ReadAll(out)
+	_ = cmd.Wait()
+	all := string(stdout) + output.String()
+	if !hang.Stop() || below && !strings.Contains(all, "left: 1 /dev/shm/.entry-*\n") || strings.Contains(all, "goroutine ") {
+		t.Errorf("after %v:\n%s", signals, all)
+	}
+	return all
+}

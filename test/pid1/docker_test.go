@@ -1,0 +1,77 @@
+package pid1
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+// image builds an image of entry and the probe on a base, with the README's ENTRYPOINT.
+func image(t *testing.T, e *testrig.Engine, base string) string {
+	dir := testrig.Dir(t)
+	testrig.Run(t, testrig.Command(t, nil, "cp", testrig.Entry(t), testrig.Probe(t), dir)).OK(t)
+	testrig.Write(t, dir+"/Dockerfile", "FROM "+base+"\nCOPY entry probe /\n"+`ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`, 0o644)
+	return e.Run(t, "build", "--quiet", dir).OK(t)
+}
+
+// environsIn returns the environ of each process of a container, as the host reads them.
+func environsIn(t *testing.T, e *testrig.Engine, id string) (all []string) {
+	for _, pid := range strings.Fields(e.Run(t, "inspect", "--format", "{{.State.Pid}}", id).OK(t)) {
+		files, _ := filepath.Glob("/proc/" + strconv.Itoa(e.Pid) + "/root/proc/" + pid + "/root/proc/[0-9]*/environ")
+		for _, file := range files {
+			data, err := os.ReadFile(file)
+			testrig.Must(t, err)
+			all = append(all, string(data))
+		}
+	}
+	return all
+}
+
+func TestMainJobInDocker(t *testing.T) {
+	e := testrig.Docker(t)
+	token, url := testrig.Canary(), "postgres://app:"+testrig.Canary()+"@db/app"
+	env := []string{"-e", "API_TOKEN=" + token, "-e", "DATABASE_URL=" + url, "-e", "PORT=80"}
+	busybox, scratch := image(t, e, testrig.BaseImage), image(t, e, "scratch")
+	for name, flags := range map[string][]string{
+		"root":        nil,
+		"locked down": {"--user", "4242", "--read-only", "--cap-drop", "ALL"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			script := `trap 'exit 42' TERM; env; /probe orphans 100 && echo reaped; sleep 1000 & wait`
+			id := e.Start(t, append(append(flags, env...), busybox, "sh", "-c", script)...)
+			log := e.AwaitLog(t, id, "reaped")
+			contains(t, log, "PORT=80", "DATABASE_URL="+url, "withheld API_TOKEN", "--grant API_TOKEN")
+			environs := environsIn(t, e, id)
+			equal(t, "processes read", len(environs) >= 2, true)
+			equal(t, "the token is in sight", strings.Contains(log+strings.Join(environs, ""), token), false)
+			e.Run(t, "stop", "--time", "3600", id).OK(t)
+			equal(t, "exit code", e.Run(t, "wait", id).OK(t), "42")
+
+			id = e.Start(t, append(append(flags, env...), "-i", scratch, "/probe", "signals")...)
+			e.AwaitLog(t, id, "ready")
+			all := strings.Join(environsIn(t, e, id), "")
+			contains(t, all, url)
+			equal(t, "the token is in sight in scratch", strings.Contains(all, token), false)
+		})
+	}
+	t.Run("control", func(t *testing.T) {
+		id := e.Start(t, append(env, "-i", "--entrypoint", "/tini", busybox, "--", "env", "-u", "API_TOKEN", "/probe", "signals")...)
+		e.AwaitLog(t, id, "ready")
+		contains(t, strings.Join(environsIn(t, e, id), ""), token)
+	})
+}
+
+// The signals keep the loop busy for long enough to turn the collector on.
+func TestPidsLimit(t *testing.T) {
+	e := testrig.Docker(t)
+	img := image(t, e, testrig.BaseImage)
+	for _, procs := range []string{"", "1", "64"} {
+		r := e.Run(t, "run", "--rm", "--pids-limit", "24", "-e", "GOMAXPROCS="+procs, "-e", "DATABASE_URL="+testrig.Canary(), "-e", "ENTRY_VERBOSE=2",
+			img, "/probe", "fill", "echo", "30000", "10")
+		equal(t, "GOMAXPROCS="+procs, r.OK(t), "full")
+	}
+}

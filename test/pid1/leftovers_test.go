@@ -1,0 +1,57 @@
+package pid1
+
+import (
+	"os"
+	"syscall"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+func eachPosition(t *testing.T, test func(t *testing.T, start func(args ...string) []string)) {
+	t.Run("PID 1", func(t *testing.T) {
+		test(t, func(args ...string) []string { return testrig.AsPID1(t, append([]string{testrig.Entry(t)}, args...)...) })
+	})
+	// The shell that is PID 1 here has another child, which must outlive entry.
+	t.Run("subreaper", func(t *testing.T) {
+		test(t, func(args ...string) []string {
+			const script = `sleep 1000 & "$@"; code=$?; [ "$(pgrep -c .)" = 2 ] && kill $! && exit $code; ps -e; exit 99`
+			testrig.Need(t, "pgrep")
+			return testrig.AsPID1(t, append([]string{"bash", "-c", script, "-", testrig.Entry(t)}, args...)...)
+		})
+	})
+}
+
+func TestOrphansAreReaped(t *testing.T) {
+	eachPosition(t, func(t *testing.T, start func(...string) []string) {
+		testrig.Run(t, testrig.Command(t, nil, start(testrig.Probe(t), "orphans", "2000")...)).OK(t)
+	})
+}
+
+// The grace period is longer than the test's patience, so this also shows that entry does not wait it out.
+func TestLeftoversGetTERM(t *testing.T) {
+	eachPosition(t, func(t *testing.T, start func(...string) []string) {
+		dir := testrig.Dir(t)
+		testrig.Write(t, dir+"/left", `trap 'echo $1 >>'`+dir+`/log'; exit' TERM; echo $$ >`+dir+`/$1; while :; do sleep 0.05; done`, 0o755)
+		script := `cd ` + dir + `; sh left plain & setsid sh left session & sh left stopped &
+			until [ -s plain -a -s session -a -s stopped ]; do sleep 0.01; done; kill -STOP $(cat stopped); exit 4`
+		equal(t, "exit code", testrig.Run(t, testrig.Command(t, nil, start("--grace", "1h", "sh", "-c", script)...)).Code, 4)
+		log, err := os.ReadFile(dir + "/log")
+		testrig.Must(t, err)
+		contains(t, string(log), "plain", "session", "stopped")
+	})
+}
+
+func TestStubbornLeftoversGetKILL(t *testing.T) {
+	eachPosition(t, func(t *testing.T, start func(...string) []string) {
+		script := `trap '' TERM; setsid sh -c 'while :; do sleep 1000 & sleep 0.01; done' & exit 4`
+		equal(t, "exit code", testrig.Run(t, testrig.Command(t, nil, start("--grace", "100ms", "sh", "-c", script)...)).Code, 4)
+	})
+}
+
+func TestCommandIsNeverKilled(t *testing.T) {
+	p := spawn(t, nil, testrig.Entry(t), "--grace", "0s", "sh", "-c", `trap 'sleep 0.5; exit 6' TERM; echo ready; while :; do sleep 0.01; done`)
+	p.Expect(t, "ready")
+	send(t, p.Process.Pid, syscall.SIGTERM)
+	equal(t, "exit code", p.Code(), 6)
+}

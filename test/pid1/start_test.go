@@ -1,0 +1,149 @@
+package pid1
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+func TestExitCodes(t *testing.T) {
+	for script, want := range map[string]int{"exit 0": 0, "exit 7": 7, "exit 255": 255, "kill -KILL $$": 137, "kill -SEGV $$": 139} {
+		equal(t, script, plain(t, nil, "sh", "-c", script).Code, want)
+		equal(t, script+" as PID 1", pid1(t, withSecret(), "--", "sh", "-c", script).Code, want)
+	}
+	equal(t, "-e", plain(t, nil, "-e", "3", "-e143", "sh", "-c", "kill $$").Code, 0)
+	equal(t, "another -e", plain(t, nil, "-e", "3", "sh", "-c", "exit 4").Code, 4)
+}
+
+func TestFailedStartNamesItsCause(t *testing.T) {
+	dir := testrig.Dir(t)
+	file := func(name, content string, mode os.FileMode) string {
+		return testrig.Write(t, filepath.Join(dir, name), content, mode)
+	}
+	dynamic, err := os.ReadFile("/bin/true")
+	testrig.Must(t, err)
+	foreign := bytes.Clone(dynamic)
+	foreign[18], foreign[19] = 0xfe, 0x7f // a machine that no emulator claims
+	for _, c := range []struct {
+		program string
+		code    int
+		cause   string
+	}{
+		{"no-such-program", 127, "not found on PATH"},
+		{dir + "/absent", 127, "not found"},
+		{"", 127, "not found"},
+		{dir, 126, "folder"},
+		{file("data", "#!/bin/sh\n", 0o644), 126, "not executable"},
+		{"data", 126, "not executable"},
+		{file("python", "#!/no/python -u\n", 0o755), 127, "interpreter /no/python is missing"},
+		{file("crlf", "#!/bin/sh\r\necho\r\n", 0o755), 127, "CRLF"},
+		{"crlf", 127, "CRLF"},
+		{file("bom", "\ufeff#!/bin/sh\n", 0o755), 126, "byte order mark"},
+		{file("loader", strings.Replace(string(dynamic), "/ld-linux", "/no-linux", 1), 0o755), 127, "/no-linux"},
+		{file("foreign", string(foreign), 0o755), 126, "another architecture"},
+	} {
+		for _, how := range []string{"run", "exec"} {
+			r := plain(t, []string{"PATH=/usr/bin:/bin:" + dir}, how, "--", c.program)
+			equal(t, how+" "+c.program, r.Code, c.code)
+			contains(t, r.Stderr, c.cause)
+		}
+	}
+}
+
+func TestScriptWithNoShebangRunsUnderSh(t *testing.T) {
+	dir := testrig.Dir(t)
+	testrig.Write(t, dir+"/script", `echo "$#:$2"`, 0o755)
+	for _, how := range []string{"run", "exec"} {
+		equal(t, how, plain(t, []string{"PATH=" + dir}, how, "script", "a", "b c").OK(t), "2:b c")
+	}
+}
+
+func TestWordsAfterTheCommandAreItsOwn(t *testing.T) {
+	dir := testrig.Dir(t)
+	testrig.Write(t, dir+"/status", "#!/bin/sh\necho mine \"$@\"", 0o755)
+	env := []string{"PATH=" + dir}
+	equal(t, "after --", plain(t, env, "--", "status", "--quiet", "", "--").OK(t), "mine --quiet  --")
+	testrig.Must(t, os.Symlink(testrig.Entry(t), dir+"/tini"))
+	equal(t, "as tini", testrig.Run(t, testrig.Command(t, env, dir+"/tini", "status", "-h")).OK(t), "mine -h")
+}
+
+func TestCommandGetsWhatItWouldHaveHad(t *testing.T) {
+	const report = `ulimit -Sn; ulimit -Hn; ulimit -s; umask; pwd; echo "$GODEBUG $GOMEMLIMIT"; cat <&7; ls /proc/self/fd`
+	run := func(prefix ...string) string {
+		setUp := `ulimit -Sn 777; umask 027; cd /usr; exec 7< <(echo seven) 9</dev/null; exec "$@"`
+		argv := append(append([]string{"bash", "-c", setUp, "-"}, prefix...), "sh", "-c", report)
+		return testrig.Run(t, testrig.Command(t, append(withSecret(), "GODEBUG=http2client=0", "GOMEMLIMIT=1MiB"), argv...)).OK(t)
+	}
+	want := run()
+	contains(t, want, "777", "seven")
+	equal(t, "under the init", run(testrig.Entry(t), "--grant", "API_TOKEN", "--"), want)
+	equal(t, "under exec", run(testrig.Entry(t), "exec", "--"), want)
+}
+
+func TestOtherEndsSeeTheCommandClose(t *testing.T) {
+	r, w, err := os.Pipe()
+	testrig.Must(t, err)
+	cmd := testrig.Command(t, nil, testrig.Entry(t), "sh", "-c", "exec 3>&- <&-; exec sleep 1000")
+	cmd.ExtraFiles = []*os.File{w}
+	p := testrig.Spawn(t, cmd)
+	w.Close()
+	_, err = io.ReadAll(r)
+	testrig.Must(t, err)
+	testrig.Eventually(t, "stdin to break", func() bool { _, err := p.In.Write([]byte("x")); return err != nil })
+	testrig.Must(t, p.Process.Signal(os.Interrupt))
+	equal(t, "exit code", p.Code(), 130)
+}
+
+func TestClosedOrFullStderr(t *testing.T) {
+	for name, script := range map[string]string{
+		"closed":    `exec "$@" 2>&-`,
+		"no reader": `exec 2> >(:); wait $!; exec "$@"`,
+		"full disk": `exec "$@" 2>/dev/full`,
+		"full pipe": `mkfifo "$0/f"; exec 2<>"$0/f"; head -c 65536 /dev/zero >&2; exec "$@"`,
+	} {
+		for _, flags := range [][]string{{"-w"}, {"--grant", "API_TOKEN"}} {
+			argv := append(append([]string{"bash", "-c", script, testrig.Dir(t), testrig.Entry(t)}, flags...), "sh", "-c", "(true &); echo ran; exit 3")
+			r := testrig.Run(t, testrig.Command(t, append(withSecret(), "OTHER_TOKEN="+testrig.Canary()), argv...))
+			equal(t, name, r, testrig.Result{Stdout: "ran\n", Code: 3})
+		}
+	}
+}
+
+func TestUserIsAsWithGosu(t *testing.T) {
+	testrig.NeedRoot(t)
+	testrig.Need(t, "gosu")
+	root := testrig.BusyboxRoot(t)
+	const report = `id -u; id -g; grep -E '^(Groups|CapPrm|CapEff)' /proc/self/status; echo $HOME`
+	withUsers := func(argv ...string) testrig.Result {
+		mount := `mount --bind "$0/etc/passwd" /etc/passwd; mount --bind "$0/etc/group" /etc/group; exec "$@"`
+		argv = append(append([]string{"sh", "-ec", mount, root}, argv...), "sh", "-c", report)
+		return testrig.Run(t, testrig.Command(t, []string{"HOME=/old"}, testrig.AsPID1(t, argv...)...))
+	}
+	for _, user := range []string{"app", "1000", "app:extra", "app:", "1000:2000", "4242", "4242:4343", "root", "nobody:0"} {
+		equal(t, user, withUsers(testrig.Entry(t), "--user", user).OK(t), withUsers("gosu", user).OK(t))
+	}
+	for _, user := range []string{"nosuch", "app:nosuch", "", ":extra", "-1", "4294967296", "app:extra:more"} {
+		r := withUsers(testrig.Entry(t), "--user="+user)
+		equal(t, "code for "+user, r.Code, 125)
+		equal(t, "output for "+user, r.Stdout, "")
+	}
+	r := withUsers("gosu", "app", testrig.Entry(t), "--user", "nobody")
+	equal(t, "with no right to switch", r.Code, 125)
+	contains(t, r.Stderr, "cannot switch user")
+}
+
+func TestNewUserSearchesPathAndOpensTheStreams(t *testing.T) {
+	dir := testrig.Dir(t)
+	testrig.Write(t, dir+"/private/tool", "#!/bin/sh\necho root", 0o700)
+	testrig.Write(t, dir+"/public/tool", "#!/bin/sh\necho out >/dev/stdout; echo err >/dev/stderr", 0o755)
+	env := append(withSecret(), "PATH="+dir+"/private:"+dir+"/public")
+	for _, redact := range []string{"off", "all"} {
+		r := pid1(t, env, "--quiet", "--redact", redact, "--user", "nobody", "tool")
+		equal(t, redact, r, testrig.Result{Stdout: "out\n", Stderr: "err\n"})
+	}
+}

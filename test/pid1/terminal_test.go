@@ -1,0 +1,151 @@
+package pid1
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
+	"entry/internal/testrig"
+)
+
+// screen is a terminal that the test types at.
+type screen struct {
+	*os.File
+	t    *testing.T
+	mu   sync.Mutex
+	text string
+	seen int
+}
+
+func onTerminal(t *testing.T, cmd *exec.Cmd) *screen {
+	master, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 200})
+	testrig.Must(t, err)
+	s := &screen{File: master, t: t}
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		if _ = cmd.Wait(); t.Failed() {
+			t.Logf("the screen:\n%s", s.all())
+		}
+	})
+	go func() {
+		for buffer := make([]byte, 4096); ; {
+			n, err := master.Read(buffer)
+			if err != nil {
+				return
+			}
+			s.mu.Lock()
+			s.text += string(buffer[:n])
+			s.mu.Unlock()
+		}
+	}()
+	return s
+}
+
+func (s *screen) all() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text
+}
+
+// typeAnd types keys and waits for text to appear after what was last awaited.
+func (s *screen) typeAnd(keys, text string) {
+	s.t.Helper()
+	_, err := s.WriteString(keys)
+	testrig.Must(s.t, err)
+	testrig.Eventually(s.t, text, func() bool { return strings.Contains(s.all()[s.seen:], text) })
+	s.seen += strings.Index(s.all()[s.seen:], text) + len(text)
+}
+
+// direct hands the command the real terminal, and masked one of the relay's.
+func eachTerminalMode(t *testing.T, test func(t *testing.T, flags string)) {
+	t.Run("direct", func(t *testing.T) { test(t, "--quiet") })
+	t.Run("masked", func(t *testing.T) { test(t, "--grant=API_TOKEN") })
+}
+
+func TestInteractiveShellInDocker(t *testing.T) {
+	e := testrig.Docker(t)
+	eachTerminalMode(t, func(t *testing.T, flags string) {
+		// The machine's own bash, in a container of its /usr.
+		cmd := e.Command(t, "run", "--rm", "-it", "-e", withSecret()[0], "-e", "PS1=prompt> ", "-v", testrig.Entry(t)+":/entry:ro",
+			"-v", testrig.Probe(t)+":/probe:ro", "-v", "/usr:/usr:ro", "-v", "/lib:/lib:ro", "-v", "/lib64:/lib64:ro",
+			testrig.BaseImage, "/entry", flags, "--", "/usr/bin/bash", "--norc")
+		s := onTerminal(t, cmd)
+		s.typeAnd("", "prompt> ")
+		s.typeAnd("/probe signals\n", "ready\r\n")
+		s.typeAnd("\x03", "^C2\r\n")
+		testrig.Must(t, pty.Setsize(s.File, &pty.Winsize{Rows: 41, Cols: 151}))
+		s.typeAnd("", "28\r\n")
+		s.typeAnd("\x04", "prompt> ")
+		equal(t, "Ctrl-Cs", strings.Count(s.all(), "2\r\n"), 1)
+		s.typeAnd("stty size\n", "41 151")
+		s.typeAnd("sh -c 'echo go$((1+1)); exec cat'\n", "go2")
+		s.typeAnd("\x1a", "Stopped")
+		s.typeAnd("fg\n", "exec cat'")
+		s.typeAnd("back\n", "back\r\nback\r\n")
+		s.typeAnd("\x04", "prompt> ")
+		s.typeAnd("exit 5\n", "exit")
+		_ = cmd.Wait()
+		equal(t, "exit code", cmd.ProcessState.ExitCode(), 5)
+		equal(t, "job control is off", strings.Contains(s.all(), "no job control"), false)
+	})
+}
+
+func TestAsAJobOfAShell(t *testing.T) {
+	eachTerminalMode(t, func(t *testing.T, flags string) {
+		s := onTerminal(t, testrig.Command(t, append(withSecret(), "PS1=prompt> ", "HISTFILE="), "bash", "--norc"))
+		s.typeAnd("", "prompt> ")
+		s.typeAnd(testrig.Entry(t)+" "+flags+" sh -c 'echo go$((1+1)); exec cat'\n", "go2")
+		for range 2 {
+			s.typeAnd("\x1a", "Stopped")
+			s.typeAnd("fg\n", "exec cat'")
+			s.typeAnd("back\n", "back\r\nback\r\n")
+		}
+		s.typeAnd("\x03", "prompt> ")
+		s.typeAnd("echo code$?\n", "code130")
+	})
+}
+
+func TestCtrlZCannotHangAContainer(t *testing.T) {
+	eachTerminalMode(t, func(t *testing.T, flags string) {
+		argv := testrig.AsPID1(t, "setsid", "--ctty", testrig.Entry(t), flags, "sh", "-c", "echo go; exec cat")
+		s := onTerminal(t, testrig.Command(t, withSecret(), append([]string{"setsid", "--wait"}, argv...)...))
+		s.typeAnd("", "go\r\n")
+		s.typeAnd("\x1a", "^Z")
+		s.typeAnd("back\n", "back\r\nback\r\n")
+	})
+}
+
+func TestTerminalIsLeftAsFound(t *testing.T) {
+	eachTerminalMode(t, func(t *testing.T, flags string) {
+		testrig.NeedRoot(t)
+		script := `echo before; read x; "$@"; stat -c owner%u $(tty); read x; echo "after $x"; read x`
+		s := onTerminal(t, testrig.Command(t, withSecret(), "sh", "-c", script, "-",
+			testrig.Entry(t), flags, "--user", "nobody", "sh", "-c", "stty raw -echo; echo ok >/dev/stdout; kill -KILL $$"))
+		s.typeAnd("", "before")
+		before, err := unix.IoctlGetTermios(int(s.Fd()), unix.TCGETS)
+		testrig.Must(t, err)
+		s.typeAnd("\n", "ok")
+		s.typeAnd("", "owner0")
+		s.typeAnd("more\n", "after more") // which the shell can read only in the foreground
+		after, err := unix.IoctlGetTermios(int(s.Fd()), unix.TCGETS)
+		testrig.Must(t, err)
+		equal(t, "modes", *after, *before)
+	})
+}
+
+func TestTerminalOutputIsMasked(t *testing.T) {
+	canary := testrig.Canary()
+	env := []string{"DATABASE_URL=postgres://app:" + canary + "@db/app", "TLS_KEY=first" + canary + "\nsecond" + testrig.Canary()}
+	script := `test -t 0 -a -t 1 -a -t 2 && echo "$DATABASE_URL" && echo "$TLS_KEY" >/dev/tty; exec cat`
+	s := onTerminal(t, testrig.Command(t, env, testrig.Entry(t), "--grant", "DATABASE_URL,TLS_KEY", "sh", "-c", script))
+	s.typeAnd("", "[redacted DATABASE_URL]\r\n[redacted TLS_KEY]")
+	for _, key := range "postgres" { // the start of a secret, which is echoed all the same
+		s.typeAnd(string(key), string(key))
+	}
+	equal(t, "the canary is on the screen", strings.Contains(s.all(), canary), false)
+}
