@@ -59,7 +59,8 @@ func New() (r *Reaper, err error) {
 	}
 	catchSignals(w)
 	if unix.Getpid() != 1 {
-		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		// qemu-user, which runs the steps of a cross-platform build, does not know this call.
+		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) {
 			return nil, fmt.Errorf("cannot become a subreaper: %w", err)
 		}
 	}

@@ -62,6 +62,9 @@ func (h *Host) openProxy() (err error) {
 	if len(p.grants) == 0 {
 		return nil
 	}
+	if _, err := p.keys(); err != nil {
+		return err
+	}
 	if p.program, err = companion.Find(companion.Proxy); err != nil {
 		return err
 	}
@@ -153,6 +156,14 @@ func (p *proxy) restart(delay time.Duration, why string) {
 	})
 }
 
+// keys returns the message that gives the proxy its routes and the present keys.
+func (p *proxy) keys() ([]byte, error) {
+	return route.Encode(p.grants, func(name string) secret.Value {
+		found, _ := p.host.store.Lookup(name)
+		return found.Value
+	}, p.host.Settings.ProxyLog)
+}
+
 // feedKeys sends the proxy the present keys. Of rotations that come while it is slow to read, it gets the last.
 func (p *proxy) feedKeys() {
 	if p == nil || p.feed < 0 {
@@ -161,10 +172,7 @@ func (p *proxy) feedKeys() {
 	if p.stale = p.sending; p.stale {
 		return
 	}
-	message, err := route.Encode(p.grants, func(name string) secret.Value {
-		found, _ := p.host.store.Lookup(name)
-		return found.Value
-	}, p.host.Settings.ProxyLog)
+	message, err := p.keys()
 	if err != nil {
 		p.host.Log.Warnf("cannot give the proxy its keys: %v", err)
 		return

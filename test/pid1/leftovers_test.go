@@ -10,7 +10,9 @@ import (
 
 func eachPosition(t *testing.T, test func(t *testing.T, start func(args ...string) []string)) {
 	t.Run("PID 1", func(t *testing.T) {
-		test(t, func(args ...string) []string { return testrig.AsPID1(t, append([]string{testrig.Entry(t)}, args...)...) })
+		test(t, func(args ...string) []string {
+			return testrig.AsPID1(t, append([]string{testrig.Entry(t)}, args...)...)
+		})
 	})
 	// The shell that is PID 1 here has another child, which must outlive entry.
 	t.Run("subreaper", func(t *testing.T) {

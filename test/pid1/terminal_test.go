@@ -85,6 +85,7 @@ func TestInteractiveShellInDocker(t *testing.T) {
 		s.typeAnd("stty size\n", "41 151")
 		s.typeAnd("sh -c 'echo go$((1+1)); exec cat'\n", "go2")
 		s.typeAnd("\x1a", "Stopped")
+		s.typeAnd("", "prompt> ")
 		s.typeAnd("fg\n", "exec cat'")
 		s.typeAnd("back\n", "back\r\nback\r\n")
 		s.typeAnd("\x04", "prompt> ")
@@ -102,6 +103,7 @@ func TestAsAJobOfAShell(t *testing.T) {
 		s.typeAnd(testrig.Entry(t)+" "+flags+" sh -c 'echo go$((1+1)); exec cat'\n", "go2")
 		for range 2 {
 			s.typeAnd("\x1a", "Stopped")
+			s.typeAnd("", "prompt> ")
 			s.typeAnd("fg\n", "exec cat'")
 			s.typeAnd("back\n", "back\r\nback\r\n")
 		}
