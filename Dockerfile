@@ -1,0 +1,17 @@
+# The entry image: static programs and nothing else, for `COPY --from=entry`.
+#
+#   docker build -t entry .
+ARG BUILDER=golang:1.26
+FROM ${BUILDER} AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY cmd cmd
+COPY internal internal
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -buildvcs=false -o /out/ \
+    -ldflags "-s -w -X entry/internal/version.release=${VERSION}" ./cmd/...
+
+FROM scratch
+COPY --from=build /out/ /
+ENTRYPOINT ["/entry"]
