@@ -1,0 +1,128 @@
+// Package kube runs the manifests of images/kubernetes on a real kubelet, in
+// namespaces where the API server enforces the restricted Pod Security Standard.
+package kube
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"entry/internal/testrig"
+)
+
+func TestMain(m *testing.M) { testrig.Main(m) }
+
+var (
+	clusterMu sync.Mutex
+	cluster   *testrig.Cluster
+)
+
+// sharedCluster holds images under the names that the manifests use.
+func sharedCluster(t *testing.T) *testrig.Cluster {
+	clusterMu.Lock()
+	defer clusterMu.Unlock()
+	if cluster == nil {
+		docker := testrig.Docker(t)
+		docker.ImportEntry(t, "entry")
+		docker.Run(t, "tag", testrig.BaseImage, "busybox:1.37").OK(t)
+		cluster = testrig.NewCluster(t, "entry:latest", "busybox:1.37")
+	}
+	return cluster
+}
+
+// space is a restricted namespace with the Secret of the manifests, and at most one pod.
+type space struct {
+	t               *testing.T
+	cluster         *testrig.Cluster
+	name, pod       string
+	database, other string // the values of DATABASE_URL, which is granted, and of BILLING_TOKEN
+}
+
+func newSpace(t *testing.T) *space {
+	t.Parallel()
+	s := &space{t: t, cluster: sharedCluster(t), name: strings.ToLower(testrig.Canary()), other: testrig.Canary()}
+	s.kubectl("create", "namespace", s.name).OK(t)
+	s.kubectl("label", "namespace", s.name, "pod-security.kubernetes.io/enforce=restricted").OK(t)
+	s.rotate()
+	return s
+}
+
+func (s *space) kubectl(args ...string) testrig.Result {
+	s.t.Helper()
+	return s.cluster.Kubectl(s.t, append([]string{"--namespace", s.name}, args...)...)
+}
+
+func (s *space) apply(manifest string) testrig.Result {
+	s.t.Helper()
+	return s.kubectl("apply", "--filename", testrig.Write(s.t, testrig.Dir(s.t)+"/manifest.yaml", manifest, 0o644))
+}
+
+// rotate gives DATABASE_URL a new value.
+func (s *space) rotate() {
+	s.database = testrig.Canary()
+	s.apply("---\n{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {DATABASE_URL: " + s.database + ", BILLING_TOKEN: " + s.other + "}}").OK(s.t)
+}
+
+// manifest returns a shipped manifest, with the first of each pair of texts replaced once by the second.
+func manifest(t *testing.T, name string, edits ...string) string {
+	data, err := os.ReadFile(filepath.Join(testrig.Root(), "images/kubernetes", name+".yaml"))
+	testrig.Must(t, err)
+	text := string(data)
+	for ; len(edits) > 0; edits = edits[2:] {
+		has(t, text, edits[0])
+		text = strings.Replace(text, edits[0], edits[1], 1)
+	}
+	return text
+}
+
+// start runs the pod of a manifest, and waits until it is ready.
+func (s *space) start(name string, edits ...string) {
+	s.t.Helper()
+	s.pod = name
+	s.apply(manifest(s.t, name, edits...)).OK(s.t)
+	s.cluster.Schedule(s.t, s.name, name)
+	if s.kubectl("wait", "--for=condition=Ready", "--timeout", (2*testrig.Patience).String(), "pod/"+name).Code != 0 {
+		s.t.Fatalf("the pod is not ready:\n%s%s", s.kubectl("describe", "pod").Output(), s.kubectl("logs", name, "--all-containers").Output())
+	}
+}
+
+func (s *space) exec(container string, argv ...string) testrig.Result {
+	s.t.Helper()
+	return s.kubectl(append([]string{"exec", s.pod, "--container", container, "--"}, argv...)...)
+}
+
+// awaitLog waits until a container's log holds text so many times, and returns the log.
+func (s *space) awaitLog(container, text string, times int) (log string) {
+	s.t.Helper()
+	testrig.Eventually(s.t, text+" from "+container, func() bool {
+		log = s.kubectl("logs", s.pod, "--container", container).Output()
+		return strings.Count(log, text) >= times
+	})
+	return log
+}
+
+// await waits until a field of the pod has a value.
+func (s *space) await(field, value string) {
+	s.t.Helper()
+	s.kubectl("wait", "--for=jsonpath={"+field+"}="+value, "--timeout", testrig.Patience.String(), "pod/"+s.pod).OK(s.t)
+}
+
+func has(t *testing.T, text string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is missing from:\n%.2000s", want, text)
+		}
+	}
+}
+
+func lacks(t *testing.T, text string, unwanted ...string) {
+	t.Helper()
+	for _, word := range unwanted {
+		if strings.Contains(text, word) {
+			t.Errorf("%q is in:\n%.2000s", word, text)
+		}
+	}
+}
