@@ -16,11 +16,11 @@ type Worker struct {
 
 // Parse reads CLI[:MODEL].
 func Parse(spec string) (Worker, error) {
-	name, model, _ := strings.Cut(strings.ToLower(spec), ":")
+	name, model, _ := strings.Cut(spec, ":")
 	var known []string
 	for _, c := range clis {
-		if c.name == strings.TrimSpace(name) {
-			return Worker{c, strings.TrimSpace(model)}, nil
+		if strings.EqualFold(c.name, strings.TrimSpace(name)) {
+			return Worker{c, strings.ToLower(strings.TrimSpace(model))}, nil
 		}
 		known = append(known, c.name)
 	}

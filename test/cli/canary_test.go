@@ -12,7 +12,7 @@ import (
 
 // commands is every command, with the operands that would make it work.
 var commands = []string{
-	"run @ -- true", "exec @ -- true", "shell @ -c true", "explain @", "explain --json @", "secret get @ NAME", "secret list @",
+	"run @ -- true", "exec @ -- true", "shell -c false @", "explain @", "explain --json @", "secret get @ NAME", "secret list @",
 	"secret git-credential @ NAME --host h get", "status @", "health @", "redact @", "gate @ -- true", "gate @ --hook", "doctor @",
 	"doctor --json @", "spec env @", "spec check @ ../vault/config.json", "toolchain run @ rootfs:absent -- true",
 	"toolchain bundle @ rootfs:absent out -- true", "image audit @ oci:absent", "image wrap @ oci:absent oci:out", "install @ /proc/absent",
@@ -35,7 +35,7 @@ var mistakes = []string{
 var operands = []string{
 	`-- "$API_TOKEN"`, `exec -- "$API_TOKEN"`, `--grant API_TOKEN -- sh -c 'echo "$API_TOKEN" >&2; exit 1'`,
 	`--grant API_TOKEN:socket -- entry secret get "$API_TOKEN"`, `gate -- "cat .env $API_TOKEN"`, `gate -- "echo '$API_TOKEN"`,
-	`gate -- "cat $API_TOKEN/.env"`, `shell -c "cat $API_TOKEN/.env"`, `gate --path "$API_TOKEN/.env"`,
+	`gate -- "cat $API_TOKEN/.env"`, `shell -c "cat $API_TOKEN/.env"`, `shell --worker "$API_TOKEN"`, `gate --path "$API_TOKEN/.env"`,
 	`spec check ../vault/broken.json`, `spec check ../vault/good.env`, `spec check --json ../vault/config.json`,
 	`image audit rootfs:../vault`, `image audit --sarif rootfs:../vault`, `image audit docker-archive:../vault/good.env`,
 	`image audit "oci:$API_TOKEN"`, `toolchain run "rootfs:$API_TOKEN" -- true`,
