@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -29,6 +30,13 @@ func TestAccuracy(t *testing.T) {
 			}
 			leaked, dropped := 100*wrong[true]/total[true], 100*wrong[false]/total[false]
 			t.Logf("leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings", leaked, total[true]/fillings, dropped, total[false]/fillings)
+			// These hold nothing but hard cases, so they only guard against a step back.
+			if strings.Contains(path, "recalled") {
+				if leaked > 5 || dropped > 12 {
+					t.Error("the most allowed is 5% leaked and 12% dropped")
+				}
+				return
+			}
 			for _, secret := range []bool{true, false} {
 				allTotal[secret] += total[secret]
 				allWrong[secret] += wrong[secret]

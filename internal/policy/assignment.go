@@ -11,7 +11,7 @@ const ruleInside = "a secret among options or fields"
 func atAssignment(text string, at int) finding {
 	// Without a blank or quotes, a colon is that of host:port, a scope or an ARN, unless random text follows.
 	if text[at] == ':' && at > 0 && !among(text[at-1], `"' `) && !startsWith(text[at:], ": ") &&
-		span(text[at+1:min(len(text), at+1+shortestToken)], alnum|joiner, "") < shortestToken {
+		span(text[at+1:min(len(text), at+1+shortestToken)], alnum|joiner, "") < shortestToken && !endsWithFold(text[:at], "-key", "-token", "-auth", "-secret") {
 		return finding{}
 	}
 	before := text[max(0, at-64):at]
@@ -48,7 +48,7 @@ func atAssignment(text string, at int) finding {
 	case n.kind == 0:
 		holds = len(v) >= 20 && isOpaque(v) && (!inKey || !isHex(v) && !isUUID(v))
 	case n.kind&hint != 0:
-		holds = n.extra == 0 && len(v) >= shortestToken && isOpaque(v) && !isAddress(v) && !isPath(v) && (inQuery || n.kind&guarding != 0 || n.kind&carrier != 0 && text[at] == ':')
+		holds = n.extra == 0 && len(v) >= shortestToken && isOpaque(v) && !isAddress(v) && !isPath(v) && (inQuery || n.kind&guarding != 0 || endsWith(name, ".login") || n.kind&carrier != 0 && text[at] == ':')
 	default:
 		// Prose has colons too: "Forgot your password: click here".
 		prose := text[at] == ',' || text[at] == ':' && !quoted && strings.HasPrefix(text[start+len(v):], " ")
@@ -62,12 +62,15 @@ func atAssignment(text string, at int) finding {
 
 // fieldHolds is stricter than judgeByName: inside a value, key= is seldom a secret.
 func fieldHolds(n reading, v string, prose bool) bool {
-	if v == "" || v[0] == '{' || v[0] == '[' || n.kind&loose != 0 && isPath(v) || judgeByName(n, v).Class != Secret {
+	if v == "" || v == "*" || v[0] == '{' || v[0] == '[' || n.kind&loose != 0 && isPath(v) || judgeByName(n, v).Class != Secret {
 		return false
 	}
 	named := n.kind&(password|secretWord|token) != 0 || n.kind&key != 0 && n.qualifier&(guarding|secretKinds) != 0
 	if named && n.extra == 0 && !prose && n.kind&plural == 0 {
 		return n.kind&password != 0 || !isAmount(v) && !isAnyOf(v, "debug", "info", "warn", "error", "trace", "read", "write")
+	}
+	if n.kind&credential != 0 && n.extra == 0 && !prose && isPasswordLike(v) && !isStructured(v) {
+		return true
 	}
 	return isOpaque(v) && len(v) >= 12 && (!only(v, upper|digit, "") || !isFingerprints(v))
 }
@@ -96,6 +99,7 @@ func atOption(text string, start, end int) finding {
 	if !flag && !statement {
 		return finding{}
 	}
+	statement = statement || takesPassword(text[max(0, start-probe):start], word)
 	at, v := valueAt(text, end, probe)
 	switch {
 	case v == "" || v[0] == '-' || isPlaceholder(v):
@@ -110,6 +114,23 @@ func atOption(text string, start, end int) finding {
 		// A flag such as --no-password or --with-token takes no value.
 		if n := readName(word); n.kind&secretKinds != 0 && n.before&toggle == 0 && fieldHolds(n, v, n.kind&password == 0 && !isPasswordLike(v)) {
 			return wholeValue(text, at)
+		}
+	}
+	return finding{}
+}
+
+// takesPassword knows the clients whose one-letter flag is followed by the password.
+func takesPassword(before, flag string) bool {
+	return flag == "a" && holdsAnyOf(before, "redis-cli ", "valkey-cli ") || flag == "p" && holdsAnyOf(before, "docker login ", "mongosh ") ||
+		flag == "p" && strings.HasSuffix(before, "sshpass -")
+}
+
+// atMySQL reads the -pPASSWORD of the client whose name ends at text[end].
+func atMySQL(text string, end int) finding {
+	options := cutAtAny(text[end:min(len(text), end+probe)], ";|\n")
+	if at := strings.Index(options, " -p"); at >= 0 && !startsWith(options[at:], " -p ") {
+		if start, v := valueAt(text, end+at+len(" -p"), probe); v != "" && !isPlaceholder(v) {
+			return wholeValue(text, start)
 		}
 	}
 	return finding{}

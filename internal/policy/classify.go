@@ -49,22 +49,20 @@ func judgeByName(n reading, v string) Verdict {
 		return Verdict{Ordinary, ruleNone}
 	}
 	if n.kind == 0 {
-		if n.all&(identifier|noun|public) == 0 && n.last&setting == 0 && isGenerated(v) && !isPublicMaterial(v) && decodeText(v) == "" {
-			return Verdict{Secret, "a long random value"}
-		}
-		return Verdict{Ordinary, ruleNone}
+		return judgeUnnamed(n, v)
 	}
 	switch {
 	case v == "" || isSwitch(v) || isPlaceholder(v):
 		return Verdict{Ordinary, "a switch or placeholder"}
-	case isPublicMaterial(v), n.kind&key != 0 && (n.qualifier&public != 0 || n.before&signer != 0 && isFingerprints(v)):
+	case isPublicMaterial(v), n.kind&key != 0 && (n.qualifier&public != 0 || n.before&signer != 0 && isFingerprints(v)),
+		n.kind&token != 0 && n.qualifier == public && n.extra == 0:
 		return Verdict{Ordinary, rulePublic}
 	case n.kind&hint != 0:
 		return judgeHint(n, v)
 	case pointsAway(n, v):
 		return Verdict{Pointer, rulePointer}
 	case n.kind&connection != 0 && n.tail&setting == 0:
-		return judgeConnection(v)
+		return judgeConnection(n, v)
 	case isAddress(v) || n.extra > 0 && isPath(v):
 		if n.extra == 0 && n.kind&setting == 0 && strings.HasPrefix(v, "http") && hasRandomPath(v) && !strings.Contains(v, "/keys/") {
 			return Verdict{Secret, ruleOf(n.kind)}
@@ -107,23 +105,38 @@ func holdsAtEnd(n reading, v string) bool {
 		n.before&toggle != 0 && isAnyOf(v, "y", "n", "t", "f", "always", "never", "auto", "optional", "required"):
 		return false
 	case n.kind&credential != 0:
-		return isPasswordLike(v) || holdsLogin(n, v)
+		return (isPasswordLike(v) || holdsLogin(n, v)) && !endsWith(v, "_creds", "-creds", "_credentials", "-credentials")
 	case n.kind&password != 0:
+		if n.kind&loose != 0 && isHostAndPort(v) || n.kind&quantity != 0 && n.qualifier&lexical != 0 {
+			return false
+		}
 		return n.qualifier&flow == 0 || !isStructured(v) && n.before&data == 0 && !endsWithFold(v, "-password", "_password")
 	case n.kind&plural != 0 && n.before&listing != 0:
 		return isOpaque(v)
 	case n.kind&secretWord != 0:
-		return n.qualifier&object == 0 || !only(v, lower|digit, "-./,") || isOpaque(v)
+		// The name of a secret in Kubernetes, or its path in a secret store.
+		return n.qualifier&object == 0 && strings.Count(v, "/") < 2 || !only(v, lower|digit, "-./,") || isOpaque(v)
 	case n.kind&token != 0:
-		isContract := len(v) == 42 && startsWith(v, "0x") && isHex(v[2:])
-		return !isContract && (n.qualifier&lexical == 0 || isOpaque(v))
+		isTicker := n.qualifier&data != 0 && len(v) <= 5 && only(v, upper, "")
+		return !isTicker && !isContract(v) && (n.qualifier&lexical == 0 || isOpaque(v))
 	case n.qualifier&(guarding|secretKinds) != 0, n.qualifier&variant != 0 && n.before&(hint|guarding) == hint|guarding:
 		return true
 	}
-	if n.qualifier&(data|identifier|location) == 0 {
-		return !isStructured(v) || !strings.Contains(v, "/") && strings.Count(v, ".") < 2
+	return holdsKey(n, v)
+}
+
+// holdsKey tells STRIPE_KEY from the key of a cache, a table or a map.
+func holdsKey(n reading, v string) bool {
+	switch {
+	case n.qualifier&(data|identifier|location) != 0:
+		// deps-HASH is made for a cache, not by an issuer.
+		word := span(v, lower, "")
+		labelled := n.qualifier&setting != 0 && word >= 4 && startsWith(v[word:], "-") && isHex(v[strings.LastIndexByte(v, '-')+1:])
+		return !labelled && !isStructured(v) && (!only(v, alnum|joiner, "#") || mayBeBase64(v) || isOpaque(v) || n.qualifier&whose != 0 && isPasswordLike(v))
+	case n.qualifier&setting != 0 && isWords(v):
+		return false
 	}
-	return !isStructured(v) && (!only(v, alnum|joiner, "#") || mayBeBase64(v) || isOpaque(v))
+	return !isStructured(v) || !strings.Contains(v, "/") && strings.Count(v, ".") < 2 && !isDomain(v)
 }
 
 // countsOrSwitches tells MAX_TOKENS=4096 and ALLOW_EMPTY_PASSWORD=1 from a PIN.
@@ -133,10 +146,12 @@ func countsOrSwitches(n reading, v string) bool {
 		return false
 	case len(v) == 1 && (n.before&toggle != 0 || n.kind&credential != 0), len(v) <= 2 && n.kind&quantity != 0:
 		return true
+	case n.kind&(quantity|plural) == quantity|plural && len(cutAtAny(v, ", ")) <= 2:
+		return true
 	case n.kind&password != 0:
 		return n.before&quantity != 0 && (n.qualifier&setting != 0 || !only(v, digit, ""))
 	}
-	return n.before&quantity != 0 || n.kind&plural != 0
+	return n.before&quantity != 0 || n.kind&plural != 0 || n.kind&token != 0 && n.qualifier&data != 0 && len(v) <= 6
 }
 
 // holdsLogin tells NEO4J_AUTH=user/password from SMTP_AUTH=login.
@@ -151,8 +166,14 @@ func holdsLogin(n reading, v string) bool {
 // PASSWORD_MIN_LENGTH and API_KEY_GITHUB do.
 func holdsWithTail(n reading, v string) bool {
 	switch {
-	case n.last&identifier != 0, isAmount(v) && len(v) < 24:
+	case n.last&identifier != 0, isAmount(v) && len(v) < 24, isAlgorithm(v), isContract(v):
 		return false
+	case n.kind&setting != 0 && isLogin(v):
+		return true
+	case n.kind&setting != 0 && n.last&(noun|data) != 0 && n.last&variant == 0, isResourceID(v):
+		return false
+	case n.kind&(password|secretWord) != 0 && n.tail&whose != 0 && (n.last&whose != 0 || n.last == 0):
+		return isPasswordLike(v) && !strings.Contains(v, ".") || isOpaque(v)
 	case n.kind&password != 0 && n.last&(data|noun) != 0:
 		return isOpaque(v) || isPasswordLike(v) && !strings.ContainsAny(v, "-.")
 	case n.last&noun != 0:
@@ -163,31 +184,4 @@ func holdsWithTail(n reading, v string) bool {
 		return !isStructured(v)
 	}
 	return isPasswordLike(v)
-}
-
-func judgeConnection(v string) Verdict {
-	// Sentry's DSN has its key where a user's name would be.
-	keyed := strings.HasPrefix(v, "http") && (strings.Contains(v, "@") || hasRandomPath(v))
-	if !keyed && (isAddress(v) || isStructured(v) || strings.Contains(strings.TrimRight(v, "="), "=")) {
-		return Verdict{Ordinary, "a connection string with no password"}
-	}
-	return Verdict{Secret, "name of a connection string"}
-}
-
-func judgeHint(n reading, v string) Verdict {
-	holds := false
-	switch {
-	case isAddress(v):
-		holds = n.all&carrier != 0 && hasRandomPath(v)
-	case isPath(v), n.last&(identifier|noun|public) != 0, n.qualifier&public != 0:
-	case n.kind&carrier != 0 && n.extra == 0:
-		holds = randomBytes(v) >= 16 && !strings.Contains(v, "sha256-")
-	default:
-		// A UUID is the id of a session, tenant or client more often than a key.
-		holds = isOpaque(v) && (n.kind&setting == 0 && n.last&hint != 0 && n.tail&data == 0 || !isUUID(v))
-	}
-	if holds {
-		return Verdict{Secret, "name that hints at a secret, and a random value"}
-	}
-	return Verdict{Ordinary, ruleNone}
 }

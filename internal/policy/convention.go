@@ -14,10 +14,16 @@ func byConvention(name, value string, n reading) (Verdict, bool) {
 		return Verdict{Secret, "a list of logins with passwords"}, true
 	case isHostWithPassword(value):
 		return Verdict{Secret, "a host and port with a password"}, true
+	case strings.HasPrefix(name, "SNMP") && endsWith(name, "COMMUNITY"):
+		return Verdict{Secret, "name of a password"}, true
 	case n.all&(secretKinds|hint) == 0:
+	case n.last&key != 0 && endsWith(name, "KMS_KEY") && isUUID(value):
+		return Verdict{Ordinary, rulePublic}, true
+	case n.last&whose != 0 && endsWith(name, "AUTH_CODE", "AUTHORIZATION_CODE", "ADMIN_CODE", "LICENSE_CODE", "ACTIVATION_CODE", "SECRET_CODE", "SECURITY_CODE") && len(value) >= 4 && !isSwitch(value):
+		return Verdict{Secret, "name of a password"}, true
 	case n.last&key != 0 && endsWith(name, "SESSION_KEY", "COOKIE_KEY", "TOKEN_KEY") && endsWithFold(value, "session", "sess", "sid", "token") && !isOpaque(value):
 		return Verdict{Ordinary, "the name of a cookie or stored item"}, true
-	case isToolSetting(name):
+	case isToolSetting(name), n.kind&plural != 0 && endsWith(name, "SERVER_TOKENS") && isAnyOf(value, "prod", "productonly", "major", "minor", "minimal", "os", "full", "build"):
 		return Verdict{Ordinary, "a setting of a well-known tool"}, true
 	case n.last&identifier != 0 && endsWithFold(name, awsID) && !isSwitch(value):
 		return Verdict{Secret, "part of an access key"}, true
@@ -35,7 +41,8 @@ func byConvention(name, value string, n reading) (Verdict, bool) {
 
 func isToolSetting(name string) bool {
 	switch name {
-	case "PWD", "STARSHIP_SESSION_KEY", "ETCD_INITIAL_CLUSTER_TOKEN", "ETCD_AUTH_TOKEN", "SYSTEM_ENABLEACCESSTOKEN":
+	case "PWD", "STARSHIP_SESSION_KEY", "ATUIN_SESSION", "XDG_SESSION_COOKIE", "VSCODE_NONCE", "HUDSON_SERVER_COOKIE", "JENKINS_SERVER_COOKIE", "CASSANDRA_INITIAL_TOKEN",
+		"ETCD_INITIAL_CLUSTER_TOKEN", "ETCD_AUTH_TOKEN", "SYSTEM_ENABLEACCESSTOKEN":
 		return true
 	}
 	return strings.HasPrefix(name, gitKey) || strings.HasPrefix(name, "npm_package_") && !strings.HasPrefix(name, "npm_package_config_")

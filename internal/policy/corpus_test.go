@@ -56,7 +56,7 @@ func corpora(t testing.TB) []string {
 	return paths
 }
 
-var slot = regexp.MustCompile(`\{(nl|u?pw|words|mnemonic|uuid|basic|fp20|sajson|jwt|(?:pem|pemesc|b64of):[A-Za-z ]+|(?:wp|[aluhHdUwbzZ])\d+)\}`)
+var slot = regexp.MustCompile(`\{(nl|u?pw|words|mnemonic|uuid|basic|fp20|sajson|jwt|(?:pem|pemesc|b64of):[A-Za-z ]+|(?:wp|[aluhHdUwbzZs])\d+)\}`)
 
 // fill replaces a template's slots with random text, so that no token-shaped string is stored.
 func fill(name, template string, seed uint64) string {
@@ -116,6 +116,7 @@ func (f filler) chars(alphabet string, count int) string {
 	from := map[string]string{
 		"a": small + big + digits, "l": small + big, "u": small + big + digits + "-_", "d": digits,
 		"h": digits + "abcdef", "H": digits + "ABCDEF", "z": bech32, "Z": strings.ToUpper(bech32),
+		"s": strings.NewReplacer("0", "", "O", "", "I", "", "l", "").Replace(small + big + digits), // base58
 		"U": big + digits, "w": small + digits, "wp": small + big + digits + "!@#$%^&*()-_[]<>~+=,.;:/?|",
 	}[alphabet]
 	out := make([]byte, count)

@@ -72,7 +72,7 @@ func find(text string, from int) (f finding) {
 			f = atAssignment(text, i)
 		case c == '@':
 			f = atLogin(text, i)
-		case c == '$':
+		case c == '$' || c == '{':
 			f = atPasswordHash(text, i)
 		}
 		if f.rule != "" {
@@ -90,6 +90,8 @@ func mayStart(s string, n int) bool {
 		return true
 	case ':':
 		return classOf(s[n-1]) == digit
+	case '+', '/':
+		return n >= 3 && classOf(s[0]) == upper && index.startsIssuer.has(s) || strings.HasPrefix(s, "MII")
 	case '.':
 		return n >= 10 || index.startsIssuer.has(s)
 	}
@@ -107,6 +109,9 @@ func atWord(text string, start, end int) finding {
 	if text[start:end] == "BEGIN" {
 		return atArmour(text, start)
 	}
+	if isAnyOf(text[start:end], "mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "mariadb-admin") {
+		return atMySQL(text, end)
+	}
 	if f := atScheme(text, start, end); f.rule != "" {
 		return f
 	}
@@ -116,7 +121,7 @@ func atWord(text string, start, end int) finding {
 func atArmour(text string, start int) finding {
 	label := text[start:min(len(text), start+64)]
 	label = label[:span(label, upper|digit, " ")]
-	if !strings.Contains(label, "PRIVATE KEY") {
+	if !strings.Contains(label, "PRIVATE KEY") && !strings.HasPrefix(text[start:], "BEGIN OpenVPN Static key") {
 		return finding{}
 	}
 	body := start + len(label)
@@ -146,11 +151,12 @@ func atScheme(text string, start, end int) finding {
 }
 
 func atPasswordHash(text string, at int) finding {
-	if !startsWith(text[at:], "$2a$", "$2b$", "$2y$", "$argon2", "$apr1$", "$6$", "$5$", "$y$", "$pbkdf2", "$scrypt$") {
+	if !startsWith(text[at:], "$2a$", "$2b$", "$2y$", "$argon2", "$apr1$", "$6$", "$5$", "$y$", "$pbkdf2", "$scrypt$", "{SSHA") &&
+		!endsWith(text[:at], "pbkdf2_sha256", "SCRAM-SHA-256") {
 		return finding{}
 	}
 	hash := text[at:min(len(text), at+probe)]
-	if hash = hash[:span(hash, alnum, "$./+=,-")]; len(hash) < 30 {
+	if hash = hash[:span(hash, alnum, "$./+=,-{}:")]; len(hash) < 30 {
 		return finding{}
 	}
 	return finding{"a password hash", hash, at + len(hash)}

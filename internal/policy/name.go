@@ -102,7 +102,7 @@ func (n *reading) addWord(word string) {
 // glued lists the words that are recognised at the end of another.
 var glued = [...]string{
 	"PASSWORD", "PASSWD", "PASSPHRASE", "PASS", "PWD", "PW", "SECRET", "TOKEN", "KEY", "CREDENTIAL", "CRED", "AUTH", "SALT",
-	"DSN", "CONNECTIONSTRING", "CONNSTR", "FILE", "PATH", "DIR", "NAME", "ID", "URL", "COMMAND", "HASH", "SUM",
+	"DSN", "CONNECTIONSTRING", "CONNSTR", "FILE", "PATH", "DIR", "NAME", "ID", "URL", "COMMAND", "HASH", "SUM", "ROOT",
 }
 
 func (n *reading) addGlued(word string, number trait) bool {

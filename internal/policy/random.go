@@ -69,7 +69,8 @@ func isOpaque(v string) bool {
 // isGenerated is the highest bar, for values whose name says nothing: a long
 // run in both cases. Hex and UUIDs fall short, being ids as often as not.
 func isGenerated(v string) bool {
-	if len(v) < 32 || v[0] == '/' || !only(v, alnum|joiner, "+/=") {
+	padded := len(v) >= 24 && len(v)%4 == 0 && v[len(v)-1] == '=' && only(v[:len(v)-2], alnum, "+/")
+	if !padded && (len(v) < 22 || v[0] == '/' || !only(v, alnum|joiner, "+/=") || len(v) < 32 && !only(v, alnum, "")) {
 		return false
 	}
 	v = v[:min(len(v), sample)]
@@ -82,7 +83,7 @@ func isGenerated(v string) bool {
 			lowers++
 		}
 	}
-	return 5*min(uppers, lowers) >= len(v) && 4*randomBytes(v) >= 3*len(v)
+	return 5*min(uppers, lowers) >= len(v) && (padded || 4*randomBytes(v) >= 3*len(v))
 }
 
 // isPasswordLike accepts what people or generators choose as a password, and few settings look like.

@@ -44,7 +44,7 @@ func isPath(v string) bool {
 	case len(v) < 3:
 		return false
 	case v[0] != '/' && v[0] != '.' && v[0] != '~' && v[0] != '$':
-		return startsWith(v, "file:/", `C:\`) || strings.IndexByte(v[max(0, len(v)-5):], '.') >= 0 && hasKeyExtension(v)
+		return startsWith(v, "file:/", `C:\`, "id_rsa", "id_ed25519", "id_ecdsa") || strings.IndexByte(v[max(0, len(v)-5):], '.') >= 0 && hasKeyExtension(v)
 	case startsWith(v, "/run/", "/etc/", "/var/", "/home/", "/root/", "/tmp/", "/opt/", "/usr/", "/mnt/", "/dev/", "/app/", "/Users/"), hasKeyExtension(v):
 		return true
 	case !startsWith(v, "/", "./", "../", "~/", "$HOME/", "${HOME}/") || !only(v, alnum|joiner, "/.~@:${}"):
@@ -73,7 +73,9 @@ func isPublicMaterial(v string) bool {
 	return startsWith(v, "ssh-rsa ", "ssh-ed25519 ", "ecdsa-sha2-", "age1", "pk_live_", "pk_test_", "pk-lf-", "sb_publishable_", "phc_",
 		"-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY", "-----BEGIN RSA PUBLIC KEY", "-----BEGIN PGP PUBLIC KEY", "SHA256:", "sha256:",
 		// The same armour in base64, and a public key in DER.
-		"LS0tLS1CRUdJTiBDRVJU", "LS0tLS1CRUdJTiBQVUJM", "MIIBIjANBgkq", "MFkwEwYHKoZI") ||
+		"LS0tLS1CRUdJTiBDRVJU", "LS0tLS1CRUdJTiBQVUJM", "MIIBIjANBgkq", "MFkwEwYHKoZI",
+		// Armour in hex, and addresses in Bech32.
+		"2d2d2d2d2d424547494e2043", "bc1p", "bc1q", "npub1", "cosmos1", "addr1") ||
 		endsWith(v, ".apps.googleusercontent.com") || len(v) > 80 && holdsAnyOf(v, " ssh-ed25519 AAAA", " ssh-rsa AAAA")
 }
 
@@ -113,4 +115,55 @@ func isHostWithPassword(v string) bool {
 	port, rest, _ := strings.Cut(rest, ":")
 	user, password, _ := strings.Cut(rest, ":")
 	return only(host, alnum, ".-") && len(port) >= 2 && len(port) <= 5 && only(port, digit, "") && only(user, alnum, "_-") && !isAmount(password) && isPasswordLike(password)
+}
+
+// isLogin accepts user:password.
+func isLogin(v string) bool {
+	user, password, found := strings.Cut(v, ":")
+	return found && only(user, alnum, "_.@-") && !strings.ContainsAny(password, ":/,.") && !isAmount(password) && isPasswordLike(password) &&
+		!isAnyOf(user, "sha1", "sha256", "sha512", "md5")
+}
+
+func isHostAndPort(v string) bool {
+	host, port, _ := strings.Cut(v, ":")
+	return only(host, lower|digit|joiner, ".") && len(port) >= 2 && len(port) <= 5 && only(port, digit, "")
+}
+
+func isDomain(v string) bool {
+	return endsWith(v, ".com", ".net", ".org", ".io", ".co", ".dev", ".app", ".ai", ".cloud") && only(v, lower|digit, ".-")
+}
+
+// isAlgorithm accepts the ways to store a password.
+func isAlgorithm(v string) bool {
+	return isAnyOf(v, "md5", "sha1", "sha256", "sha512", "bcrypt", "scrypt", "argon2", "argon2i", "argon2id", "pbkdf2", "scram-sha-256", "plain")
+}
+
+// isContract accepts an address on Ethereum.
+func isContract(v string) bool { return len(v) == 42 && startsWith(v, "0x") && isHex(v[2:]) }
+
+// isBase58ID accepts an address on Solana and a hash in IPFS.
+func isBase58ID(v string) bool {
+	return (len(v) == 43 || len(v) == 44 || len(v) == 46 && startsWith(v, "Qm")) && only(v, alnum, "") && !strings.ContainsAny(v, "0OIl")
+}
+
+// isResourceID accepts a list that starts with an id of AWS, such as sg-HEX, or of a SendGrid template.
+func isResourceID(v string) bool {
+	kind, id, _ := strings.Cut(cutAtAny(v, ", "), "-")
+	return only(kind, lower, "") && isHex(id) && (len(id) == 17 || len(id) == 32 && kind == "d")
+}
+
+// isSeedPhrase accepts 12 to 24 short words, as BIP 39 makes them.
+func isSeedPhrase(v string) bool {
+	words := strings.Count(v, " ") + 1
+	return words >= 12 && words <= 24 && words%3 == 0 && len(v) <= 9*words && only(v, lower, " ") && !holdsAnyOf(v, " the ", " a ", " to ", " is ")
+}
+
+// isByteArray accepts a key written as a JSON list of at least 32 numbers.
+func isByteArray(v string) bool {
+	return v[0] == '[' && strings.Count(v, ",") >= 31 && only(v, digit, "[], ")
+}
+
+// isWords accepts a short name that does not call itself a secret.
+func isWords(v string) bool {
+	return len(v) <= shortestToken && only(v, lower|joiner, "") && readName(v).kind == 0
 }

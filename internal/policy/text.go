@@ -23,7 +23,7 @@ const (
 var classes = [256]class{
 	'0': digit, digit, digit, digit, digit, digit, digit, digit, digit, digit,
 	'_': joiner, '-': joiner,
-	':': trigger, '=': trigger, '>': trigger, ',': trigger, '@': trigger, '$': trigger,
+	':': trigger, '=': trigger, '>': trigger, ',': trigger, '@': trigger, '$': trigger, '{': trigger,
 	'A': upper, upper, upper, upper, upper, upper, upper, upper, upper, upper, upper, upper, upper,
 	upper, upper, upper, upper, upper, upper, upper, upper, upper, upper, upper, upper, upper,
 	'a': lower, lower, lower, lower, lower, lower, lower, lower, lower, lower, lower, lower, lower,

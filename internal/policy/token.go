@@ -13,6 +13,7 @@ var issuers = [...]string{
 	"AGE-SECRET-KEY-1", "tskey-", "ops_eyJ", "shpat_", "shpss_", "shpca_", "shppa_", "dop_v1_", "doo_v1_", "dor_v1_", "sq0atp-", "sq0csp-",
 	"xkeysib-", "xsmtpsib-", "lin_api_", "sb_secret_", "sntrys_", "sntryu_", "pscale_tkn_", "pscale_pw_", "lsv2_pt_", "lsv2_sk_", "ATATT3", "ATCTT3",
 	"NRAK-", "NRII-", "PMAK-", "nvapi-", "glc_eyJ", "IQoJb3JpZ2lu", "FwoGZXIvYXdz", "ABSKQmVkcm9j", "b3BlbnNzaC1rZXktdjE", "PuTTY-User-Key-File",
+	"SWMTKN-1-", "APA91b",
 	// The start of an Ed25519, X25519 or elliptic-curve private key in DER.
 	"MC4CAQAwBQYDK2V", "MHcCAQEEI", "MHQCAQEEI", "MIGHAgEAMBMG", "MIGTAgEAMBMG",
 }
@@ -32,7 +33,13 @@ func atToken(text string, start, end int) finding {
 	var rule string
 	word := text[start:end]
 	dotted := end < len(text) && text[end] == '.'
+	// Base64 goes on after a + or a slash.
+	encoded := text[start : start+span(text[start:min(len(text), start+32)], alnum|joiner, "+/")]
 	switch {
+	case len(word) >= 10 && hasIssuer(issuers[:], encoded, false) && only(word, alnum, ""):
+		rule = ruleIssuer
+	case len(encoded) >= shortestToken && isPrivateDER(encoded) && !isInsideBase64(text, start):
+		rule = "a private key"
 	case len(word) < shortestToken && !dotted:
 		if !isTelegramToken(word, text[end:]) && !isEntraSecret(word, text[end:]) {
 			return finding{}
@@ -42,14 +49,12 @@ func atToken(text string, start, end int) finding {
 		rule = "a JSON web token"
 	case dotted && (strings.HasPrefix(text[end:], ".atlasv1.") || len(word) <= 6 && hasIssuer(dottedIssuers[:], text[start:min(len(text), start+48)], true)):
 		rule = ruleIssuer
-	case dotted && isDiscordToken(word, text[end:]):
+	case dotted && (isDiscordToken(word, text[end:]) || isAirtableToken(word, text[end:])):
 		rule = ruleIssuer
 	case len(word) < shortestToken:
 		return finding{}
 	case isAWSKeyID(word), hasIssuer(issuers[:], word, false), hasIssuer(likelyIssuers[:], word, true) && !isInsideBase64(text, start):
 		rule = ruleIssuer
-	case isPrivateDER(word) && !isInsideBase64(text, start):
-		rule = "a private key"
 	default:
 		return finding{}
 	}
@@ -112,4 +117,8 @@ func isEntraSecret(word, rest string) bool {
 func isDiscordToken(word, rest string) bool {
 	return len(word) >= 23 && len(word) <= 28 && among(word[0], "MNO") && len(rest) >= 35 && rest[7] == '.' &&
 		only(rest[1:7], alnum|joiner, "") && only(rest[8:35], alnum|joiner, "") && isOpaque(word+rest[:35])
+}
+
+func isAirtableToken(word, rest string) bool {
+	return len(word) == 17 && strings.HasPrefix(word, "pat") && len(rest) > 64 && isHex(rest[1:65])
 }

@@ -19,7 +19,7 @@ func atURL(text string, at int) finding {
 		switch {
 		case (len(user) >= shortestToken && isOpaque(user) || strings.Contains(cutAtAny(rest[len(login):], "/"), "sentry.io")) && (password == "" || password == "x-oauth-basic" || len(password) == 1):
 			return finding{"a URL with a token", user, end}
-		case password == "" && isAnyOf(scheme, "redis", "rediss", "valkey") && isPasswordLike(user) && !isPlaceholder(user):
+		case password == "" && isAnyOf(scheme, "redis", "rediss", "valkey", "nats") && isPasswordLike(user) && !isPlaceholder(user):
 			return finding{"a URL with a password", user, end}
 		case password != "" && !isPlaceholder(password):
 			return finding{"a URL with a password", password, end}
@@ -63,6 +63,13 @@ func capability(scheme, address string) string {
 			return last
 		}
 	}
+	// A stream's key and Zapier's are too short to look random.
+	if isAnyOf(scheme, "rtmp", "rtmps") && strings.Count(address, "/") == 2 || startsWith(address, "hooks.zapier.com/hooks/catch/") {
+		path := strings.TrimSuffix(address, "/")
+		if last := path[strings.LastIndexByte(path, '/')+1:]; len(last) >= 6 && !isPlaceholder(last) && (len(last) >= 20 || !startsWith(scheme, "rtmp")) {
+			return last
+		}
+	}
 	// Notification libraries write a service's token where the host would be.
 	notifies := len(scheme) > 3 && isAnyOf(scheme, "slack", "discord", "tgram", "pover", "pushover", "pbul", "pushbullet",
 		"gotify", "gotifys", "ntfy", "ntfys", "teams", "msteams", "mmost", "mmosts", "mattermost", "rocketchat", "ifttt", "bark", "opsgenie", "pagerduty")
@@ -73,7 +80,7 @@ func capability(scheme, address string) string {
 		if len(segment) >= 10 && endsWith(before, "/api/push/") {
 			return segment
 		}
-		if before == "" && !notifies || len(segment) < shortestToken || randomBytes(segment) < 12 {
+		if before == "" && !notifies || len(segment) < shortestToken-1 || randomBytes(segment) < 12 {
 			continue
 		}
 		versioned := isAnyOf(scheme, "https", "wss") && endsWith(before, "/v2/", "/v3/") && offset >= len(address) && !strings.Contains(segment, ".")
@@ -89,8 +96,8 @@ func leadsToKey(before string) bool {
 		return false
 	}
 	return endsWith(before, "/t/", "/key/", "/token/", "/secret/", "/private/") ||
-		holdsAnyOf(before, "hook", "ping.", "/ping/", "/push/", "heartbeat", "/trigger", "/integrations/", "/receiver/",
-			"nosnch.in", "cronitor.link", "quiknode.pro", "chainstack.com", "rpc.", "ntfy.")
+		holdsAnyOf(before, "hook", "ping.", "/ping/", "/push/", "heartbeat", "/trigger", "/integration", "/receiver/",
+			"nosnch.in", "cronitor.link", "quiknode.pro", "chainstack.com", "rpc.", "ntfy.", "getblock.", "api.day.app", "ftqq.com", "/ical/")
 }
 
 // hasRandomPath reports whether a URL has random text after its host.
@@ -105,7 +112,9 @@ func atLogin(text string, at int) finding {
 	name := span(host, alnum, ".-")
 	dialled := startsWith(host, "tcp(", "unix(", "cloudsql(", "(")
 	hasPort := name > 0 && strings.HasPrefix(host[name:], ":") && only(cutAtAny(host[name+1:], "/, \"'?:"), digit, "")
-	if !dialled && !hasPort && !strings.HasPrefix(host, "//") {
+	// With no port, as in Snowflake's and MySQL's short forms, a database follows. An image's digest has no slash.
+	hasPath := strings.HasPrefix(host[name:], "/")
+	if !dialled && !hasPort && !hasPath {
 		return finding{}
 	}
 	login, separator := before[strings.LastIndexAny(before, " \n,\"'")+1:], ":"
@@ -115,6 +124,9 @@ func atLogin(text string, at int) finding {
 		separator = "/"
 	}
 	user, password, _ := strings.Cut(login, separator)
+	if !dialled && !hasPort && separator == ":" && (!isPasswordLike(password) || strings.Contains(password, "/")) {
+		return finding{}
+	}
 	if !only(user, alnum, "_.-=") || password == "" || password[0] == '/' || !dialled && strings.Contains(password, "@") ||
 		isPlaceholder(password) || isAnyOf(user, "sip", "sftp", "ssh", "mailto") {
 		return finding{}

@@ -14,12 +14,14 @@ const (
 	connection // a secret unless it is plainly an address
 	credential // as often the name of a method
 	hint       // a secret only if the value looks random
+	wallet     // holds a public address, or a private key, which is longer
 	carrier    // a URL or list under this name is a secret if a part of it looks random
 
 	// Words that say what else the value is.
 	setting    // something about the secret
 	identifier // public, however random it looks
 	noun       // names something that may have a random name
+	whose      // says whose secret it is as often as something about it
 	location   // where the secret is kept
 	program    // what prints the secret
 	quantity   // a number
