@@ -12,6 +12,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -59,6 +61,12 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
+// Race reports whether the tests run with the race detector. Build then puts it in the binaries too.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 var builds sync.Map
 
 // Build compiles a main package, such as "cmd/entry", once and returns the
@@ -69,6 +77,9 @@ func Build(t testing.TB, pkg string) string {
 	build, _ := builds.LoadOrStore(pkg, sync.OnceValue(func() error {
 		cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "./"+pkg)
 		cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+		if Race() {
+			cmd.Args, cmd.Env = slices.Insert(cmd.Args, 2, "-race"), append(cmd.Env, "CGO_ENABLED=1")
+		}
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 		}

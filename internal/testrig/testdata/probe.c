@@ -30,8 +30,7 @@ static int signals(void) {
 }
 
 // echo sends its parent n signals, burst at a time, and waits for each to come back.
-static int echo(long n, long burst) {
-	int fd = block_all();
+static int echo(int fd, long n, long burst) {
 	struct signalfd_siginfo info;
 	for (; n > 0; n -= burst) {
 		for (long i = 0; i < burst; i++)
@@ -69,6 +68,19 @@ static int orphans(long n) {
 	return count_processes() > before;
 }
 
+// storm makes orphans and echoes signals side by side, once for each line of stdin. At its end it exits 37.
+static int storm(long n_orphans, long n_signals) {
+	int fd = block_all(), status;
+	for (char line[8]; puts("ready"), fgets(line, sizeof line, stdin);) {
+		pid_t pid = fork();
+		if (pid == 0)
+			_exit(orphans(n_orphans));
+		if (echo(fd, n_signals, 10) || waitpid(pid, &status, 0) < 0 || status)
+			return 1;
+	}
+	return 37;
+}
+
 // fill uses up the container's pids with sleeping children. It needs a pids limit.
 static void fill(void) {
 	pid_t pid = 1;
@@ -87,7 +99,9 @@ int main(int argc, char **argv) {
 	if (argc == 2 && strcmp(argv[1], "signals") == 0)
 		return signals();
 	if (argc == 4 && strcmp(argv[1], "echo") == 0)
-		return echo(atol(argv[2]), atol(argv[3]));
+		return echo(block_all(), atol(argv[2]), atol(argv[3]));
+	if (argc == 4 && strcmp(argv[1], "storm") == 0)
+		return storm(atol(argv[2]), atol(argv[3]));
 	if (argc == 3 && strcmp(argv[1], "orphans") == 0)
 		return orphans(atol(argv[2]));
 	return 2;
