@@ -119,17 +119,25 @@ func atOption(text string, start, end int) finding {
 	return finding{}
 }
 
+const commandEnds = ";|&\n"
+
 // takesPassword knows the clients whose one-letter flag is followed by the password.
 func takesPassword(before, flag string) bool {
-	return flag == "a" && holdsAnyOf(before, "redis-cli ", "valkey-cli ") || flag == "p" && holdsAnyOf(before, "docker login ", "mongosh ") ||
-		flag == "p" && strings.HasSuffix(before, "sshpass -")
+	if flag != "a" && flag != "p" {
+		return false
+	}
+	command := before[strings.LastIndexAny(before, commandEnds)+1:]
+	if flag == "a" {
+		return holdsAnyOf(command, "redis-cli ", "valkey-cli ")
+	}
+	return holdsAnyOf(command, "docker login ", "mongosh ") || strings.HasSuffix(command, "sshpass -")
 }
 
 // atMySQL reads the -pPASSWORD of the client whose name ends at text[end].
 func atMySQL(text string, end int) finding {
-	options := cutAtAny(text[end:min(len(text), end+probe)], ";|\n")
+	options := cutAtAny(text[end:min(len(text), end+probe)], commandEnds)
 	if at := strings.Index(options, " -p"); at >= 0 && !startsWith(options[at:], " -p ") {
-		if start, v := valueAt(text, end+at+len(" -p"), probe); v != "" && !isPlaceholder(v) {
+		if start, v := valueAt(text, end+at+len(" -p"), probe); v != "" && !isPlaceholder(v) && !isHostAndPort(v) {
 			return wholeValue(text, start)
 		}
 	}

@@ -50,6 +50,9 @@ func TestOrdinaryCommandsHoldNoCredential(t *testing.T) {
 		"postgres://app:${PASSWORD}@db/app", "https://host:8443/@scope/package", "git@github.com:acme/app.git", "openssl req -key server.key -out server.csr",
 		"apt-key adv --recv-keys " + fill("k", "{H40}", 0), "gpg --batch --keyserver hkps://keys.openpgp.org --recv-key " + fill("k", "{H40}", 0),
 		"GPG_KEY=" + fill("k", "{H40}", 0), "sort --key=2 file", "PWD=/app", "password= host=db",
+		"mysql -u app -p app", "mysql -p$DB_PASSWORD", "mysql --port 3306 && mkdir -pv out", "apt-get install mysql && cp -pr a b", "redis-cli -a $REDIS_PASSWORD ping",
+		"docker run --name mysql -p3306:3306 mysql:8", "docker run --name mysql -p 3306:3306 mysql:8", "redis-cli ping && cp -a src dst",
+		"docker login ghcr.io && mkdir -p build", "npm:@scope/name@1.2.3/dist", "rtmp://host/live/stream",
 	} {
 		if rule, found := Credential(text); found {
 			t.Errorf("%s: %s", text, rule)
@@ -60,6 +63,7 @@ func TestOrdinaryCommandsHoldNoCredential(t *testing.T) {
 // hostile lists what makes some rule look around without finding anything.
 var hostile = []string{
 	"a", "A1b", "://", "a://b/", "a:", "@", "a:b@", "token=/a/", "password=${", `"key":"`, "bearer ", "eyJ.", "sk-", "--key ", "BEGIN ", "$6$", "SG.", "1:AA", "KEY", "aB",
+	"mysql ", "redis-cli -a ", "a:b@c/", "AI/", "MII+", "{SSHA", "x-key:", "rtmp://a/b/",
 }
 
 func FuzzJudge(f *testing.F) {

@@ -137,5 +137,5 @@ func allowlisted(name string) bool {
 
 // ExactGrantOnly reports whether only a grant of the exact name may hand the secret over.
 func ExactGrantOnly(name string) bool {
-	return endsWithFold(name, "_OAUTH_TOKEN") || strings.EqualFold(name, "OAUTH_TOKEN")
+	return endsWithFold(name, "_OAUTH_TOKEN", "_OAUTH_REFRESH_TOKEN") || strings.EqualFold(name, "OAUTH_TOKEN")
 }

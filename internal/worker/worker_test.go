@@ -27,6 +27,7 @@ func TestEachModelGetsItsProviderAlone(t *testing.T) {
 		"aider:openrouter/anthropic/claude:beta": "OPENROUTER_API_KEY", "Aider:GPT-4o": "OPENAI_API_KEY", "aider:o3": "OPENAI_API_KEY",
 		"aider:o3-mini": "OPENAI_API_KEY", "crush:sonnet": "ANTHROPIC_API_KEY", "goose:claude-opus-4": "ANTHROPIC_API_KEY", "goose:anthropic": "ANTHROPIC_API_KEY",
 		"opencode:gemini-2.5-pro": google, "aider:deepseek-reasoner": "DEEPSEEK_API_KEY", "aider:grok4": "XAI_API_KEY",
+		"opencode:github-copilot/gpt-5": "GITHUB_TOKEN", "opencode:ollama-cloud/qwen3": "OLLAMA_API_KEY", "opencode:google-vertex-anthropic/claude": vertexKeys,
 		"aider:bedrock/claude-v1:0": bedrockKeys, "crush:bedrock_converse/x": bedrockKeys, "opencode:amazon-bedrock/x": bedrockKeys, "goose:aws_bedrock": bedrockKeys,
 	} {
 		if names, broad := keys(t, spec); strings.Join(names, " ") != want || broad {
