@@ -25,7 +25,7 @@ import (
 type Request struct {
 	User    User
 	Isolate bool // other processes hold secrets
-	Granted bool // the child has a grant, and so must not change what the sources give it
+	Granted bool // the child has a grant, and so must neither dump core nor change what the sources give it
 
 	Sources   []string       // must be hidden
 	Retired   []sysio.FileID // files that were sources, wherever they are now
@@ -51,6 +51,7 @@ type Cell struct {
 	user    User
 	caps    capabilities
 	drop    uint64
+	noCore  bool
 	ruleset int
 	tempDir string // in place of /tmp, if that is frozen
 }
@@ -85,7 +86,7 @@ func Prepare(r Request) (*Cell, error) {
 	if err := t.build(); err != nil {
 		return nil, err
 	}
-	c.ByMode = t.byMode
+	c.ByMode, c.noCore = t.byMode, r.Granted
 	if !r.Isolate && t.root.below == 0 && len(t.unable) == 0 {
 		return c, nil
 	}
@@ -133,6 +134,10 @@ func (t *tree) refusal(target target) error {
 
 // Apply adds the user switch and the confinement to a launch.
 func (c *Cell) Apply(p *launch.Plan) {
+	if c.noCore {
+		// A sibling of the same user may raise the soft limit, send ABRT and read the file.
+		p.Must("turn off core dumps", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_CORE, launch.Ref(p, new(unix.Rlimit)))
+	}
 	drop := c.drop
 	c.caps.unbound(p, drop)
 	if c.user.Switch {
@@ -163,14 +168,14 @@ func (c *Cell) Notices() (lines []string) {
 	if len(c.Hidden) > 0 {
 		lines = append(lines, fmt.Sprintf("hid %s (--allow-read PATH leaves one readable)", notice.List(c.Hidden)))
 	}
+	const confined = "confined: sudo, setuid programs, core dumps of granted programs, > /proc/1/fd/1%s will not work (--no-confine turns this off)"
 	switch {
 	case len(c.Frozen) > 0:
-		lines = append(lines, fmt.Sprintf("confined: sudo, setuid programs, mounts, > /proc/1/fd/1 and new files directly in %s "+
-			"will not work (--no-confine turns this off)", notice.List(c.Frozen)))
+		lines = append(lines, fmt.Sprintf(confined, ", mounts and new files directly in "+notice.List(c.Frozen)))
 	case c.Scoped:
-		lines = append(lines, "confined: sudo, setuid programs, > /proc/1/fd/1 and outside abstract sockets will not work (--no-confine turns this off)")
+		lines = append(lines, fmt.Sprintf(confined, " and outside abstract sockets"))
 	case c.Domain:
-		lines = append(lines, "confined: sudo, setuid programs, mounts and > /proc/1/fd/1 will not work (--no-confine turns this off)")
+		lines = append(lines, fmt.Sprintf(confined, " and mounts"))
 	case c.NoDomain:
 		lines = append(lines, "not confined: "+NoLandlock+", so a child can read the environment of other processes of its user, such as a docker exec")
 	}

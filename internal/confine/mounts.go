@@ -3,7 +3,6 @@ package confine
 import (
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -34,28 +33,40 @@ func parseMounts(text string) (list []mount) {
 	return list
 }
 
-// unescape decodes the \ooo of /proc/self/mountinfo.
+// unescape decodes the four characters that the kernel escapes in /proc/self/mountinfo.
 func unescape(field string) string {
-	before, after, found := strings.Cut(field, `\`)
-	if !found || len(after) < 3 {
+	if !strings.Contains(field, `\`) {
 		return field
 	}
-	code, err := strconv.ParseUint(after[:3], 8, 8)
-	if err != nil {
-		return field
+	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(field)
+}
+
+func (m *mounts) all() []mount {
+	if !m.loaded {
+		text, _ := sysio.ReadFile("/proc/self/mountinfo", 64<<20) // with no /proc there is no telling
+		m.loaded, m.list = true, parseMounts(string(text))
 	}
-	return before + string([]byte{byte(code)}) + unescape(after[3:])
+	return m.list
+}
+
+// MountPoints returns the path of each mount that this process sees.
+func MountPoints() []string { return new(mounts).below("/") }
+
+// below returns the mount points inside a folder.
+func (m *mounts) below(dir string) (points []string) {
+	for _, mount := range m.all() {
+		if mount.point != dir && credpath.Within(mount.point, dir) {
+			points = append(points, mount.point)
+		}
+	}
+	return points
 }
 
 // aliases returns the other paths at which mounts show a file, or part of a
 // folder: a project that is mounted whole, say, and its secret once more alone.
 func (m *mounts) aliases(path string) (others []string) {
-	if !m.loaded {
-		text, _ := sysio.ReadFile("/proc/self/mountinfo", 64<<20) // with no /proc there is no telling
-		m.loaded, m.list = true, parseMounts(string(text))
-	}
 	var own mount
-	for _, mount := range m.list {
+	for _, mount := range m.all() {
 		if credpath.Within(path, mount.point) && len(mount.point) >= len(own.point) {
 			own = mount
 		}

@@ -86,10 +86,22 @@ func (t *tree) add(target target) error {
 	if err := t.deny(target, route, &stat); err != nil || target.optional || !route.Exists {
 		return err
 	}
-	for _, alias := range t.mounts.aliases(route.Real) {
-		if unix.Stat(alias, &stat) == nil && !t.isAllowed(alias, alias) {
-			target.path = alias
-			if err := t.deny(target, pathwalk.Route{Real: alias, Exists: true}, &stat); err != nil {
+	return t.denyAliases(target, route.Real)
+}
+
+// denyAliases denies the other places at which mounts show a path, or something that is mounted inside it.
+func (t *tree) denyAliases(target target, real string) error {
+	isSpared := func(path string) bool { return !target.protect && t.isAllowed(path, path) }
+	for _, part := range append([]string{real}, t.mounts.below(real)...) {
+		if isSpared(part) {
+			continue
+		}
+		for _, target.path = range t.mounts.aliases(part) {
+			var stat unix.Stat_t
+			if unix.Stat(target.path, &stat) != nil || isSpared(target.path) {
+				continue
+			}
+			if err := t.deny(target, pathwalk.Route{Real: target.path, Exists: true}, &stat); err != nil {
 				return err
 			}
 		}

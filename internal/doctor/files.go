@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/confine"
 	"entry/internal/credpath"
 	"entry/internal/procenv"
-	"entry/internal/proctree"
 	"entry/internal/source"
 	"entry/internal/sysio"
 )
@@ -36,7 +36,7 @@ func (e *exam) files() {
 		}
 	}
 	workDir, _ := os.Getwd()
-	dotenvs := mountPoints()
+	dotenvs := confine.MountPoints()
 	for _, stray := range source.Misplaced(workDir, e.policy) {
 		dotenvs = append(dotenvs, filepath.Join(workDir, stray.File))
 	}
@@ -56,7 +56,7 @@ func (e *exam) secretPlaces() []string {
 			places = append(places, filepath.Join(home, path))
 		}
 	}
-	for _, path := range mountPoints() {
+	for _, path := range confine.MountPoints() {
 		if _, found := credpath.Match(path); found && !credpath.IsDotenv(filepath.Base(path)) || strings.Contains(filepath.Base(path), "secret") {
 			places = append(places, path)
 		}
@@ -119,14 +119,4 @@ func head(path string, size int) string {
 	data := make([]byte, size)
 	n, _ := unix.Read(fd, data)
 	return string(data[:max(n, 0)])
-}
-
-func mountPoints() (paths []string) {
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	for line := range strings.Lines(string(proctree.Read(os.Getpid(), "mountinfo"))) {
-		if fields := strings.Fields(line); len(fields) > 4 {
-			paths = append(paths, unescape.Replace(fields[4]))
-		}
-	}
-	return paths
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/config"
+	"entry/internal/confine"
 	"entry/internal/credpath"
 	"entry/internal/procenv"
 	"entry/internal/sysio"
@@ -17,7 +18,7 @@ import (
 func (e *exam) writable() {
 	paths := append([]string{config.DefaultFile, e.rules.File}, e.rules.Sources...)
 	slices.Sort(paths)
-	mounts := mountPoints()
+	mounts := confine.MountPoints()
 	for _, path := range slices.Compact(paths) {
 		var stat unix.Stat_t
 		switch {
@@ -59,7 +60,7 @@ func canReplace(path string, file *unix.Stat_t) bool {
 // engineSockets looks at permissions only: it talks to no engine.
 func (e *exam) engineSockets() {
 	paths := credpath.EngineSockets()
-	for _, path := range mountPoints() {
+	for _, path := range confine.MountPoints() {
 		if slices.ContainsFunc(credpath.EngineSockets(), func(known string) bool { return filepath.Base(known) == filepath.Base(path) }) {
 			paths = append(paths, path)
 		}

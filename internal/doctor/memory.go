@@ -63,6 +63,12 @@ func (e *exam) coreFiles() {
 			}
 		}
 	}
+	var limit unix.Rlimit
+	pattern := head("/proc/sys/kernel/core_pattern", 1)
+	if unix.Getrlimit(unix.RLIMIT_CORE, &limit) == nil && limit.Max > 0 && pattern != "" && !strings.Contains("|@", pattern) {
+		e.note("core dumps go to files, so a process could make a plain docker exec or health check of its user dump its variables; " +
+			"run the container with --ulimit core=0")
+	}
 }
 
 // isCore knows the header of a little-endian ELF file of type ET_CORE.

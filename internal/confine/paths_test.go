@@ -1,0 +1,52 @@
+package confine
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func FuzzParseMounts(f *testing.F) {
+	f.Add("/deploy", "/srv/my project", "junk\n\n1 2 3")
+	f.Add(`/a\040b`, "/tab\tand\nline", `1 2 0:3 /\ /\04`)
+	escape := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace
+	f.Fuzz(func(t *testing.T, root, point, rest string) {
+		want := mount{"8:1", "/" + root, "/" + point}
+		got := parseMounts(fmt.Sprintf("36 35 8:1 %s %s rw - ext4 /dev/sda1 rw\n%s", escape(want.root), escape(want.point), rest))
+		if len(got) == 0 || got[0] != want {
+			t.Fatalf("got %q, want %q first", got, want)
+		}
+		for _, m := range got {
+			if !filepath.IsAbs(m.root) || !filepath.IsAbs(m.point) {
+				t.Errorf("%q is not absolute", m)
+			}
+		}
+	})
+}
+
+func TestGlobAgreesWithTheStandardLibrary(t *testing.T) {
+	random, dir := rand.New(rand.NewPCG(1, 0)), t.TempDir()
+	path := func(parts ...string) string {
+		path := dir
+		for range 1 + random.IntN(3) {
+			path += "/" + parts[random.IntN(len(parts))]
+		}
+		return path
+	}
+	for range 40 {
+		if err := os.MkdirAll(path("a", "b", "ab", ".a"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range 500 {
+		pattern := path("a", "b", "c", "*", "?", "a*", "[ab]", "[^a]*", `\a`)
+		want, _ := filepath.Glob(pattern)
+		if got := glob(pattern); !slices.Equal(got, want) {
+			t.Fatalf("%s: got %q, want %q", pattern, got, want)
+		}
+	}
+}
