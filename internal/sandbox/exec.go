@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"maps"
 	"runtime"
 	"slices"
 	"strconv"
@@ -66,7 +67,11 @@ func (r *Rules) become(c launch.Command, store *provision.Store, claim provision
 
 	inherited := launch.Inherited()
 	c.Close = slices.DeleteFunc(slices.Clone(inherited), func(fd int) bool { return !provision.HoldsSecret(fd) })
+	copies := r.copies(view.Ordinary, store.Secrets(), granted)
 	c.Env = slices.DeleteFunc(slices.Clone(view.Ordinary), func(v policy.Var) bool {
+		if copies[v.Name] {
+			return true
+		}
 		fd, isDescriptor := strings.CutPrefix(v.Value, "/dev/fd/")
 		number, _ := strconv.Atoi(fd)
 		return v.Name == provision.FDVar || v.Name == provision.GrantedVar || isDescriptor && slices.Contains(c.Close, number)
@@ -85,7 +90,7 @@ func (r *Rules) become(c launch.Command, store *provision.Store, claim provision
 		}
 	}
 
-	withheld := store.Ungranted(view, granted)
+	withheld := append(store.Ungranted(view, granted), slices.Sorted(maps.Keys(copies))...)
 	callerHolds := len(withheld)+len(c.Close) > 0 || procenv.Get(r.env, control.TicketVar) != procenv.Get(r.ShellEnv, control.TicketVar)
 	cell, err := r.confine(confine.Request{User: user, Getenv: procenv.Getter(c.Env)}, store, granted, callerHolds)
 	if err != nil {

@@ -64,7 +64,8 @@ func Learn(env []policy.Var, flags *config.Layer) (r *Rules, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r.anchor()
+	r.anchor(&r.Hide, &r.Protect, &r.AllowRead)
+	r.anchor(&r.own.Hide, &r.own.Protect, &r.own.AllowRead)
 	r.merge(&r.own)
 	r.Sources = slices.Concat(r.Sources, r.own.SecretsDir, r.own.SecretsFile)
 	r.tighten(policy.Filtered)
@@ -157,24 +158,27 @@ func (r *Rules) narrow() error {
 
 // anchor fixes the meaning of ~, since a .env may have set HOME. What is hidden or
 // protected is so in the passwd entry's home too, and what is left readable only there.
-func (r *Rules) anchor() {
+func (r *Rules) anchor(hide, protect, allowRead *[]string) {
 	inHome := func(pattern string) bool { return strings.HasPrefix(pattern, "~") }
-	if !slices.ContainsFunc(slices.Concat(r.Hide, r.Protect, r.AllowRead), inHome) {
+	if !slices.ContainsFunc(slices.Concat(*hide, *protect, *allowRead), inHome) {
 		return
 	}
 	home := confine.PasswdHome()
-	for _, list := range []*[]string{&r.Hide, &r.Protect} {
+	for _, list := range []*[]string{hide, protect} {
 		for _, pattern := range *list {
 			if inHome(pattern) && home != "" {
 				*list = append(*list, confine.Anchor(pattern, home))
 			}
 		}
 	}
-	if home == "" {
-		r.AllowRead = slices.DeleteFunc(r.AllowRead, inHome)
+	if r.own.User.Text != "" {
+		return // the switch sets HOME
 	}
-	for i, pattern := range r.AllowRead {
-		r.AllowRead[i] = confine.Anchor(pattern, home)
+	if home == "" {
+		*allowRead = slices.DeleteFunc(*allowRead, inHome)
+	}
+	for i, pattern := range *allowRead {
+		(*allowRead)[i] = confine.Anchor(pattern, home)
 	}
 }
 
