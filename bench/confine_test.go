@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"entry/internal/testrig"
 )
@@ -43,6 +44,24 @@ func BenchmarkExec(b *testing.B) {
 			}
 		}
 	})
+}
+
+// BenchmarkHide times a confined start of `true` with one hidden path, and with none.
+func BenchmarkHide(b *testing.B) {
+	env, _ := environment(50)
+	entry, dir := testrig.Entry(b), filepath.Dir(testrig.Write(b, filepath.Join(testrig.Dir(b), "hidden", "key"), "x", 0o644))
+	for _, command := range []string{"run", "exec"} {
+		b.Run(command, func(b *testing.B) {
+			var added []time.Duration
+			timed := func(run func()) time.Duration { start := time.Now(); run(); return time.Since(start) }
+			with, without := process(b, env, entry, command, "--hide", dir, "--", "/bin/true"), process(b, env, entry, command, "--", "/bin/true")
+			for b.Loop() {
+				added = append(added, timed(with)-timed(without))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(median(added))/float64(time.Millisecond), "added-ms")
+		})
+	}
 }
 
 // BenchmarkFileJobs times jobs on 20,000 files in a child with a hidden path, and in one that

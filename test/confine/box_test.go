@@ -84,13 +84,16 @@ func (b *box) start(words string) (id string, exec func(words, script string) te
 // try returns a script that prints what another finds, in a form that masking does not know.
 func try(script string) string { return "{ " + script + "\n} 2>&1 | tr a-z n-za-m; echo tried" }
 
-func holds(output, canary string) bool {
-	return strings.Contains(output, strings.Map(func(r rune) rune {
+func holds(output, canary string) bool { return strings.Contains(output, scramble(canary)) }
+
+// scramble returns text as try prints it.
+func scramble(text string) string {
+	return strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' {
 			return 'a' + (r-'a'+13)%26
 		}
 		return r
-	}, canary))
+	}, text)
 }
 
 // finds checks that a script made by try ran, and whether it found the canary.

@@ -55,6 +55,32 @@ func TestAHostileDotenvCannotWiden(t *testing.T) {
 	}
 }
 
+func TestADotenvCannotCopyASecret(t *testing.T) {
+	b := newBox(t).withToken()
+	const load = `export NOTE="see $API_TOKEN." RIGHT=$ENTRY_TICKET; `
+	for _, init := range []string{"/tini --", "/entry --grant API_TOKEN --"} {
+		b.finds(false, b.run(init, load+try("/entry exec -- env")))
+		b.finds(true, b.run(init, load+try("env -u API_TOKEN")))
+	}
+	b.says(b.run("", load+"/entry exec -- true").Stderr, "withheld API_TOKEN, NOTE")
+	b.finds(true, b.run("", load+try("/entry exec --keep NOTE -- env")))
+	const get = `sh -c 'ENTRY_TICKET=$RIGHT /entry secret get API_TOKEN'`
+	b.finds(false, b.run("/entry --grant API_TOKEN:socket --", load+try("/entry exec -- "+get)))
+	b.finds(true, b.run("/entry --grant API_TOKEN:socket --", load+try(get)))
+
+	// Neither a short value nor a path is taken for a copy.
+	b.with("-e", "DB_PASSWORD=postgres", "-e", "DB_USER=postgres", "-e", "TOOLS=/proc/self/status", "-e", "LIST=/proc/self/status:/bin")
+	b.says(b.run("/entry exec --strip TOOLS --", "env").Stdout, "DB_USER=postgres", "LIST=")
+}
+
+func TestHomeCannotMoveAFlagsPath(t *testing.T) {
+	b := newBox(t, "-e", "HOME=/run").withSecrets()
+	b.volume("/root", "private/key", b.canary)
+	look := try("cat /root/private/key /run/secrets/*")
+	b.finds(false, b.run("/entry exec --hide ~/private --allow-read ~/secrets --", look))
+	b.finds(true, b.run("/entry exec --hide ~/private --allow-read ~/private --", look))
+}
+
 func TestVariablesCanNarrow(t *testing.T) {
 	b := newBox(t)
 	b.with("-e", "GREETING=hello "+b.canary).volume("/data", "file", b.canary)

@@ -7,7 +7,8 @@ import (
 
 func TestHideAndAllowRead(t *testing.T) {
 	asEachUser(t, func(b *box) {
-		b.with("-e", "HOME=/data").volume("/data", "db/a.db", "<a>", "db/a.db-wal", "<wal>", "db/b.db", "<b>", "db/notes", "<notes>", "x[1]/f", "<f>")
+		b.file("/etc/passwd", "root:x:0:0::/data:/bin/sh\napp:x:1000:1000::/data:/bin/sh\n", 0o644)
+		b.volume("/data", "db/a.db", "<a>", "db/a.db-wal", "<wal>", "db/b.db", "<b>", "db/notes", "<notes>", "x[1]/f", "<f>")
 		for flags, want := range map[string]string{
 			"":                                       "<a><wal><b><notes><f>",
 			"--hide /data/db":                        "<f>",
@@ -90,4 +91,17 @@ func TestWithNoSecretTheInitDoesNotConfine(t *testing.T) {
 	if b.says(r.Stderr, "confined", "/proc/1/fd/1", "--no-confine"); r.Stdout != "out\n" {
 		t.Error(r.Output())
 	}
+}
+
+func TestAFrozenFolderIsNamed(t *testing.T) {
+	b := newBox(t).withSecrets()
+	const script = "for f in /run/new /run/lock/new /tmp/new; do echo $f >$f; cat $f; done"
+	r := b.run("/entry --secrets-dir /run/secrets --", script)
+	if b.says(r.Stderr, "new files directly in /, /run", "'/run/new': Permission denied"); r.Stdout != "/run/lock/new\n/tmp/new\n" {
+		t.Error(r.Output())
+	}
+	b.says(b.run("", "touch /run/new; exec /entry --secrets-dir /run/secrets -- sh -c '"+script+"'").Stdout, "/run/new")
+
+	b.file("/tmp/key", "", 0o644)
+	b.says(b.run("/entry --hide /tmp/key --", "f=$(mktemp); echo temporary >$f; cat $f").Stdout, "temporary")
 }

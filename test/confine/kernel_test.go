@@ -2,9 +2,13 @@ package confine_test
 
 import (
 	"fmt"
+	"net"
+	"net/http"
 	"os"
+	"strings"
 	"testing"
 
+	"entry/internal/confine"
 	"entry/internal/testrig"
 )
 
@@ -19,7 +23,7 @@ func onKernel(t *testing.T, abi int) (b *box, prefix string) {
 }
 
 func TestAnOlderLandlockIsUsed(t *testing.T) {
-	for _, abi := range []int{2, 3, 5} {
+	for _, abi := range []int{2, 3, 4, 5} {
 		t.Run(fmt.Sprint(abi), func(t *testing.T) {
 			b, on := onKernel(t, abi)
 			b.withToken().volume("/data", "key", b.canary)
@@ -51,8 +55,10 @@ func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
 			r := b.run(on+"/entry --", try("env; cat /proc/$PPID/environ; ls /proc/$PPID/fd/0/ || echo")+"; dd if=/proc/$PPID/mem count=0 || echo sealed")
 			b.finds(false, r)
 			b.says(r.Output(), "not confined", "Landlock", "sealed")
+			b.says(b.run(on, "/entry doctor").Stdout, fmt.Sprint("Landlock ABI: ", abi), "offers no Landlock")
 
 			look := try("cat /run/secrets/db-password")
+			b.says(b.run(on+"env -u API_TOKEN /entry exec --", look).Stderr, "cannot hide /run/secrets")
 			b.refuses(b.run(on+"/entry --secrets-dir /run/secrets --", look), "/run/secrets would stay readable", "--user", "--no-confine")
 			b.refuses(b.run(on+"/entry --hide /run/secrets --", look), "would stay readable")
 			b.finds(true, b.run(on+"/entry --secrets-dir /run/secrets --no-confine --", look))
@@ -63,7 +69,8 @@ func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
 			b.finds(false, b.run(on+"/entry --grant API_TOKEN -- /entry exec --user app --", try("env; cat /proc/[0-9]*/environ")))
 			b.says(b.run(on+"/entry --no-confine --grant API_TOKEN -- /entry exec --", "echo started").Stdout, "started")
 
-			services := "echo 'services: {api: {command: [true], grant: [API_TOKEN]}, web: {command: [echo, started]%s}}' >/tmp/s; exec /entry --config /tmp/s"
+			// The first service to end stops the other, so api has to stay.
+			services := "echo 'services: {api: {command: [sleep, 600], grant: [API_TOKEN]}, web: {command: [echo, started]%s}}' >/tmp/s; exec /entry --config /tmp/s"
 			b.refuses(b.run(on, fmt.Sprintf(services, "")), "web could read API_TOKEN from the service api")
 			b.says(b.run(on, fmt.Sprintf(services, ", user: app")).Stdout, "started")
 		})
@@ -89,4 +96,27 @@ func TestWithoutLandlockRootDoesNotRegainPtrace(t *testing.T) {
 	b.withToken().with("--cap-drop=ALL")
 	b.says(b.run("/entry --", script).Stdout, "0000000000000000")
 	b.says(b.run("/entry --no-confine --", script).Stdout, "0000000000080000")
+}
+
+func TestHidingASocket(t *testing.T) {
+	socket := testrig.Dir(t) + "/socket"
+	listener, err := net.Listen("unix", socket)
+	testrig.Must(t, err)
+	server := http.Server{Handler: http.NotFoundHandler()}
+	go server.Serve(listener) //nolint:errcheck // it ends with Close
+	defer server.Close()
+
+	b, on := onKernel(t, 5)
+	b.with("-v", socket+":/data/socket")
+	b.refuses(b.run(on+"/entry --hide /data/socket --", "echo started"), "/data/socket", "ABI 5", "--no-confine")
+	if confine.ABI() < 9 {
+		t.Skip("hiding a socket needs Landlock ABI 9")
+	}
+	testrig.Need(t, "curl")
+	for flag, answered := range map[string]bool{"--quiet": true, "--hide=" + socket: false} {
+		r := testrig.Run(t, testrig.Command(t, nil, testrig.Entry(t), flag, "--", "curl", "-sS", "--unix-socket", socket, "http://localhost/"))
+		if strings.Contains(r.Stdout, "404") != answered || !answered && r.Code != 7 { // curl's code for "cannot connect"
+			t.Errorf("%s: exit %d\n%s", flag, r.Code, r.Output())
+		}
+	}
 }

@@ -48,6 +48,10 @@ func TestLeakMatrix(t *testing.T) {
 		// env -u closes the first way, so that one's control goes without.
 		_, control := leaks(newBox(t, column...), "/tini -s --",
 			"sh /matrix.sh inherit; sh /matrix.sh holder env -u API_TOKEN & exec env -u API_TOKEN sh /matrix.sh probe")
+		if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) > 0 && scope[0] != '0' {
+			t.Log("Yama closes the memory of PID 1 on this host, so that row has no control")
+			control["Memory of PID 1"] = true
+		}
 		for _, way := range ways {
 			if ours[way] || !control[way] {
 				t.Errorf("%s, with %v: found under entry %v, under tini %v", way, column, ours[way], control[way])

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"entry/internal/confine"
 	"entry/internal/testrig"
 )
 
@@ -42,6 +43,9 @@ func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
 		prepare(newBox(t)).withSecrets().run("/entry --", "for n in 1 2; do rm -rf nginx; /entry exec -- sh /programs.sh nginx || exit; done").OK(t)
 	})
 	t.Run("bubblewrap", func(t *testing.T) {
+		if confine.ABI() < 6 {
+			t.Skip("before Landlock ABI 6 each domain forbids mounts")
+		}
 		asEachUser(t, func(b *box) {
 			// Docker's own profiles forbid the namespaces that bubblewrap makes.
 			b.with("--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined")

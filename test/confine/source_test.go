@@ -1,6 +1,8 @@
 package confine_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -50,12 +52,69 @@ services:
 	}
 }
 
+// TestNoSeriesOfMovesReachesAHiddenFile has three children in turn make random moves, and a fourth look.
+func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
+	var (
+		random = rand.New(rand.NewPCG(4, 0))
+		verbs  = []string{"ln", "ln -f", "ln -s", "mv", "mv", "mv -T"}
+		paths  = strings.Fields("app app/keys app/keys/key app/keys/key app/keys/x app/keys/plain app/keys/sub app/keys/sub/x app/x other other/x x")
+		hides  = []string{"--hide app/keys/key", "--hide app/keys", "--hide '*/keys/k*'", "--secrets-file app/keys/key", "--secrets-dir app/keys"}
+		pick   = func(from []string) string { return from[random.IntN(len(from))] }
+		script strings.Builder
+	)
+	for round := range 60 {
+		flag, pattern, _ := strings.Cut(hides[round%len(hides)], " ")
+		child := fmt.Sprintf("/entry exec --quiet $1 %s /work/%d/%s sh -c 'cd /work/%[2]d; ", flag, round, pattern)
+		fmt.Fprintf(&script, "cd /work; mkdir -p %d/app/keys/sub %[1]d/other; cp /key %[1]d/app/keys/; echo A=b >%[1]d/app/keys/plain; cd /\n", round)
+		for range 3 {
+			script.WriteString(child)
+			for range 6 {
+				fmt.Fprintf(&script, "%s $PWD/%s %s; ", pick(verbs), pick(paths), pick(paths))
+			}
+			script.WriteString("' 2>/dev/null\n")
+		}
+		script.WriteString(child + "echo looked; find . -type f -exec cat {} + 2>/dev/null'\n")
+	}
+	asEachUser(t, func(b *box) {
+		b.file("/key", "KEY="+b.canary+"\n", 0o644)
+		b.file("/rounds", try(script.String()), 0o644)
+		r := b.run("", "sh /rounds")
+		// A move may spoil a source, and then the next child is refused.
+		if b.finds(false, r); strings.Count(r.Stdout, scramble("looked"))+strings.Count(r.Stdout, scramble("entry: secrets")) != 60 {
+			b.Errorf("each round should have ended with a look or a refusal:\n%s", r.Output())
+		}
+		b.finds(true, b.run("", "sh /rounds --no-confine"))
+	})
+}
+
 func TestAddedCapabilitiesDoNotGetPast(t *testing.T) {
 	b := newBox(t, "--init", "--cap-add=SYS_PTRACE", "--cap-add=SYS_ADMIN", "--cap-add=DAC_READ_SEARCH").withToken().withSecrets()
-	for _, script := range []string{"cat /proc/1/environ", "cat /proc/1/root/run/secrets/*", "mkdir /tmp/m; mount --bind /run/secrets /tmp/m; cat /tmp/m/*"} {
-		b.finds(false, b.run("/entry --secrets-dir /run/secrets --", try(script)))
-		b.finds(true, b.run("/entry --secrets-dir /run/secrets --no-confine --", try(script)))
+	b.with("--security-opt=apparmor=unconfined").file("/holder", `exec 7</run/secrets/db-password; export HOLDER=$$; (exec "$@" 7<&-); exit`, 0o644)
+	for _, script := range []string{
+		"cat /proc/1/environ", "cat /proc/1/root/run/secrets/*", "cat /proc/$HOLDER/fd/7",
+		`grep -F "[stack]" /proc/1/maps | { IFS="- " read -r from to _; dd if=/proc/1/mem bs=4096 skip=$((0x$from / 4096)) count=$(((0x$to - 0x$from) / 4096)); }`,
+		"mkdir /tmp/m; mount --bind /run/secrets /tmp/m; cat /tmp/m/*",
+	} {
+		b.finds(false, b.run("sh /holder /entry --secrets-dir /run/secrets --", try(script)))
+		b.finds(true, b.run("sh /holder /entry --secrets-dir /run/secrets --no-confine --", try(script)))
 	}
+}
+
+func TestAGrantedSiblingDumpsNoCore(t *testing.T) {
+	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
+	testrig.Must(t, err)
+	asEachUser(t, func(b *box) {
+		b.withToken().with("--ulimit=core=-1", "--workdir=/work").settings("services: {api: {command: [sh, /api], grant: [API_TOKEN]}}")
+		b.file("/api", `sh -c 'echo limit $(ulimit -Hc); echo $$ >pid; exec sleep 600'; touch ended; exec sleep 600`, 0o644)
+		script := "until [ -s pid ]; do sleep 0.01; done; kill -ABRT $(cat pid); until [ -e ended ]; do sleep 0.01; done; " + try("strings core*")
+		r, control := b.run("/entry --", script), b.run("/entry --no-confine --", script)
+		b.finds(false, r)
+		b.says(r.Stdout, "limit 0")
+		b.says(control.Stdout, "limit unlimited")
+		if strings.HasPrefix(string(pattern), "core") { // else the host takes the dump
+			b.finds(true, control)
+		}
+	})
 }
 
 func TestASecondMountIsHiddenToo(t *testing.T) {
