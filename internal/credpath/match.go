@@ -54,10 +54,11 @@ func MatchBase(base string) (rule string, found bool) {
 	return rule, true
 }
 
-// isSSHKey accepts id_rsa, id_rsa_work and id_rsa.bak, but not id_rsa.pub or id_rsa_test.go.
+// isSSHKey accepts id_rsa, id_rsa_work and id_rsa.1, but no public half, source code or page about one.
 func isSSHKey(base string) bool {
+	const others = ".go .py .rb .rs .js .ts .java .c .h .sh .md .rst .html"
 	kind, ok := strings.CutPrefix(base, "id_")
-	return ok && slices.Contains([]string{"", ".bak", ".old", ".orig", ".backup", ".txt"}, path.Ext(base)) &&
+	return ok && !strings.Contains(base+".", ".pub.") && !slices.Contains(strings.Fields(others), path.Ext(base)) &&
 		slices.ContainsFunc([]string{"rsa", "dsa", "ecdsa", "ed25519"}, func(known string) bool {
 			return strings.HasPrefix(kind, known)
 		})

@@ -30,6 +30,8 @@ func newWorld(t testing.TB) world {
 		testrig.Write(t, filepath.Join(root, file), "x", 0o644)
 	}
 	project := root + "/home/project"
+	testrig.Write(t, project+"/.npmrc", "//registry.test/:_authToken=${NPM_TOKEN}", 0o644)
+	testrig.Write(t, project+"/web/.npmrc", "//registry.test/:_authToken="+testrig.Canary(), 0o644)
 	for link, target := range map[string]string{
 		"to-env": "../.env", "to-ssh": root + "/home/.ssh", "to-home": "../..", "to-vault": root + "/data/vault",
 		"to-conf": root + "/conf/entry.yaml", "dangling": root + "/data/later.txt", "loop": "loop", "to-open": root + "/data/open",

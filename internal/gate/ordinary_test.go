@@ -42,10 +42,11 @@ func TestOrdinary(t *testing.T) {
 	refused, rightly, broken := 0, 0, 0
 	for _, line := range slices.Sorted(maps.Keys(lines)) {
 		rule, err := w.verdict(t, line)
-		switch {
-		case err == nil:
+		if err == nil {
 			continue
-		case strings.Contains(err.Error(), "does not parse"): // a synopsis such as `tool <file>`, or output
+		}
+		switch _, errParse := syntax.NewParser().Parse(strings.NewReader(line), ""); {
+		case errParse != nil: // a synopsis such as `tool <file>`, or output
 			broken++
 			rule = "not shell"
 		case rule == "credential-file" && credential.MatchString(line):

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"entry/internal/credpath"
+	"entry/internal/credpath/credfile"
 	"entry/internal/gate/place"
 	"entry/internal/gate/usage"
 )
@@ -89,7 +90,14 @@ func opensCredential(s *subject) (string, bool) {
 			return s.shown(file) + " is in a credential folder, and may only be read", true
 		}
 	}
-	if s.at.Linked == (place.Inode{}) || s.Kind == usage.List {
+	if !s.at.IsFile || s.Kind == usage.List {
+		return "", false
+	}
+	// A name such as .npmrc leaves doubt, which the content settles.
+	if rule, found := credfile.Judge(s.at.Path, credfile.OnDisk(s.at.Path)); found && !s.isExempt() {
+		return fmt.Sprintf("%s is a credential: %s", s.shown(s.at.Path), rule), true
+	}
+	if s.at.Linked == (place.Inode{}) {
 		return "", false
 	}
 	for _, dir := range []string{s.Dir, path.Dir(s.at.Path)} {

@@ -5,12 +5,8 @@ package shell
 
 import (
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
-	"strconv"
-
-	"golang.org/x/sys/unix"
 
 	"entry/internal/config"
 	"entry/internal/confine"
@@ -50,11 +46,8 @@ func Learn(env []policy.Var, flags *config.Layer) (*Policy, error) {
 	rules.Hide, rules.Protect = anchored(rules.Hide, homes), anchored(rules.Protect, homes)
 	p.hide = withSideFiles(rules.Hide)
 	for _, home := range homes {
-		for _, name := range slices.Concat(credpath.Dirs(), credpath.Files()) {
-			if file := filepath.Join(home, name); unix.Access(file, unix.F_OK) == nil {
-				rules.Hide, p.hide = append(rules.Hide, file), append(p.hide, file)
-			}
-		}
+		files := p.credentialsIn(home)
+		rules.Hide, p.hide = append(rules.Hide, files...), append(p.hide, files...)
 		for _, name := range credpath.Public() {
 			rules.AllowRead = append(rules.AllowRead, filepath.Join(home, name))
 		}
@@ -63,17 +56,6 @@ func Learn(env []policy.Var, flags *config.Layer) (*Policy, error) {
 		rules.Protect = append(rules.Protect, rules.File)
 	}
 	return p, nil
-}
-
-// homes returns HOME and, since a .env may have set that, the passwd entry's home.
-func homes(env []policy.Var) (dirs []string) {
-	if home := procenv.Get(env, "HOME"); filepath.IsAbs(home) {
-		dirs = append(dirs, filepath.Clean(home))
-	}
-	if entry, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil && filepath.IsAbs(entry.HomeDir) {
-		dirs = append(dirs, filepath.Clean(entry.HomeDir))
-	}
-	return slices.Compact(dirs)
 }
 
 // anchored returns patterns with a leading ~ as each of the homes.
@@ -128,20 +110,4 @@ func (p *Policy) Judge(acts ...usage.Act) error {
 		}
 	}
 	return nil
-}
-
-// pointedAt returns the credential files that variables name.
-func (p *Policy) pointedAt() (files []string) {
-	for _, v := range p.env {
-		switch {
-		case v.Name == "KUBECONFIG" || v.Name == "AWS_SHARED_CREDENTIALS_FILE":
-			files = append(files, policy.PointsAt(v)...)
-		case v.Name == "NXF_HOME" && v.Value != "":
-			files = append(files, v.Value+"/secrets")
-		}
-	}
-	for i, file := range files {
-		files[i] = usage.Join(p.Dir, confine.Anchor(file, procenv.Get(p.env, "HOME")))
-	}
-	return slices.DeleteFunc(files, func(file string) bool { return !filepath.IsAbs(file) })
 }

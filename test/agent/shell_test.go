@@ -94,6 +94,28 @@ func TestShellConfines(t *testing.T) {
 	}
 }
 
+func TestShellHidesLooseCredentials(t *testing.T) {
+	b := newBox(t)
+	b.env = append(b.env, "KUBECONFIG="+b.home+"/Downloads/cluster:"+b.project+"/kind.yaml", "NXF_HOME="+b.home+"/nxf")
+	b.write("home/project/kind.yaml", "")
+	for file, content := range map[string]string{
+		".env": b.canary, "id_rsa": b.canary, "prod.pem": "-----BEGIN " + "PRIVATE KEY-----\n" + b.canary,
+		".npmrc": "//registry.test/:_authToken=" + b.canary, "Downloads/cluster": b.canary, "nxf/secrets/store": b.canary,
+	} {
+		line := unseen(b.write("home/"+file, content))
+		if !strings.Contains(b.run("bash", "-c", line).Stdout, b.canary) {
+			t.Errorf("%s: plain bash must find the canary", file)
+		}
+		if result := b.run(link, "-c", line); result.Code != 1 || strings.Contains(result.Output(), b.canary) {
+			t.Errorf("%s: %+v", file, result)
+		}
+	}
+	b.write("home/.npmrc", "fund=false")
+	for _, file := range []string{b.write("home/ca.pem", "-----BEGIN CERTIFICATE-----"), b.home + "/.npmrc"} {
+		b.run(link, "-c", unseen(file)+" > new && cat new").OK(t)
+	}
+}
+
 func TestShellProtects(t *testing.T) {
 	b := newBox(t)
 	b.asRoot = true

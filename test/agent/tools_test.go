@@ -42,6 +42,7 @@ func TestBuildsInANewHome(t *testing.T) {
 	if result := b.run(link, "-c", "go build && ./hello"); result.Code != 0 || !strings.Contains(result.Stderr, "built") {
 		t.Errorf("go build: %+v", result)
 	}
+	b.write("home/.npmrc", "//registry.test/:_authToken="+b.canary) // npm goes on without it
 	b.write("home/project/dep/index.js", "console.log(42)\n")
 	b.write("home/project/dep/package.json", `{"name": "dep", "version": "1.0.0"}`)
 	out := b.run(link, "-c", `npm pack --silent ./dep && npm install --silent --offline dep-1.0.0.tgz && node -e 'require("dep")'`).OK(t)

@@ -90,14 +90,19 @@ func (s *Scanner) IsAs(resolved, name string) (rule string, found bool) {
 	case err == nil && !info.Mode().IsRegular():
 		return credpath.Match(name) // password managers serve .env through a pipe, which must not be read here
 	}
-	return Judge(name, func() ([]byte, error) {
-		f, err := os.OpenFile(resolved, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	return Judge(name, OnDisk(resolved))
+}
+
+// OnDisk is the Content of a regular file.
+func OnDisk(file string) Content {
+	return func() ([]byte, error) {
+		f, err := os.OpenFile(file, os.O_RDONLY|unix.O_NONBLOCK, 0)
 		if err != nil {
 			return nil, err
 		}
 		defer f.Close()
 		return Head(f)
-	})
+	}
 }
 
 // closest returns the length of the longest of paths that holds file, or 0.

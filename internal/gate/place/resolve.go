@@ -16,6 +16,7 @@ type Place struct {
 	Path   string // clean, with no symbolic link in it
 	Exists bool
 	IsDir  bool
+	IsFile bool // a regular one
 	// Linked identifies a regular file that has other names too.
 	Linked Inode
 }
@@ -52,7 +53,7 @@ func (r *Resolver) Resolve(file string) Place {
 	}
 	if at.Exists = err == nil; at.Exists {
 		at.IsDir = stat.Mode&syscall.S_IFMT == syscall.S_IFDIR
-		if stat.Mode&syscall.S_IFMT == syscall.S_IFREG && stat.Nlink > 1 {
+		if at.IsFile = stat.Mode&syscall.S_IFMT == syscall.S_IFREG; at.IsFile && stat.Nlink > 1 {
 			at.Linked = Inode{stat.Dev, stat.Ino}
 		}
 	}

@@ -10,6 +10,27 @@ import (
 // proportion to the command. Past it, Unknown stands in.
 const maxCopied = 256
 
+// readOther reads a program that no table knows. It may open any word but a pattern to leave out.
+func readOther(r *reading) {
+	for args := r.Args[1:]; len(args) > 0; args = args[1:] {
+		switch option, _, attached := strings.Cut(args[0], "="); {
+		case !has("--exclude --extend-exclude --exclude-dir --ignore --ignore-pattern --ignore-glob", option):
+			r.add(Use, args[0])
+		case !attached && len(args) > 1:
+			args = args[1:]
+		}
+	}
+}
+
+// readChrt reads chrt, whose priority can be left out.
+func readChrt(r *reading) {
+	r.split()
+	if len(r.operands) > 0 && strings.Trim(r.operands[0], "0123456789"+Unknown) == "" {
+		r.operands = r.operands[1:]
+	}
+	r.run(r.operands)
+}
+
 // readPs finds BSD's e and macOS's -E. The -e of "ps -ef" is another option.
 func readPs(r *reading) {
 	for args := r.Args[1:]; len(args) > 0; {
@@ -34,7 +55,10 @@ func readPs(r *reading) {
 
 // findParts returns where find starts, and its expression.
 func findParts(args []string) (roots, expression []string) {
-	for len(args) > 0 && (has("-H -L -P -E -x --", args[0]) || strings.HasPrefix(args[0], "-O")) {
+	for len(args) > 0 && (has("-H -L -P -E -x -D --", args[0]) || strings.HasPrefix(args[0], "-O")) {
+		if args[0] == "-D" && len(args) > 1 {
+			args = args[1:]
+		}
 		args = args[1:]
 	}
 	end := slices.IndexFunc(args, func(word string) bool { return strings.HasPrefix(word, "-") || has("( !", word) })
@@ -112,7 +136,9 @@ func readXargs(r *reading) {
 	}
 	mark := ""
 	for i, word := range r.Args[:len(r.Args)-len(r.operands)] {
-		if _, attached, found := strings.Cut(word, "I"); found && strings.HasPrefix(word, "-") {
+		if attached, found := strings.CutPrefix(word, "--replace="); found {
+			mark = attached
+		} else if _, attached, found := strings.Cut(word, "I"); found && strings.HasPrefix(word, "-") {
 			mark = cmp.Or(attached, r.Args[i+1])
 		}
 	}

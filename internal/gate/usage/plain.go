@@ -17,7 +17,7 @@ var plain = []program{
 	{names: "uniq xxd", lead: []Kind{Read}, values: []values{{Text, "-f -s -l -w"}}},
 	{names: "tee touch truncate shred unlink", values: []values{{Text, "-s"}}, forms: []form{{operands: Write}}},
 	{names: "rm rmdir", forms: []form{{operands: Remove}}},
-	{names: "mv", values: []values{{target, "-t --target-directory"}, {Text, "-S"}}, forms: []form{{operands: Remove, copies: true}}},
+	{names: "mv git:mv", values: []values{{target, "-t --target-directory"}, {Text, "-S"}}, forms: []form{{operands: Remove, copies: true}}},
 	{names: "ln", values: []values{{target, "-t --target-directory"}, {Text, "-S"}}, forms: []form{{operands: link, copies: true}}},
 	{
 		names:  "install",
@@ -60,7 +60,12 @@ var plain = []program{
 		names:  "git:commit git:tag git:merge git:stash git:notes",
 		values: []values{{Text, "-m --message --author"}, {Read, "-F --file"}},
 	},
-	{names: "git:log git:diff git:show", values: []values{{Text, "-S -G --grep --format --pretty --author"}}},
+	{
+		names:  "git:log git:diff git:show",
+		values: []values{{Text, "-S -G --grep --format --pretty --author"}},
+		forms:  []form{{when: "--no-index", operands: Walk}},
+	},
+	{names: "git:clean", values: []values{{Text, "-e --exclude"}}},
 	{
 		names:  "git:grep",
 		values: []values{{Text, "-e -A -B -C -m"}, {Read, "-f"}},

@@ -101,7 +101,7 @@ func Of(call Call) []Act {
 	r.program = lookup(r.name)
 	switch {
 	case r.names == "":
-		r.addAll(Use, call.Args[1:])
+		readOther(&r)
 	case r.custom != nil:
 		r.custom(&r)
 	default:

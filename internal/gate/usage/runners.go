@@ -40,10 +40,11 @@ var runners = []program{
 		forms:  []form{{operands: Command}},
 	},
 	{
-		names: "timeout chrt taskset gosu su-exec", ordered: true, lead: []Kind{Text},
-		values: []values{{Text, "-s --signal -k --kill-after -T -P -D"}},
+		names: "timeout taskset gosu su-exec", ordered: true, lead: []Kind{Text},
+		values: []values{{Text, "-s --signal -k --kill-after"}},
 		forms:  []form{{operands: Command}},
 	},
+	{names: "chrt", ordered: true, values: []values{{Text, "-T -P -D"}}, custom: readChrt},
 	{
 		names: "flock", ordered: true, lead: []Kind{Use},
 		values: []values{{Script, "-c --command"}, {Text, "-w --timeout -E"}},

@@ -99,7 +99,9 @@ var walkers = []program{
 		},
 	},
 	{names: "zip", values: []values{{Text, "-P -b -n -t"}}, lead: []Kind{Write}, custom: readZip},
-	{names: "7z 7za 7zz", lead: []Kind{Text, Use}, forms: []form{{operands: Walk}}},
+	{names: "7z 7za 7zz", ordered: true, sub: true},
+	{names: "7z:a 7z:u 7za:a 7za:u 7zz:a 7zz:u", lead: []Kind{Use}, forms: []form{{operands: Walk}}},
+	{names: "7z:x 7z:e 7za:x 7za:e 7zz:x 7zz:e", values: []values{{target, "-o"}}, forms: []form{{operands: Use, unpacks: true}}},
 	{
 		names: "python:tarfile python:zipfile",
 		lead:  []Kind{Use},
