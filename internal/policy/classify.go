@@ -13,6 +13,9 @@ func classify(name, value string) Verdict {
 	if value == "" {
 		return Verdict{Ordinary, "empty"}
 	}
+	if isSwitch(value) {
+		return Verdict{Ordinary, "a switch"}
+	}
 	n := readName(name)
 	// ENTRY_GRANT=API_TOKEN:fd names a secret and holds none.
 	if strings.HasPrefix(name, "ENTRY_") && n.last&secretKinds == 0 {

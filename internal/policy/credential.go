@@ -16,11 +16,13 @@ type finding struct {
 
 // Credential reports whether text holds something recognisable as a credential, and by which rule.
 func Credential(text string) (rule string, found bool) {
-	f := find(text, 0)
-	if f.rule == "" && len(text) >= shortestToken && find(decodeText(text), 0).rule != "" {
+	if rule = find(text, 0).rule; rule != "" || len(text) < shortestToken {
+		return rule, rule != ""
+	}
+	if decoded := decodeText(text); decoded != "" && find(decoded, 0).rule != "" {
 		return "a credential in base64", true
 	}
-	return f.rule, f.rule != ""
+	return "", false
 }
 
 // mostParts bounds what one hostile value can add to a masker.
@@ -53,9 +55,10 @@ func Parts(value string) []string {
 
 // find returns the first credential at or after from. It is linear: each rule
 // looks a bounded way around its trigger, or at text that no other trigger of its kind is in.
-func find(text string, from int) (f finding) {
+func find(text string, from int) finding {
 	index.once.Do(fillIndex)
 	for i := from; i < len(text); {
+		var f finding
 		next := i + 1
 		switch c := text[i]; {
 		case classOf(c)&alnum != 0:
@@ -80,7 +83,7 @@ func find(text string, from int) (f finding) {
 		}
 		i = next
 	}
-	return f
+	return finding{}
 }
 
 // mayStart reports whether the short word s[:n] can be the start of a credential.
@@ -109,7 +112,7 @@ func atWord(text string, start, end int) finding {
 	if text[start:end] == "BEGIN" {
 		return atArmour(text, start)
 	}
-	if isAnyOf(text[start:end], "mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "mariadb-admin") {
+	if text[start] == 'm' && isAnyOf(text[start:end], "mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "mariadb-admin") {
 		return atMySQL(text, end)
 	}
 	if f := atScheme(text, start, end); f.rule != "" {

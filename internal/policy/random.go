@@ -24,6 +24,16 @@ func isUUID(s string) bool {
 	return len(s) == uuidLength && s[8] == '-' && s[13] == '-' && s[18] == '-' && s[23] == '-' && only(s, digit, "abcdefABCDEF-")
 }
 
+// startsPiece is 1 where the kind of byte changes, except from a capital to the rest of its word.
+var startsPiece = [alnum + 1][alnum + 1]uint8{
+	0:     {lower: 1, upper: 1, digit: 1},
+	lower: {upper: 1, digit: 1},
+	upper: {digit: 1},
+	digit: {lower: 1, upper: 1},
+}
+
+const vowelBits = 1<<('a'%32) | 1<<('e'%32) | 1<<('i'%32) | 1<<('o'%32) | 1<<('u'%32)
+
 // isRandomRun cuts letters and digits into pieces where the kind of byte
 // changes. Words make long pieces with vowels in them; random text does not.
 func isRandomRun(run string) bool {
@@ -33,16 +43,11 @@ func isRandomRun(run string) bool {
 	pieces, numbers, vowels, previous := 0, 0, 0, class(0)
 	for i := range len(run) {
 		c := classOf(run[i])
-		if c != previous && (previous != upper || c != lower) {
-			pieces++
-			if c == digit {
-				numbers++
-			}
-		}
-		switch run[i] | 0x20 {
-		case 'a', 'e', 'i', 'o', 'u':
-			vowels++
-		}
+		// No branches: on random text the processor would guess each one wrong.
+		starts := int(startsPiece[previous&alnum][c&alnum])
+		pieces += starts
+		numbers += starts & int(c/digit)
+		vowels += vowelBits >> (run[i] % 32) & 1 &^ int(c/digit)
 		previous = c
 	}
 	switch {

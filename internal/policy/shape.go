@@ -61,7 +61,11 @@ func hasKeyExtension(v string) bool {
 
 // isAddress accepts URLs, and the names of things in a cloud or a secret store.
 func isAddress(v string) bool {
-	scheme := span(v[:min(len(v), 32)], alnum, "+-.:")
+	head := v[:min(len(v), 34)]
+	if strings.IndexByte(head, ':') < 0 {
+		return startsWith(v, "projects/", "alias/")
+	}
+	scheme := span(head, alnum, "+-.:")
 	return scheme > 1 && strings.HasPrefix(v[scheme-1:], "://") || startsWith(v, "arn:", "urn:", "projects/", "alias/", "sqlite:")
 }
 

@@ -34,9 +34,12 @@ func atToken(text string, start, end int) finding {
 	word := text[start:end]
 	dotted := end < len(text) && text[end] == '.'
 	// Base64 goes on after a + or a slash.
-	encoded := text[start : start+span(text[start:min(len(text), start+32)], alnum|joiner, "+/")]
+	encoded := word
+	if len(word) < 32 && end < len(text) && among(text[end], "+/") {
+		encoded = text[start : end+span(text[end:min(len(text), start+32)], alnum|joiner, "+/")]
+	}
 	switch {
-	case len(word) >= 10 && hasIssuer(issuers[:], encoded, false) && only(word, alnum, ""):
+	case len(word) >= 10 && len(encoded) > len(word) && hasIssuer(issuers[:], encoded, false) && only(word, alnum, ""):
 		rule = ruleIssuer
 	case len(encoded) >= shortestToken && isPrivateDER(encoded) && !isInsideBase64(text, start):
 		rule = "a private key"
