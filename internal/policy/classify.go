@@ -5,6 +5,7 @@ import "strings"
 const (
 	ruleNone    = "no rule matches"
 	ruleSetting = "a setting about a secret, not one itself"
+	ruleRandom  = "name of a secret, and a random value"
 	rulePublic  = "a public key or id"
 )
 
@@ -175,7 +176,7 @@ func holdsWithTail(n reading, v string) bool {
 		return true
 	case n.kind&setting != 0 && n.last&(noun|data) != 0 && n.last&variant == 0, isResourceID(v):
 		return false
-	case n.kind&(password|secretWord) != 0 && n.tail&whose != 0 && (n.last&whose != 0 || n.last == 0):
+	case n.kind&setting == 0 && n.tail&whose != 0 && (n.last&whose != 0 || n.last == 0):
 		return isPasswordLike(v) && !strings.Contains(v, ".") || isOpaque(v)
 	case n.kind&password != 0 && n.last&(data|noun) != 0:
 		return isOpaque(v) || isPasswordLike(v) && !strings.ContainsAny(v, "-.")

@@ -16,7 +16,11 @@ func byConvention(name, value string, n reading) (Verdict, bool) {
 		return Verdict{Secret, "a host and port with a password"}, true
 	case strings.HasPrefix(name, "SNMP") && endsWith(name, "COMMUNITY"):
 		return Verdict{Secret, "name of a password"}, true
+	case n.last&identifier != 0 && len(value) == 32 && endsWith(name, "TELEGRAM_HASH", "TG_HASH"):
+		return Verdict{Secret, ruleRandom}, true
 	case n.all&(secretKinds|hint) == 0:
+	case n.last&identifier != 0 && endsWithFold(name, "SESSION_ID", "SESSIONID", "SESSID") && len(value) >= 24 && isOpaque(value) && !isUUID(value[max(0, len(value)-uuidLength):]):
+		return Verdict{Secret, "the id of a login session"}, true
 	case n.last&key != 0 && endsWith(name, "KMS_KEY") && isUUID(value):
 		return Verdict{Ordinary, rulePublic}, true
 	case n.last&whose != 0 && endsWith(name, "AUTH_CODE", "AUTHORIZATION_CODE", "ADMIN_CODE", "LICENSE_CODE", "ACTIVATION_CODE", "SECRET_CODE", "SECURITY_CODE") && len(value) >= 4 && !isSwitch(value):
@@ -32,7 +36,7 @@ func byConvention(name, value string, n reading) (Verdict, bool) {
 	case n.last&(hint|credential) != 0 && endsWithFold(name, "ERLANG_COOKIE", "RELEASE_COOKIE", "ACCESS_CODE", "INVITE_CODE", "SEED_PHRASE", "REDIS_AUTH", "REDISCLI_AUTH", "BASIC_AUTH") && !isSwitch(value) && len(value) > 1:
 		return Verdict{Secret, "name of a password"}, true
 	case n.last&identifier != 0 && endsWithFold(name, "API_HASH", "SECRET_ID", "SECRET_HASH", "PASSWORD_HASH", "PASS_HASH", "PASSWORD_SHA2", "PASSWORD_SHA256") && isOpaque(value) && !isAddress(value):
-		return Verdict{Secret, "name of a secret, and a random value"}, true
+		return Verdict{Secret, ruleRandom}, true
 	case n.all&(password|secretWord) == 0 && startsWith(name, "NEXT_PUBLIC_", "EXPO_PUBLIC_", "NUXT_PUBLIC_") && !strings.Contains(name, "PRIVATE"):
 		return Verdict{Ordinary, "built into the browser's bundle"}, true
 	}

@@ -31,7 +31,8 @@ func judgeHint(n reading, v string) Verdict {
 	case n.kind&wallet != 0:
 		holds = len(v) >= 50 && only(v, alnum, "+/=") && isOpaque(v) && !isPublicMaterial(v)
 	case n.kind&carrier != 0 && n.extra == 0:
-		holds = randomBytes(v) >= 16 && !strings.Contains(v, "sha256-")
+		random := randomBytes(v)
+		holds = (random >= 16 || random > 0 && n.kind&whose != 0 && strings.Contains(v, "=")) && !strings.Contains(v, "sha256-")
 	default:
 		// A UUID is the id of a session, tenant or client more often than a key.
 		holds = isOpaque(v) && (n.kind&setting == 0 && n.last&hint != 0 && n.tail&data == 0 || !isUUID(v))
