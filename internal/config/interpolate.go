@@ -23,6 +23,7 @@ func (v Located) Interpolate(lookup Lookup) (text string, unset []string, err er
 type expander struct {
 	lookup Lookup
 	unset  []string
+	unused bool // the text is an operand that does not apply, so it may lack variables
 }
 
 var errBraces = errors.New("a ${ is not a variable's name, an operator and a }; write $$ for a plain $")
@@ -88,7 +89,7 @@ func (e *expander) variable(text string, depth int) (value, rest string, err err
 		if braced {
 			rest = rest[1:]
 		}
-		if !set {
+		if !set && !e.unused {
 			e.unset = append(e.unset, name)
 		}
 		return value, rest, nil
@@ -98,18 +99,17 @@ func (e *expander) variable(text string, depth int) (value, rest string, err err
 		return "", "", errBraces
 	}
 	operator, present := rest[0], set && (value != "" || !colon)
-	before := len(e.unset)
-	operand, rest, err := e.text(rest[1:], depth+1)
-	switch {
-	case err != nil:
-	case operator == '-' && !present, operator == '+' && present:
-		value = operand
-	case operator == '?' && !present:
-		err = fmt.Errorf("%s is not set: %s", name, operand)
-	case operator != '-' && operator != '+' && operator != '?':
-		err = errBraces
-	default:
-		e.unset = e.unset[:before] // the operand is not used
+	if operator != '-' && operator != '+' && operator != '?' {
+		return "", "", errBraces
 	}
-	return value, rest, err
+	outer, applies := e.unused, present == (operator == '+')
+	e.unused = outer || !applies
+	operand, rest, err := e.text(rest[1:], depth+1)
+	switch e.unused = outer; {
+	case err != nil || outer || !applies:
+		return value, rest, err
+	case operator == '?':
+		return "", "", fmt.Errorf("%s is not set: %s", name, operand)
+	}
+	return operand, rest, nil
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/shlex"
 	"golang.org/x/sys/unix"
 )
 
@@ -81,6 +80,9 @@ func readServices(s *Settings, n *node) error {
 			layer   Layer
 			own     Settings
 		)
+		if f.key.Text == "" {
+			return f.key.At.Errorf("a service has no name")
+		}
 		if err := readKeys(f.value, &service, serviceKeys[:], &layer, true); err != nil {
 			return err
 		}
@@ -161,17 +163,6 @@ func parsePeriod(v Located) (time.Duration, error) {
 		err = errors.New("the duration must be more than 0")
 	}
 	return d, err
-}
-
-func parseWords(v Located) (words []Located, err error) {
-	texts, err := shlex.Split(v.Text)
-	if err != nil {
-		return nil, errors.New("the command has an open quote or ends in a backslash")
-	}
-	for _, text := range texts {
-		words = append(words, Located{text, v.At})
-	}
-	return words, nil
 }
 
 func parseRestart(v Located) (r Restart, err error) {
