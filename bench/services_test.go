@@ -1,17 +1,16 @@
 package bench
 
 import (
-	"bufio"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"entry/internal/proctree"
 	"entry/internal/testrig"
 )
 
@@ -25,20 +24,20 @@ type supervised struct {
 	took time.Duration
 }
 
-// bringUp starts a supervisor and awaits a line from each of n services.
+// bringUp starts a supervisor as PID 1, and awaits a line from each of n services.
 func bringUp(b *testing.B, n int, env []string, argv ...string) supervised {
-	s := supervised{Cmd: testrig.Command(b, env, argv...)}
-	pipe, err := s.StdoutPipe()
-	testrig.Must(b, err)
-	start, lines := time.Now(), bufio.NewScanner(pipe)
-	testrig.Must(b, s.Start())
+	testrig.NeedRoot(b)
+	const prepare = `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; read -r _; exec "$@"`
+	cmd := testrig.Command(b, env, append([]string{"sh", "-ec", prepare, "sh"}, argv...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
+	p := testrig.Spawn(b, cmd)
+	p.Line(b)
+	start := time.Now()
+	fmt.Fprintln(p.In)
 	for range n {
-		if !lines.Scan() {
-			b.Fatalf("%s ended early", argv[0])
-		}
+		p.Expect(b, "up")
 	}
-	s.took = time.Since(start)
-	return s
+	return supervised{cmd, time.Since(start)}
 }
 
 func (s supervised) stop() time.Duration {
@@ -48,18 +47,16 @@ func (s supervised) stop() time.Duration {
 }
 
 // figure returns a number from the supervisor's /proc/PID/status.
-func (s supervised) figure(name string) (value float64) {
-	_, rest, _ := strings.Cut(string(proctree.Read(s.Process.Pid, "status")), "\n"+name+":")
-	_, _ = fmt.Sscan(rest, &value)
-	return value
+func (s supervised) figure(b *testing.B, name string) float64 {
+	return float64(testrig.StatusNumber(b, s.Process.Pid, name))
 }
 
-// services lays out n services for entry and for s6. Under entry each has a secret of its own.
-func services(b *testing.B, n int) (env, entry, s6 []string) {
+// services lays out n services for entry and for s6. Under entry each has a secret of its own, and more keys.
+func services(b *testing.B, n int, more string) (env, entry, s6 []string) {
 	dir, settings := testrig.Dir(b), "services:\n"
 	for i := range n {
 		run := testrig.Write(b, filepath.Join(dir, "scan", fmt.Sprint(i), "run"), upScript, 0o755)
-		settings += fmt.Sprintf("  s%d: {command: %s, grant: [S%[1]d_TOKEN]}\n", i, run)
+		settings += fmt.Sprintf("  s%d: {command: %s, grant: [S%[1]d_TOKEN]%[3]s}\n", i, run, more)
 		env = append(env, fmt.Sprintf("S%d_TOKEN=%s", i, testrig.Canary()))
 	}
 	file := testrig.Write(b, filepath.Join(dir, "entry.yaml"), settings, 0o644)
@@ -71,11 +68,11 @@ func services(b *testing.B, n int) (env, entry, s6 []string) {
 func BenchmarkServicesUp(b *testing.B) {
 	for _, n := range []int{5, 50, 500} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			env, entry, s6 := services(b, n)
+			env, entry, s6 := services(b, n, "")
 			var ours, stops, theirs []time.Duration
 			for b.Loop() {
 				s := bringUp(b, n, env, entry...)
-				b.ReportMetric(s.figure("Threads"), "threads")
+				b.ReportMetric(s.figure(b, "Threads"), "threads")
 				ours, stops = append(ours, s.took), append(stops, s.stop())
 				s = bringUp(b, n, env, s6...)
 				s.stop()
@@ -86,21 +83,41 @@ func BenchmarkServicesUp(b *testing.B) {
 				b.ReportMetric(float64(median(times))/float64(time.Millisecond), unit)
 			}
 			b.ReportMetric(float64(median(ours))/float64(median(theirs)), "x-s6")
+			b.ReportMetric(float64(median(ours).Microseconds())/float64(n), "entry-us/service")
 		})
 	}
 }
 
-// BenchmarkServicesMemory reads the init's memory after a second of rest with five services.
+// BenchmarkServicesMemory gives the median and the peak of what the init holds with five services,
+// over five seconds. With five health checks a second, it first waits until the collector has run.
 func BenchmarkServicesMemory(b *testing.B) {
-	env, entry, _ := services(b, 5)
-	for b.Loop() {
-		s := bringUp(b, 5, env, entry...)
-		time.Sleep(time.Second)
-		b.ReportMetric(s.figure("RssAnon"), "anon-kB")
-		b.ReportMetric(s.figure("VmRSS"), "resident-kB")
-		s.stop()
+	const checks = `, healthcheck: {test: [CMD, "true"], interval: 1s}`
+	source := []string{"--secrets-file", testrig.Write(b, testrig.Dir(b)+"/app.env", "OTHER="+testrig.Canary(), 0o644)}
+	for _, c := range []struct {
+		name, more string
+		flags      []string
+		wait       time.Duration
+	}{{"idle", "", nil, time.Second}, {"checks", checks, nil, 20 * time.Second}, {"checks+source", checks, source, 20 * time.Second}} {
+		b.Run(c.name, func(b *testing.B) {
+			env, entry, _ := services(b, 5, c.more)
+			var anon, resident []float64
+			for b.Loop() {
+				s := bringUp(b, 5, env, append(entry, c.flags...)...)
+				time.Sleep(c.wait)
+				for range 100 {
+					anon, resident = append(anon, s.figure(b, "RssAnon")), append(resident, s.figure(b, "VmRSS"))
+					time.Sleep(50 * time.Millisecond)
+				}
+				s.stop()
+			}
+			b.ReportMetric(0, "ns/op")
+			for name, samples := range map[string][]float64{"anon": anon, "resident": resident} {
+				slices.Sort(samples)
+				b.ReportMetric(samples[len(samples)/2], name+"-kB")
+				b.ReportMetric(slices.Max(samples), name+"-peak-kB")
+			}
+		})
 	}
-	b.ReportMetric(0, "ns/op")
 }
 
 // BenchmarkSecretGet times `entry secret get` beside a Go program that does nothing.

@@ -32,8 +32,11 @@ func newSecretCommand(env []policy.Var) *cobra.Command {
 		return strings.Join(values, ""), err
 	}
 	cmd.AddCommand(&cobra.Command{
-		Use: "get NAME", Short: "Print a secret's value and nothing else", Args: cobra.ExactArgs(1),
+		Use: "get NAME", Short: "Print a secret's value and nothing else", Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("give the name of one secret, as in entry secret get API_TOKEN")
+			}
 			value, err := get(args[0])
 			if err == nil {
 				_, err = os.Stdout.WriteString(value)
@@ -44,8 +47,8 @@ func newSecretCommand(env []policy.Var) *cobra.Command {
 		Use: "list", Short: "Print the names that this process may get", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			names, err := ask(control.List, "")
-			for _, name := range names {
-				fmt.Println(name)
+			if len(names) > 0 {
+				_, err = fmt.Println(strings.Join(names, "\n"))
 			}
 			return err
 		},

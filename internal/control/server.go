@@ -12,14 +12,18 @@ import (
 	"entry/internal/loop"
 )
 
-// maxClients bounds the connections that wait. One more ends the oldest, so slow
-// clients cannot shut out others or grow the init's memory.
-const maxClients = 128
+// These bound the connections that wait, and the bytes of the replies that wait with
+// them. Past either the oldest ends, so slow clients cannot shut out others or grow the init's memory.
+const (
+	maxClients = 128
+	maxUnread  = 4 << 20 // besides the newest reply
+)
 
 // Server answers requests from the init's loop, and never blocks it.
 type Server struct {
 	loop    *loop.Loop
-	clients []int // oldest first
+	clients []int       // oldest first
+	unread  map[int]int // the memory that a client's reply takes
 	paths   []string
 }
 
@@ -27,7 +31,7 @@ type Server struct {
 type Handler func(Request) (Reply, error)
 
 // NewServer returns a server that does not listen yet.
-func NewServer(l *loop.Loop) *Server { return &Server{loop: l} }
+func NewServer(l *loop.Loop) *Server { return &Server{loop: l, unread: map[int]int{}} }
 
 // ListenAsInit listens where FindInit looks. Call it before any child exists, which could take the name.
 func (s *Server) ListenAsInit(handle Handler) (err error) {
@@ -102,7 +106,18 @@ func (s *Server) accept(listener int, handle Handler) {
 
 func (s *Server) drop(fd int) {
 	s.clients = slices.DeleteFunc(s.clients, func(client int) bool { return client == fd })
+	delete(s.unread, fd)
 	s.loop.Close(fd)
+}
+
+// makeRoom drops the clients whose replies wait, but for the newest that fit the bound.
+func (s *Server) makeRoom() {
+	total := 0
+	for _, fd := range slices.Backward(slices.Clone(s.clients)) {
+		if total += s.unread[fd]; s.unread[fd] > 0 && total > maxUnread {
+			s.drop(fd)
+		}
+	}
 }
 
 func (s *Server) read(fd int, data []byte, handle Handler) {
@@ -124,5 +139,8 @@ func (s *Server) read(fd int, data []byte, handle Handler) {
 			lists = [][]string{{err.Error()}}
 		}
 	}
-	s.loop.Send(fd, encode(lists), func() { s.drop(fd) })
+	s.makeRoom()
+	chunks := encode(lists)
+	s.unread[fd] = copied(chunks)
+	s.loop.Send(fd, chunks, func() { s.drop(fd) })
 }

@@ -61,6 +61,7 @@ var (
 	errVersion = errors.New("the other side is another version of entry")
 )
 
+// encode returns chunks of its own and the large strings, in turn.
 func encode(lists [][]string) (chunks [][]byte) {
 	chunk := binary.AppendUvarint([]byte{version}, uint64(len(lists)))
 	for _, list := range lists {
@@ -74,6 +75,14 @@ func encode(lists [][]string) (chunks [][]byte) {
 		}
 	}
 	return append(chunks, chunk)
+}
+
+// copied returns the memory that encode took for these chunks.
+func copied(chunks [][]byte) (size int) {
+	for i := 0; i < len(chunks); i += 2 {
+		size += cap(chunks[i])
+	}
+	return size
 }
 
 func decode(data []byte) (lists [][]string, err error) {

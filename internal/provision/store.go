@@ -60,6 +60,9 @@ func Open(env []policy.Var, settings *config.Settings, known ...string) (*Store,
 	}
 	s.policy.Known = append(slices.Clone(s.named), known...)
 	s.View(config.Process{})
+	for i := range settings.Services { // what only a service withholds counts for Holds too
+		s.View(settings.Services[i].Process)
+	}
 	return s, nil
 }
 

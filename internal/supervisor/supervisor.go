@@ -50,7 +50,13 @@ func Run(h *workload.Host, argv []string) error {
 	err := s.prepare(argv)
 	if err == nil {
 		s.begin()
-		h.Reaper.Until(func() bool { return s.ending && s.live == 0 && s.commandRun == nil })
+		memory := trimmer{reaper: h.Reaper}
+		h.Reaper.Until(func() bool {
+			if len(s.services) > 0 {
+				memory.turned()
+			}
+			return s.ending && s.live == 0 && s.commandRun == nil
+		})
 	}
 	h.Close(s.hurry())
 	if err != nil {
@@ -86,11 +92,21 @@ func (s *supervisor) prepare(argv []string) (err error) {
 func (s *supervisor) begin() {
 	if s.command == nil {
 		s.ReleaseInherited()
+		s.noteUnusedUser()
 	}
 	for _, svc := range s.services {
 		s.startIfReady(svc)
 	}
 	s.startCommand()
+}
+
+// noteUnusedUser speaks up for a user that was meant for the services, which would run as root.
+func (s *supervisor) noteUnusedUser() {
+	i := slices.IndexFunc(s.services, func(svc *service) bool { return svc.User.Text == "" })
+	if user := s.Settings.User; user.Text != "" && i >= 0 {
+		s.Log.Warnf("%s: this user is only for a command, and there is none; the service %s runs as uid %d until it has a `user:` of its own",
+			user.At, s.services[i].Name.Text, unix.Geteuid())
+	}
 }
 
 // startCommand starts the command once every service is up, or has completed if it is awaited so.

@@ -142,20 +142,20 @@ func TestCommandStopsFirstAndGraceEndsInKill(t *testing.T) {
 
 func TestRefusedBeforeAnythingStarts(t *testing.T) {
 	for line, says := range map[string]string{
-		"depends_on: [web]":                                 "cycle: web -> web",
-		"depends_on: [frist]":                               `did you mean "first"`,
+		"depends_on: [web]":   "cycle: web -> web",
+		"depends_on: [frist]": `did you mean "first"`,
 		"depends_on: {first: {condition: service_healthy}}": "no healthcheck",
 		"depends_on: {first: {condition: ready}}":           "unknown condition",
-		"restrat: always":                                   `did you mean "restart"`,
-		"restart: always:2":                                 "only on-failure",
-		"user: no-such-user":                                "no-such-user",
-		"grant: [API_TOKN]":                                 "did you mean API_TOKEN",
-		"environment: [API_TOKEN]":                          "grant: [API_TOKEN]",
-		"environment: {COPY: '${API_TOKEN}'}":               "grant: [API_TOKEN]",
-		"environment: {COPY: '${UNSET:-$API_TOKEN}'}":       "grant: [API_TOKEN]",
-		"healthcheck: {test: echo $API_TOKEN}":              "grant: [API_TOKEN]",
-		"working_dir: ${UNSET:?name it}":                    "name it",
-		"stop_grace_period: 10":                             "with a unit",
+		"restrat: always":                             `did you mean "restart"`,
+		"restart: always:2":                           "only on-failure",
+		"user: no-such-user":                          "no-such-user",
+		"grant: [API_TOKN]":                           "did you mean API_TOKEN",
+		"environment: [API_TOKEN]":                    "grant: [API_TOKEN]",
+		"environment: {COPY: '${API_TOKEN}'}":         "grant: [API_TOKEN]",
+		"environment: {COPY: '${UNSET:-$API_TOKEN}'}": "grant: [API_TOKEN]",
+		"healthcheck: {test: echo $API_TOKEN}":        "grant: [API_TOKEN]",
+		"working_dir: ${UNSET:?name it}":              "name it",
+		"stop_grace_period: 10":                       "with a unit",
 	} {
 		t.Run(line, func(t *testing.T) {
 			b := newBox(t)
@@ -193,4 +193,11 @@ func TestHealthFollowsTheCheck(t *testing.T) {
 		}
 		has(t, b.stop(syscall.SIGTERM).Stderr, "web is unhealthy", "web is healthy again")
 	})
+}
+
+func TestAUserThatAppliesToNothingIsReported(t *testing.T) {
+	b := newBox(t)
+	const settings = "user: nobody\nservices: {web: {command: sleep 0.05}}"
+	has(t, b.run(settings).Stderr, "entry.yaml:1: this user is only for a command", "the service web runs as uid 0")
+	lacks(t, b.run(settings, "true").Stderr, "only for a command")
 }

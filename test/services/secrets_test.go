@@ -53,14 +53,14 @@ services:
 
 func TestServiceKeysForPolicyAndFiles(t *testing.T) {
 	b := newBox(t)
-	key, other, kept := b.secret("ANTHROPIC_API_KEY"), b.secret("OPENAI_API_KEY"), b.secret("PUBLIC_TOKEN")
+	key, other, kept := b.secret("ANTHROPIC_API_KEY"), b.secret("OPENAI_API_KEY"), b.secret("KEPT_TOKEN")
 	b.env = append(b.env, "REGION=north")
 	b.store("private/open", "is open")
 	b.store("private/shut", "is shut")
 	b.write("look", `#!/bin/sh
 { env; cat "$VAULT"/private/open "$VAULT"/private/shut; } >"$1"; true`)
 	b.run(`services:
-  own: {command: ./look own, worker: [claude], keep: [PUBLIC_TOKEN], strip: [REGION], hide: ["@VAULT/private"], allow_read: ["@VAULT/private/open"]}
+  own: {command: ./look own, worker: [claude], keep: [KEPT_TOKEN], strip: [REGION], hide: ["@VAULT/private"], allow_read: ["@VAULT/private/open"]}
   plain: {command: ./look plain, depends_on: {own: {condition: service_completed_successfully}}}`).OK(t)
 	has(t, b.read("own"), key, kept, "is open")
 	lacks(t, b.read("own"), other, "north", "is shut")
@@ -206,18 +206,23 @@ func (b *box) serveSocket(settings string) (get func(name string) string) {
 	return func(name string) string { return b.enter(env, "entry", "secret", "get", name).Output() }
 }
 
+// dial connects to the init's socket until the test ends.
+func (b *box) dial() net.Conn {
+	sockets, _ := filepath.Glob(fmt.Sprintf("/proc/%d/root/dev/shm/.entry-*", b.cmd.Process.Pid))
+	conn, err := net.Dial("unix", sockets[0])
+	testrig.Must(b.t, err)
+	b.t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
 func TestSlowClientsDoNotStallTheInit(t *testing.T) {
 	b := newBox(t)
 	token := b.secret("API_TOKEN")
 	get := b.serveSocket(`grant: ["API_TOKEN:socket"]`)
 	proc := fmt.Sprint("/proc/", b.cmd.Process.Pid)
-	sockets, _ := filepath.Glob(proc + "/root/dev/shm/.entry-*")
 	for i := range 900 {
-		conn, err := net.Dial("unix", sockets[0])
-		testrig.Must(t, err)
-		defer conn.Close()
 		// Nothing, half a request, an endless one, and noise.
-		_, _ = conn.Write([]byte([]string{"", "\x01\x01\x03", "\x01\x01\xff\xff\xff\x7f" + strings.Repeat("x", 8000), "GET / HTTP/1.1\r\n"}[i%4]))
+		_, _ = b.dial().Write([]byte([]string{"", "\x01\x01\x03", "\x01\x01\xff\xff\xff\x7f" + strings.Repeat("x", 8000), "GET / HTTP/1.1\r\n"}[i%4]))
 	}
 	equal(t, "the value", get("API_TOKEN"), token)
 	if fds, _ := os.ReadDir(proc + "/fd"); len(fds) > 160 {
@@ -237,4 +242,37 @@ func TestSharedSecretsAreNotForTheSidecarsOwnChildren(t *testing.T) {
 		has(t, r.Stderr, "hidden from this process")
 	}
 	equal(t, "unconfined", b.run(settings, append([]string{"--no-confine"}, argv...)...).OK(t), token)
+}
+
+func TestUnreadRepliesDoNotPileUp(t *testing.T) {
+	b := newBox(t)
+	token := b.secret("API_TOKEN")
+	var source strings.Builder // its names make the rules, which anyone may ask for, 1 MB long
+	for i := range 5000 {
+		fmt.Fprintf(&source, "K%0200d=x\n", i)
+	}
+	get := b.serveSocket("quiet: true\nredact: off\ngrant: ['API_TOKEN:socket']\nsecrets_file: ['" + b.store("app.env", source.String()) + "']")
+	equal(t, "the value", get("API_TOKEN"), token)
+	before := testrig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon")
+	for range 100 {
+		conn := b.dial()
+		_, err := conn.Write([]byte("\x01\x01\x03\x05rules\x00\x00"))
+		testrig.Must(t, err)
+		_, err = conn.Read(make([]byte, 1))
+		testrig.Must(t, err)
+	}
+	equal(t, "the value", get("API_TOKEN"), token)
+	if grown := testrig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon") - before; grown > 40<<10 {
+		t.Errorf("the init grew by %d kB", grown)
+	}
+}
+
+func TestWhatOnlyAServiceWithholdsSealsTheInit(t *testing.T) {
+	for keys, exposed := range map[string]bool{"": true, "strip: [REGION]": false} {
+		b := newBox(t)
+		b.env = append(b.env, "REGION=north")
+		b.start("services: {web: {command: sh -c 'echo up; exec sleep 1000', " + keys + "}}")
+		b.await("stdout", "up")
+		equal(t, "its environ has the value", strings.Contains(b.enter(nil, "cat", "/proc/1/environ").Stdout, "north"), exposed)
+	}
 }
