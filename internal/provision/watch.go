@@ -39,6 +39,7 @@ type Watcher struct {
 	stale   map[*feed]bool
 
 	again     *loop.Timer // set while a source changes faster than it can be read
+	doubt     *loop.Timer // set while a writer is awaited
 	withdrawn [][]string  // oldest first
 }
 
@@ -174,15 +175,6 @@ func (w *Watcher) touch(state *placeState, name string, mask uint32) {
 	}
 }
 
-func (w *Watcher) isBeingWritten(f *feed) bool {
-	for _, state := range w.places {
-		if len(state.writing) > 0 && slices.Contains(state.feeds, f) {
-			return true
-		}
-	}
-	return false
-}
-
 // Sync reads each source that has changed and whose writer is done. A nil Watcher does nothing.
 func (w *Watcher) Sync() {
 	if w == nil {
@@ -207,6 +199,7 @@ func (w *Watcher) Sync() {
 	if again {
 		w.again = w.loop.After(time.Millisecond, w.Sync)
 	}
+	w.doubtWriters()
 	if updated {
 		names := w.store.merge()
 		w.forgetWithdrawn(names)

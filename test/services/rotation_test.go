@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"entry/internal/testrig"
 )
@@ -86,6 +87,8 @@ func TestUnfinishedAndBadVersionsAreNotServed(t *testing.T) {
 		fmt.Fprint(file, "TOKEN=", second[:10])
 		testrig.Must(t, file.Chmod(0o640))
 		equal(t, "half written", get("TOKEN"), first)
+		time.Sleep(500 * time.Millisecond) // by now the init has asked the kernel whether a writer is left
+		equal(t, "half written for long", get("TOKEN"), first)
 		fmt.Fprint(file, second[10:])
 		testrig.Must(t, file.Close())
 		equal(t, "once closed", get("TOKEN"), second)
@@ -99,6 +102,17 @@ func TestUnfinishedAndBadVersionsAreNotServed(t *testing.T) {
 		equal(t, "once mended", get("TOKEN"), third)
 		lacks(t, b.read("stderr"), first, second, third)
 	})
+}
+
+func TestAChangeThatOpensNothingDoesNotStallRotation(t *testing.T) {
+	b := newBox(t)
+	token, cut := testrig.Canary(), testrig.Canary()
+	b.store("dir/token", testrig.Canary())
+	path := b.store("dir/cut", cut+"tail")
+	get := b.serveSocket("secrets_dir: ['@VAULT/dir']\ngrant: ['TOKEN:socket', 'CUT:socket']")
+	testrig.Must(t, os.Truncate(path, int64(len(cut))))
+	b.store("dir/token", token)
+	testrig.Eventually(t, "both new values", func() bool { return get("TOKEN") == token && get("CUT") == cut })
 }
 
 func TestOnRotate(t *testing.T) {
