@@ -79,6 +79,17 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		}
 		return err
 	}))
+	// The manual's YAML is a settings file where it starts with one of the keys.
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range append(pages, "../../README.md") {
+		text, err := os.ReadFile(page)
+		testrig.Must(t, err)
+		for _, block := range regexp.MustCompile("(?s)```yaml\n((?:#[^\n]*\n)*(\\w+):.*?)```").FindAllStringSubmatch(string(text), -1) {
+			if key := block[2]; lookup(key) != nil || key == "services" || key == "routes" {
+				valid[block[1]] = true
+			}
+		}
+	}
 	for text, want := range valid {
 		asJSON, err := yaml.YAMLToJSON([]byte(text))
 		testrig.Must(t, err)
