@@ -62,7 +62,8 @@ func atAssignment(text string, at int) finding {
 
 // fieldHolds is stricter than judgeByName: inside a value, key= is seldom a secret.
 func fieldHolds(n reading, v string, prose bool) bool {
-	if v == "" || v == "*" || v[0] == '{' || v[0] == '[' || n.kind&loose != 0 && isPath(v) || judgeByName(n, v).Class != Secret {
+	// A lone = is the padding of base64 that happens to end in a secret word.
+	if v == "" || v == "*" || v == "=" || v[0] == '{' || v[0] == '[' || n.kind&loose != 0 && isPath(v) || judgeByName(n, v).Class != Secret {
 		return false
 	}
 	named := n.kind&(password|secretWord|token) != 0 || n.kind&key != 0 && n.qualifier&(guarding|secretKinds) != 0

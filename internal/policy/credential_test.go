@@ -52,7 +52,7 @@ func TestOrdinaryCommandsHoldNoCredential(t *testing.T) {
 		"GPG_KEY=" + fill("k", "{H40}", 0), "sort --key=2 file", "PWD=/app", "password= host=db",
 		"mysql -u app -p app", "mysql -p$DB_PASSWORD", "mysql --port 3306 && mkdir -pv out", "apt-get install mysql && cp -pr a b", "redis-cli -a $REDIS_PASSWORD ping",
 		"docker run --name mysql -p3306:3306 mysql:8", "docker run --name mysql -p 3306:3306 mysql:8", "redis-cli ping && cp -a src dst",
-		"docker login ghcr.io && mkdir -p build", "npm:@scope/name@1.2.3/dist", "rtmp://host/live/stream",
+		"docker login ghcr.io && mkdir -p build", "npm:@scope/name@1.2.3/dist", "rtmp://host/live/stream", "q0Zx/Pw==",
 	} {
 		if rule, found := Credential(text); found {
 			t.Errorf("%s: %s", text, rule)
