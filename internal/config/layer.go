@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 
 	"entry/internal/policy"
@@ -134,6 +135,17 @@ func settingOf(name string) *setting {
 
 // IsVariable reports whether a variable is one of entry's settings.
 func IsVariable(name string) bool { return name == passthroughVar || settingOf(name) != nil }
+
+// Misspelt returns the variable of entry's that an unknown one is within a slip of.
+func Misspelt(name string) (meant string, ok bool) {
+	key, ours := strings.CutPrefix(name, "ENTRY_")
+	for i := 0; ours && len(key) < 32 && i < len(table); i++ {
+		if levenshtein.ComputeDistance(strings.ToLower(key), table[i].key) <= min(len(table[i].key)-3, 2) {
+			return table[i].variable(), true
+		}
+	}
+	return "", false
+}
 
 // Variables returns the layer of the ENTRY_* variables. An empty one counts as not set.
 func Variables(env []policy.Var) *Layer {

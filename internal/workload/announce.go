@@ -27,6 +27,12 @@ func (h *Host) announce() {
 	}
 	h.say(provision.WithheldNotice(h.store.Ungranted(view, granted), how))
 
+	for _, v := range view.Ordinary {
+		if meant, ok := config.Misspelt(v.Name); ok { // no error, since it may be the workload's own
+			h.say(fmt.Sprintf("%s is no setting, and is passed on as it is; did you mean %s?", v.Name, meant))
+		}
+	}
+
 	if h.relay != nil {
 		h.say(notice.Unmaskable(h.store.Secrets()))
 	}
