@@ -11,10 +11,10 @@ import (
 
 // isAllowed reports whether AllowRead covers a whole target. It compares names
 // and follows no link, since a workload may have planted one.
-func (t *tree) isAllowed(written, real string) bool {
+func (t *tree) isAllowed(written, resolved string) bool {
 	return slices.ContainsFunc(t.AllowRead, func(pattern string) bool {
 		pattern = Anchor(pattern, t.home())
-		for _, path := range [...]string{written, real} {
+		for _, path := range [...]string{written, resolved} {
 			for ; path != "/"; path = filepath.Dir(path) {
 				if matched, _ := filepath.Match(pattern, path); matched || pattern == "/" || inRun(pattern) == path {
 					return true
@@ -35,22 +35,22 @@ func inRun(path string) string {
 
 // allowWithin records what AllowRead leaves readable in a hidden folder, and
 // reports whether any pattern is for that folder.
-func (t *tree) allowWithin(written, real string) (applies bool) {
+func (t *tree) allowWithin(written, resolved string) (applies bool) {
 	for _, pattern := range t.AllowRead {
 		pattern = Anchor(pattern, t.home())
 		rest, ok := strings.CutPrefix(pattern, written+"/")
 		if !ok {
-			if rest, ok = strings.CutPrefix(inRun(pattern), real+"/"); !ok {
+			if rest, ok = strings.CutPrefix(inRun(pattern), resolved+"/"); !ok {
 				continue
 			}
 		}
 		applies = true
-		matches, _ := filepath.Glob(real + "/" + rest)
+		matches, _ := filepath.Glob(resolved + "/" + rest)
 		for _, path := range matches {
 			route, err := pathwalk.Resolve(path)
 			// Kubernetes mounts each key as a link, so a name that the user spelled out is followed.
-			spelledOut := path == real+"/"+rest && !credpath.IsPublic(pattern)
-			if err == nil && strings.HasPrefix(route.Real, real+"/") && (spelledOut || route.Real == path) {
+			spelledOut := path == resolved+"/"+rest && !credpath.IsPublic(pattern)
+			if err == nil && strings.HasPrefix(route.Real, resolved+"/") && (spelledOut || route.Real == path) {
 				t.allowed = append(t.allowed, route.Real)
 			}
 		}

@@ -27,7 +27,7 @@ type tree struct {
 	modesBind bool // the child has no capability that overrides permissions
 
 	root    node
-	allowed []string // real paths inside hidden folders
+	allowed []string // resolved paths inside hidden folders
 	hidden  []string
 	byMode  []string
 	unable  []target // this kernel cannot deny these
@@ -90,9 +90,9 @@ func (t *tree) add(target target) error {
 }
 
 // denyAliases denies the other places at which mounts show a path, or something that is mounted inside it.
-func (t *tree) denyAliases(target target, real string) error {
+func (t *tree) denyAliases(target target, resolved string) error {
 	isSpared := func(path string) bool { return !target.protect && t.isAllowed(path, path) }
-	for _, part := range append([]string{real}, t.mounts.below(real)...) {
+	for _, part := range append([]string{resolved}, t.mounts.below(resolved)...) {
 		if isSpared(part) {
 			continue
 		}

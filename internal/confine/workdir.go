@@ -10,11 +10,11 @@ import (
 // checkWorkingDir refuses rules under which the child could not work in its own
 // folder. / is exempt: every rule freezes it, and it is the default of an image.
 func (t *tree) checkWorkingDir() error {
-	dir, err := t.Dir, error(nil)
-	if dir == "" {
-		dir, err = unix.Getwd()
-	} else if dir, err = filepath.Abs(dir); err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
+	dir, err := unix.Getwd()
+	if t.Dir != "" {
+		if dir, err = filepath.Abs(t.Dir); err == nil {
+			dir, err = filepath.EvalSymlinks(dir)
+		}
 	}
 	if err != nil || dir == "/" {
 		return nil //nolint:nilerr // there is no folder to break

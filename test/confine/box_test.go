@@ -51,11 +51,9 @@ func (b *box) volume(target string, files ...string) string {
 	return dir
 }
 
-// file mounts one file of root's, and returns it.
-func (b *box) file(target, content string, mode os.FileMode) string {
-	path := testrig.Write(b, testrig.Dir(b)+"/file", content, mode)
-	b.with("-v", path+":"+target)
-	return path
+// file mounts one file of root's.
+func (b *box) file(target, content string, mode os.FileMode) {
+	b.with("-v", testrig.Write(b, testrig.Dir(b)+"/file", content, mode)+":"+target)
 }
 
 func (b *box) settings(yaml string) *box {
