@@ -77,9 +77,6 @@ dockers:
 docker_manifests:
   - name_template: "{{ .Env.IMAGE }}:{{ .Version }}"
     image_templates: ["{{ .Env.IMAGE }}:{{ .Version }}-amd64", "{{ .Env.IMAGE }}:{{ .Version }}-arm64"]
-    # For a registry with no TLS on this machine.
-    create_flags: &local ['--insecure={{ contains .Env.IMAGE "127.0.0.1:" }}']
-    push_flags: *local
 
 # The project has no public home to upload to.
 release: {disable: true}

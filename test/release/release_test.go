@@ -74,7 +74,8 @@ func TestRelease(t *testing.T) {
 	testrig.Spawn(t, testrig.Command(t, nil, "nsenter", "--net", "--target", fmt.Sprint(engine.Pid), "docker-registry", "serve", home+"/registry.yml"))
 
 	s.expect(`goreleaser release --snapshot --clean; dist/entry_linux_amd64*/entry --version`, "entry version "+version+"-SNAPSHOT-")
-	s.expect(`$INSIDE goreleaser release --clean`)
+	s.expect(`sed '/^docker_manifests:/{n;s/$/\n    create_flags: [--insecure]\n    push_flags: [--insecure]/}' .goreleaser.yaml >../no-tls.yaml
+		$INSIDE goreleaser release --clean --config ../no-tls.yaml`)
 	sub("archives", testArchives)
 	sub("packages", testPackages)
 	sub("image", testImage)
