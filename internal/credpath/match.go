@@ -19,10 +19,13 @@ const (
 // Dirs and Files count at any depth, and a folder of Dirs matches itself.
 func Match(file string) (rule string, found bool) {
 	file = path.Clean("/" + file)
+	lower := strings.ToLower(file)
+	if !strings.Contains(file, "/.") { // each of Dirs and Files starts with a dot
+		return MatchBase(path.Base(lower))
+	}
 	if IsPublic(file) {
 		return "", false
 	}
-	lower := strings.ToLower(file)
 	for _, dir := range Dirs() {
 		if strings.Contains(lower+"/", "/"+dir+"/") {
 			return dir + " folder", true

@@ -27,3 +27,11 @@ func TestWithin(t *testing.T) {
 		t.Error("Within must compare whole names")
 	}
 }
+
+func TestEveryListedPathMatches(t *testing.T) {
+	for _, name := range append(Dirs(), Files()...) {
+		if _, found := Match("home/dev/" + name); !found {
+			t.Error(name)
+		}
+	}
+}

@@ -51,10 +51,14 @@ func (r remote) run(ctx context.Context, root []mount.Mount, terminal bool) (int
 		return 0, fmt.Errorf("containerd could not create the container: %w", err)
 	}
 	defer relaySignals(send)()
-	if err := interrupted(); err != nil {
-		return 0, err
-	}
 	exited, err := task.Wait(ctx)
+	if err == nil && interrupted() != nil {
+		// To delete a task that never started, containerd waits two seconds for its streams.
+		if task.Kill(ctx, unix.SIGKILL) == nil {
+			<-exited
+		}
+		return 0, interrupted()
+	}
 	if err == nil {
 		err = task.Start(ctx)
 	}

@@ -46,6 +46,24 @@ func TestCredentialsAreMasked(t *testing.T) {
 	})
 }
 
+func TestACommandCannotUnmaskForTheNext(t *testing.T) {
+	test := func(c toolchain, become func()) {
+		canary := testrig.Canary()
+		for _, name := range []string{"h/.config/gh/hosts.yml", "conf/notes", "app/.env", "closed/.env"} {
+			c.write(name, canary)
+		}
+		c.write(".git/config", "[remote]\nurl = https://x:"+canary+"@example.com/r.git\n")
+		become()
+		run := func(script string) testrig.Result { return c.run(script, "--hide", "conf/notes") }
+		run(`mv h/.config/gh h/.config/a; mv h/.config h/b; mv .git c; mv conf d; chmod 0 closed
+			mkdir .git/objects && mv app .git/objects && echo x >new && ln new conf/link`).OK(c.T)
+		c.lacks(run("chmod 700 closed; grep -r . .").Output(), canary)
+		c.equal(c.host(`ls -A; grep -rl "$1" | wc -l`, canary), ".git\nclosed\nconf\nh\nnew\n5")
+	}
+	onEachRuntime(t, func(c toolchain) { test(c, func() {}) })
+	t.Run("users", func(t *testing.T) { onEachRuntime(t, func(c toolchain) { test(c, c.becomeUser) }) })
+}
+
 func TestGitKeepsWorking(t *testing.T) {
 	c := newToolchain(t)
 	testrig.Need(t, "git")

@@ -53,8 +53,9 @@ func (c toolchain) start(script string) (*exec.Cmd, *bufio.Reader) {
 	return cmd, out
 }
 
-// becomeUser makes the caller an ordinary user.
+// becomeUser makes the caller an ordinary user, who may use the shell's containerd.
 func (c toolchain) becomeUser() {
+	c.host(`s=${CONTAINERD_ADDRESS:-}; [ -z "$s" ] || { chmod o+x "${s%/*/*/*}" "${s%/*/*}" "${s%/*}"; chgrp 1235 "$s"; }`)
 	c.host(`chown -R 1234:1235 . "$HOME" "$1"`, strings.TrimPrefix(c.image, "rootfs:"))
 	c.prefix = append([]string{"setpriv", "--reuid=1234", "--regid=1235", "--clear-groups"}, c.prefix...)
 }
@@ -230,7 +231,6 @@ func TestNewFilesBelongToTheCaller(t *testing.T) {
 		c := newToolchain(t)
 		c.write(".env", "A=b")
 		c.useContainerd()
-		c.host(`chmod o+x "${CONTAINERD_ADDRESS%/*/*/*}" "${CONTAINERD_ADDRESS%/*/*}" "${CONTAINERD_ADDRESS%/*}"; chgrp 1235 "$CONTAINERD_ADDRESS"`)
 		c.becomeUser()
 		c.equal(c.run(script).OK(t)+" "+c.host(`stat -c %u:%g new; ls -A "$HOME/.cache/entry/run"`), "1234 1234:1235")
 	})

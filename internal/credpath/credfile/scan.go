@@ -93,6 +93,12 @@ func (s *Scanner) IsAs(resolved, name string) (rule string, found bool) {
 	return Judge(name, OnDisk(resolved))
 }
 
+// KnownByName reports whether its rule would still hold if the folders above it had other names.
+func (f Found) KnownByName() bool {
+	rule, _ := new(Scanner).IsAs(f.Path, path.Base(f.Path))
+	return rule == f.Rule
+}
+
 // OnDisk is the Content of a regular file.
 func OnDisk(file string) Content {
 	return func() ([]byte, error) {

@@ -54,8 +54,7 @@ func (w *walk) folder(parent int, name, dir string, buf []byte, all bool) {
 		below, err = w.list(fd, dir, buf, all)
 	}
 	if err != nil {
-		// What cannot be listed may still be entered by one who knows a name.
-		if !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) && !errors.Is(unix.Faccessat(parent, name, unix.X_OK, 0), unix.EACCES) {
+		if !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) && mayEnter(parent, name) {
 			w.add(dir, "folder that cannot be listed")
 		}
 		return
@@ -69,11 +68,15 @@ func (w *walk) folder(parent int, name, dir string, buf []byte, all bool) {
 				continue
 			}
 		}
-		if name == "objects" && strings.HasSuffix(dir, "/.git") {
-			continue
-		}
 		w.descend(fd, name, sub, buf, inside)
 	}
+}
+
+// mayEnter reports whether a folder is open to one who knows a name in it, or who can change its mode.
+func mayEnter(parent int, name string) bool {
+	var st unix.Stat_t
+	return !errors.Is(unix.Faccessat(parent, name, unix.X_OK, 0), unix.EACCES) ||
+		unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && int(st.Uid) == os.Geteuid()
 }
 
 func (w *walk) descend(parent int, name, dir string, buf []byte, all bool) {

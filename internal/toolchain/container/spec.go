@@ -112,11 +112,7 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 		return err
 	}
 	for _, m := range p.Mounts {
-		options := []string{"rbind", "rprivate", "nosuid", "nodev"}
-		if m.ReadOnly {
-			options = append(options, "ro", "rro")
-		}
-		s.Mounts = append(s.Mounts, specs.Mount{Type: "bind", Source: m.Source, Destination: m.Target, Options: options})
+		s.Mounts = append(s.Mounts, m.pinned(masks)...)
 	}
 	covers, err := cover(masks, dir)
 	s.Mounts = append(s.Mounts, covers...)
