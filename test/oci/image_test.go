@@ -99,8 +99,17 @@ CMD ["trap 'exit 5' USR1; env; id -un; echo ${#DB_PASSWORD} ready; sleep 1000 & 
 	s.has(control, canary)
 	id, log := run("local.test/app:1-entry")
 	s.lacks(log, "API_TOKEN=")
-	testrig.Eventually(t, "health", func() bool { return engine.Run(t, "inspect", "-f", "{{.State.Health.Status}}", id).OK(t) == "healthy" })
+	awaitHealth := func() {
+		testrig.Eventually(t, "health", func() bool { return engine.Run(t, "inspect", "-f", "{{.State.Health.Status}}", id).OK(t) == "healthy" })
+	}
+	awaitHealth()
 	s.equal(s.host(`docker stop "$1" >/dev/null; docker wait "$1"`, id), "5")
+
+	// The health check finds its grant in the command's source too.
+	s.entry("image", "wrap", "local.test/app:1", "local.test/app:sourced", "--", "--secrets-dir=run/secrets", "--grant", "DB_PASSWORD").OK(t)
+	s.write("mounted/DB_PASSWORD", password)
+	id = engine.Start(t, "--network=none", "--volume", s.work+"/mounted:/run/secrets:ro", "local.test/app:sourced")
+	awaitHealth()
 
 	s.expect(s.entry("image", "wrap", "local.test/app:1", "oci:out", "--", "--grnat", "X"), 125, "grnat")
 }

@@ -103,7 +103,11 @@ func (c *imageConfig) wrapCommands(flags []string) (config.Settings, error) {
 		}
 		check = slices.Concat(c.shell, c.test[1:])
 	}
-	set(c.health, "Test", slices.Concat([]string{"CMD", entryPath, "exec", "--quiet"}, envGrants(settings), []string{"--"}, check))
+	grants := envGrants(settings)
+	if len(grants) > 0 {
+		grants = append(grants, sourceFlags(flags)...)
+	}
+	set(c.health, "Test", slices.Concat([]string{"CMD", entryPath, "exec", "--quiet"}, grants, []string{"--"}, check))
 	set(c.run, "Healthcheck", c.health)
 	return settings, nil
 }
@@ -120,6 +124,19 @@ func ParseFlags(flags []string) (config.Settings, error) {
 		return settings, errors.New("only entry's flags may follow --; the image keeps its own command")
 	}
 	return settings, layer.Apply(&settings)
+}
+
+// sourceFlags returns the flags that name sources, as written: a relative path is the container's.
+func sourceFlags(flags []string) (sources []string) {
+	set := pflag.NewFlagSet("entry", pflag.ContinueOnError)
+	config.Flags(set)
+	_ = set.ParseAll(flags, func(flag *pflag.Flag, value string) error { // ParseFlags has accepted them
+		if slices.Contains([]string{"secrets-file", "secrets-dir", "secrets-socket"}, flag.Name) {
+			sources = append(sources, "--"+flag.Name, value)
+		}
+		return nil
+	})
+	return sources
 }
 
 func envGrants(s config.Settings) (flags []string) {
