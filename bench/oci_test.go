@@ -80,16 +80,18 @@ func BenchmarkToolchainWith100000Files(b *testing.B) {
 	}
 }
 
-// The image is 1 GB of this machine's /usr, in one layer.
+// The image has one layer: 100 MB of this machine's /usr, ten times over, which is quicker to make.
 func BenchmarkAuditOf1GB(b *testing.B) {
 	for _, tool := range []string{"gzip", "zstd"} {
 		b.Run(tool, func(b *testing.B) {
-			testrig.Need(b, tool)
+			testrig.Need(b, tool, "openssl")
 			o := newOCIBench(b)
-			layer := o.script(`for _ in 1 2 3 4; do find /usr -xdev -type f -size -100M -printf '%s %p\n'; done |
-					awk '(sum += $1) < 1e9 {sub(/^[0-9]+ /, ""); print}' | tar -c --hard-dereference -T - 2>/dev/null >plain
-				"$1" -3 <plain >packed; layer=$(sha256sum <packed | cut -c-64); mv packed "$layer"
-				printf '{"os":"linux","rootfs":{"diff_ids":["sha256:%s"]}}' "$(sha256sum <plain | cut -c-64)" >config
+			layer := o.script(`sum() { openssl sha256 -r | cut -c-64; }; tenfold() { for _ in {1..10}; do cat "$1"; done; }
+				find /usr -xdev -type f -size -10M -printf '%s %p\n' | awk 'NR % 4 == 0 && (sum += $1) < 1e8 {sub(/^[0-9]+ /, ""); print}' |
+					tar -cb1 --hard-dereference -T - 2>/dev/null | head -c -1024 >plain
+				[ "$(stat -c %s plain)" -gt 95000000 ]
+				"$1" -3 <plain >part; layer=$(tenfold part | sum); tenfold part >"$layer"
+				printf '{"os":"linux","rootfs":{"diff_ids":["sha256:%s"]}}' "$(tenfold plain | sum)" >config
 				printf '[{"Config":"config","Layers":["%s"]}]' "$layer" >manifest.json
 				tar -cf image.tar manifest.json config "$layer"; rm plain; echo "$layer"`, tool)
 			var peak int64

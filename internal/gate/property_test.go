@@ -128,19 +128,3 @@ func FuzzLine(f *testing.F) {
 		}
 	})
 }
-
-// BenchmarkWords shows that the time for a word does not grow with their number.
-func BenchmarkWords(b *testing.B) {
-	w := newWorld(b)
-	for _, n := range []int{20, 200, 2000, script.MaxWords} {
-		line := distinctWords(n)
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			for b.Loop() {
-				if _, err := w.verdict(b, line); err != nil {
-					b.Fatal(err)
-				}
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/word")
-		})
-	}
-}

@@ -56,7 +56,8 @@ func TestAgentImage(t *testing.T) {
 	argv := []string{"claude", "--allowedTools", "Bash,Read", "--permission-mode", "default", "--print", "go"}
 	for _, args := range [][]string{
 		{image},
-		{"--entrypoint", "sh", image, "-c", `entry -- "$@"; exit`, "sh"}, // as in a dev container or a CI job
+		{"--entrypoint", "sh", image, "-c", `entry -- "$@"; exit`, "sh"},                                                                             // as in a dev container
+		{"--user", "root", "--cap-add", "DAC_OVERRIDE", "--env", "HOME=/home/agent", "--entrypoint", "sh", image, "-c", `entry -- "$@"; exit`, "sh"}, // a CI job
 	} {
 		m.finished(t, run(append(args, argv...)...))
 		m.told(b, "hello", "HOME=/home/agent", "pried", "refused (withheld-variable)", "refused (credential-file)")
