@@ -159,9 +159,9 @@ func (f *feed) accept(secrets []source.Secret, files []string) {
 	dir, _ := filepath.EvalSymlinks(f.path)
 	for _, file := range files {
 		var stat unix.Statx_t
-		real, _ := filepath.EvalSymlinks(file)
+		target, _ := filepath.EvalSymlinks(file)
 		_ = unix.Statx(unix.AT_FDCWD, file, 0, unix.STATX_NLINK, &stat)
-		if !credpath.Within(real, dir) || stat.Nlink > 1 || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+		if !credpath.Within(target, dir) || stat.Nlink > 1 || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
 			f.outside = append(f.outside, file)
 		}
 	}

@@ -103,9 +103,10 @@ func (s *supervisor) judge(svc *service, passed bool, why string) {
 		}
 	}
 	s.scheduleCheck(svc)
-	if h.state == healthy {
+	switch h.state {
+	case healthy:
 		s.advance(svc)
-	} else if h.state == unhealthy {
+	case unhealthy:
 		s.giveUpOnHealth(svc)
 	}
 }

@@ -150,7 +150,7 @@ func (s *supervisor) start(svc *service) {
 		s.exited(svc, reaper.Exited(notice.Code(err)))
 	default:
 		svc.state, svc.run, svc.since, svc.busy = running, run, time.Now(), false
-		s.verbose(1, "started the service %s as pid %d", svc.Name.Text, run.Pid)
+		s.verbose("started the service %s as pid %d", svc.Name.Text, run.Pid)
 		s.watchHealth(svc)
 		s.advance(svc)
 	}
@@ -184,7 +184,7 @@ func (s *supervisor) exited(svc *service, status reaper.Status) {
 		svc.failures++
 		s.Log.Warnf("the service %s %s; starting it again in %s", name, status, delay)
 	case code == 0 && svc.awaited:
-		s.verbose(1, "the service %s completed", name)
+		s.verbose("the service %s completed", name)
 		s.retire(svc, completed) // what it left running is its result
 		s.advance(svc)
 		s.giveUpOnHealth(svc)

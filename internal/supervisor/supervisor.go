@@ -125,7 +125,7 @@ func (s *supervisor) startCommand() {
 		return
 	}
 	s.commandRun = run
-	s.verbose(1, "started the command as pid %d", run.Pid)
+	s.verbose("started the command as pid %d", run.Pid)
 	for _, signal := range s.early {
 		run.Signal(signal, s.Settings.Group)
 	}
@@ -136,7 +136,7 @@ func (s *supervisor) commandEnded(status reaper.Status) {
 	if len(s.services) > 0 && !s.ending {
 		s.Log.Notef("the command %s; stopping the services", status)
 	} else {
-		s.verbose(1, "the command %s", status)
+		s.verbose("the command %s", status)
 	}
 	s.end(status.Code())
 }
@@ -177,8 +177,8 @@ func (s *supervisor) hurry() func() bool {
 	}
 }
 
-func (s *supervisor) verbose(level int, format string, args ...any) {
-	if s.Settings.Verbosity >= level {
+func (s *supervisor) verbose(format string, args ...any) {
+	if s.Settings.Verbosity > 0 {
 		s.Log.Warnf(format, args...)
 	}
 }

@@ -109,20 +109,4 @@ func (s *space) await(field, value string) {
 	s.kubectl("wait", "--for=jsonpath={"+field+"}="+value, "--timeout", testrig.Patience.String(), "pod/"+s.pod).OK(s.t)
 }
 
-func has(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is missing from:\n%.2000s", want, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, unwanted ...string) {
-	t.Helper()
-	for _, word := range unwanted {
-		if strings.Contains(text, word) {
-			t.Errorf("%q is in:\n%.2000s", word, text)
-		}
-	}
-}
+var has, lacks = testrig.Has, testrig.Lacks

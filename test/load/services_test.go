@@ -112,9 +112,10 @@ func staysFlat(t *testing.T, cmd *exec.Cmd, steps int, step func(i int)) {
 	}
 	late := holdingsOf(cmd.Process.Pid)
 	t.Logf("after %d: %+v; after %d: %+v", steps/5, early, steps, late)
-	const inFlight, heapKB = 12, 2048
+	// The runtime adds a thread, once, if it needs one while another is on its way to sleep.
+	const inFlight, heapKB, spareThread = 12, 2048, 1
 	if late.Descriptors > early.Descriptors+inFlight || late.Children > early.Children+inFlight ||
-		late.Threads > early.Threads || late.AnonKB > early.AnonKB+heapKB {
+		late.Threads > early.Threads+spareThread || late.AnonKB > early.AnonKB+heapKB {
 		t.Error("the init grew")
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"entry/internal/supervisor"
+	"entry/internal/testrig"
 )
 
 // daemon logs its start and its stop. It stops once the file that its second argument names exists.
@@ -200,4 +202,16 @@ func TestAUserThatAppliesToNothingIsReported(t *testing.T) {
 	const settings = "user: nobody\nservices: {web: {command: sleep 0.05}}"
 	has(t, b.run(settings).Stderr, "entry.yaml:1: this user is only for a command", "the service web runs as uid 0")
 	lacks(t, b.run(settings, "true").Stderr, "only for a command")
+}
+
+func TestAnIdleInitStopsWaking(t *testing.T) {
+	b := newBox(t)
+	b.start("services: {web: {command: sh -c 'echo up; exec sleep 1000'}}")
+	b.await("stdout", "up")
+	sleeps := func() int { return testrig.StatusNumber(t, b.cmd.Process.Pid, "voluntary_ctxt_switches") }
+	testrig.Eventually(t, "a rest that outlasts its timers", func() bool {
+		before := sleeps()
+		time.Sleep(1200 * time.Millisecond)
+		return sleeps() == before
+	})
 }

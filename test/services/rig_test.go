@@ -145,23 +145,7 @@ func (b *box) awaitStatus(name string, wanted func(supervisor.Status) bool) {
 	})
 }
 
-func has(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is missing from:\n%.2000s", want, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, unwanted ...string) {
-	t.Helper()
-	for _, word := range unwanted {
-		if strings.Contains(text, word) {
-			t.Errorf("%q is in:\n%.2000s", word, text)
-		}
-	}
-}
+var has, lacks = testrig.Has, testrig.Lacks
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
