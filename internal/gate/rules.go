@@ -82,7 +82,11 @@ func namesWithheld(s *subject) (string, bool) {
 }
 
 func opensCredential(s *subject) (string, bool) {
-	for _, file := range slices.Compact([]string{s.written, s.at.Path}) {
+	names := []string{s.written, s.at.Path}
+	if !usage.IsSeen(s.written) { // a program's own glob: .env* picks .env
+		names = []string{strings.ReplaceAll(s.written, "*", "")}
+	}
+	for _, file := range slices.Compact(names) {
 		if rule, found := credpath.Match(file); found && s.counts(rule) && !s.isExempt() {
 			return fmt.Sprintf("%s is a credential: %s", s.shown(file), rule), true
 		}

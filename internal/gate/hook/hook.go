@@ -143,8 +143,8 @@ func (r request) search(rooted bool) (acts []usage.Act) {
 			continue
 		}
 		acts = append(acts, usage.Act{Kind: usage.Walk, Value: cmp.Or(start, "."), Dir: root})
-		if !lists && !strings.HasPrefix(glob, "!") {
-			acts = append(acts, usage.Act{Kind: usage.Read, Value: usage.Unknown + "/" + glob})
+		if !lists {
+			acts = append(acts, usage.Picks(glob)...)
 		}
 	}
 	if !rooted && len(acts) == 0 {

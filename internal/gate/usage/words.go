@@ -27,9 +27,7 @@ func (r *reading) add(kind Kind, word string) {
 	case sedCode:
 		r.addSedFiles(word)
 	case filter:
-		if !strings.HasPrefix(word, "!") {
-			r.emit(Read, Unknown+"/"+word)
-		}
+		r.acts = append(r.acts, Picks(word)...)
 	case chdir:
 		r.base = Join(r.base, word)
 	case tarDir:
@@ -80,6 +78,22 @@ func Uses(word, dir string) []Act {
 		if part != acts[0].Value {
 			acts = append(acts, Act{Kind: Use, Value: part, Dir: dir})
 		}
+	}
+	return acts
+}
+
+// Picks returns the reads of a search that picks files by a glob, such as *.{pem,key}.
+func Picks(glob string) (acts []Act) {
+	if strings.HasPrefix(glob, "!") {
+		return nil
+	}
+	before, rest, _ := strings.Cut(glob, "{")
+	choices, after, _ := strings.Cut(rest, "}")
+	if len(glob) > maxCopied {
+		before, choices, after = glob, "", ""
+	}
+	for choice := range strings.SplitSeq(choices, ",") {
+		acts = append(acts, Act{Kind: Read, Value: Unknown + "/" + before + choice + after})
 	}
 	return acts
 }
