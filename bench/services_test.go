@@ -14,8 +14,8 @@ import (
 	"entry/internal/testrig"
 )
 
-// upScript is each service: it says that it is up, and stays.
-const upScript = "#!/bin/sh\necho up\nexec sleep 1000\n"
+// upScript is each service: it says that it is up, and stays. With CHILD set it has a child.
+const upScript = "#!/bin/sh\n[ -z \"$CHILD\" ] || { sleep 1000 & }\necho up\nexec sleep 1000\n"
 
 // supervised is a supervisor whose services are all up.
 type supervised struct {
@@ -69,21 +69,37 @@ func BenchmarkServicesUp(b *testing.B) {
 	for _, n := range []int{5, 50, 500} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			env, entry, s6 := services(b, n, "")
-			var ours, stops, theirs []time.Duration
+			var ours, theirs []time.Duration
 			for b.Loop() {
 				s := bringUp(b, n, env, entry...)
 				b.ReportMetric(s.figure(b, "Threads"), "threads")
-				ours, stops = append(ours, s.took), append(stops, s.stop())
+				s.stop()
+				ours = append(ours, s.took)
 				s = bringUp(b, n, env, s6...)
 				s.stop()
 				theirs = append(theirs, s.took)
 			}
 			b.ReportMetric(0, "ns/op")
-			for unit, times := range map[string][]time.Duration{"entry-ms": ours, "entry-stop-ms": stops, "s6-ms": theirs} {
+			for unit, times := range map[string][]time.Duration{"entry-ms": ours, "s6-ms": theirs} {
 				b.ReportMetric(float64(median(times))/float64(time.Millisecond), unit)
 			}
 			b.ReportMetric(float64(median(ours))/float64(median(theirs)), "x-s6")
 			b.ReportMetric(float64(median(ours).Microseconds())/float64(n), "entry-us/service")
+		})
+	}
+}
+
+// BenchmarkServicesStop times the stop of services that each leave a process behind.
+func BenchmarkServicesStop(b *testing.B) {
+	for _, n := range []int{5, 50, 500} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			env, entry, _ := services(b, n, ", environment: [CHILD=1]")
+			var stops []time.Duration
+			for b.Loop() {
+				stops = append(stops, bringUp(b, n, env, entry...).stop())
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(median(stops).Microseconds())/float64(n), "us/service")
 		})
 	}
 }

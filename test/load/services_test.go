@@ -266,11 +266,16 @@ func stopAtRandom(t *testing.T, random *rand.Rand, v vault, services string) str
 	pid := cmd.Process.Pid
 	if below {
 		nextLine(t, out)
-		first, _, _ := strings.Cut(string(proctree.Read(pid, fmt.Sprintf("task/%d/children", pid))), " ")
-		pid, _ = strconv.Atoi(first)
+		child, _, _ := strings.Cut(string(proctree.Read(pid, fmt.Sprintf("task/%d/children", pid))), " ")
+		pid, _ = strconv.Atoi(child)
 		if pid <= 1 {
 			t.Fatal("entry ended by itself")
 		}
+	}
+	// The services write three lines. Counting from one of them reaches the later stages on a busy machine too.
+	var first strings.Builder
+	for range max(0, random.IntN(5)-1) {
+		fmt.Fprintln(&first, nextLine(t, out))
 	}
 	for range random.IntN(4) {
 		time.Sleep(time.Duration(random.Int64N(int64(8 * time.Millisecond))))
@@ -284,7 +289,7 @@ func stopAtRandom(t *testing.T, random *rand.Rand, v vault, services string) str
 	hang := time.AfterFunc(4*time.Second, func() { _ = cmd.Process.Kill() })
 	stdout, _ := io.ReadAll(out)
 	_ = cmd.Wait()
-	all := string(stdout) + output.String()
+	all := first.String() + string(stdout) + output.String()
 	if !hang.Stop() || below && !strings.Contains(all, "left: 1 /dev/shm/.entry-*\n") || strings.Contains(all, "goroutine ") {
 		t.Errorf("after %v:\n%s", signals, all)
 	}
