@@ -1,35 +1,70 @@
 package redact
 
 import (
+	"bytes"
 	"encoding/base64"
 	"slices"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
-// minLine is the length from which a line of a multi-line value is masked on its own.
-const minLine = 16
+const (
+	// minLine is the length from which a line of a multi-line value is masked on its own.
+	minLine = 16
+	// largeValue is more than a URL, a variable or a Kubernetes Secret can hold.
+	largeValue = 1 << 20
+)
 
-// forms returns the ways in which programs print a maskable value. None starts
-// with a blank, so the end of a prompt or a line is not held back for that.
-func forms(value string) []string {
-	value = strings.Trim(value, blanks)
-	all := appendBase64([]string{value}, value)
+// former lists the ways in which programs print values. It allocates only what
+// the list keeps: values can be many or large, and the init's collector may be off.
+type former struct {
+	all     []string
+	scratch []byte
+}
+
+// forms returns those of a maskable value, valid until the next call. Some may repeat.
+// None starts with a blank, so the end of a prompt or a line is not held back for that.
+func (f *former) forms(value string) []string {
+	value = trim(value)
+	f.all = append(f.all[:0], value)
+	f.addBase64(value)
 	if strings.IndexFunc(value, func(r rune) bool { return !isPlain(r) }) >= 0 {
-		all = appendPercent(appendQuoted(all, value), value)
+		if len(value) <= largeValue || utf8.ValidString(value) {
+			f.addQuoted(value)
+		}
+		if len(value) <= largeValue {
+			f.addPercent(value)
+		}
 	}
-	if strings.Contains(value, "\n") {
-		all = append(all, strings.ReplaceAll(value, "\n", "\r\n"))
+	if newlines := strings.Count(value, "\n"); newlines > 0 {
+		f.all = append(slices.Grow(f.all, min(newlines, len(value)/minLine)+2), strings.ReplaceAll(value, "\n", "\r\n"))
 		for line := range strings.Lines(value) {
-			line = strings.Trim(line, blanks)
+			line = trim(line)
 			armour := strings.HasPrefix(line, "-----") && strings.HasSuffix(line, "-----")
 			if len(line) >= minLine && !armour && Maskable(line) {
-				all = append(all, line)
+				f.all = append(f.all, line)
 			}
 		}
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return f.all
+}
+
+// room returns the scratch space, empty and with room for size bytes.
+func (f *former) room(size int) []byte {
+	f.scratch = slices.Grow(f.scratch[:0], size)
+	return f.scratch
+}
+
+// addNew takes back the scratch space, and spares the copy of a form that is already known, as most are.
+func (f *former) addNew(text []byte) {
+	f.scratch = text
+	for _, form := range f.all {
+		if form == string(text) {
+			return
+		}
+	}
+	f.all = append(f.all, string(text))
 }
 
 // isPlain reports whether every encoder leaves r alone.
@@ -37,39 +72,46 @@ func isPlain(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' || r == '_' || r == '.'
 }
 
-// appendBase64 adds, for each alignment, the characters that depend on value
+// addBase64 adds, for each alignment, the characters that depend on value
 // alone, and those with the padding of a text that ends in value.
-func appendBase64(all []string, value string) []string {
+func (f *former) addBase64(value string) {
+	shifted := append(append(make([]byte, 0, 2+len(value)), 0, 0), value...)
 	for lead := range 3 {
-		text := base64.StdEncoding.EncodeToString([]byte("\x00\x00"[:lead] + value))
 		first, end := (lead*8+5)/6, (lead+len(value))*8/6
-		for _, text := range []string{text, strings.ReplaceAll(strings.ReplaceAll(text, "+", "-"), "/", "_")} {
-			all = append(all, text[first:end], text[first:])
-		}
-		if lead > 0 {
-			continue
-		}
-		for _, columns := range []int{64, 76} { // openssl base64, and base64
-			if end > columns {
-				all = append(all, wrap(text[:end], columns, "\n"), wrap(text[:end], columns, "\r\n"))
+		for _, alphabet := range [...]*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+			encoded := alphabet.AppendEncode(f.room(len(value)*3/2), shifted[2-lead:])
+			if f.scratch = encoded; alphabet == base64.URLEncoding && !bytes.ContainsAny(encoded, "-_") {
+				continue
+			}
+			text := string(encoded)
+			if f.all = append(f.all, text[first:end]); end < len(text) {
+				f.all = append(f.all, text[first:])
+			}
+			if lead == 0 && alphabet == base64.StdEncoding {
+				f.addWrapped(text[:end], 64) // openssl base64
+				f.addWrapped(text[:end], 76) // base64
 			}
 		}
 	}
-	return all
 }
 
-func wrap(text string, columns int, newline string) string {
-	var lines []string
-	for ; len(text) > columns; text = text[columns:] {
-		lines = append(lines, text[:columns])
+func (f *former) addWrapped(text string, columns int) {
+	if len(text) <= columns {
+		return
 	}
-	return strings.Join(append(lines, text), newline)
+	for _, newline := range [...]string{"\n", "\r\n"} {
+		wrapped, rest := f.room(len(text)), text
+		for ; len(rest) > columns; rest = rest[columns:] {
+			wrapped = append(append(wrapped, rest[:columns]...), newline...)
+		}
+		f.addNew(append(wrapped, rest...))
+	}
 }
 
 const lowerHex, upperHex = "0123456789abcdef", "0123456789ABCDEF"
 
-// appendPercent adds the percent-encodings, which differ in what they leave alone.
-func appendPercent(all []string, value string) []string {
+// addPercent adds the percent-encodings, which differ in what they leave alone.
+func (f *former) addPercent(value string) {
 	for _, style := range []struct{ kept, space, hex string }{
 		{"~", "%20", upperHex},                 // RFC 3986
 		{"~", "+", upperHex},                   // Go's QueryEscape, Python's urlencode
@@ -84,7 +126,7 @@ func appendPercent(all []string, value string) []string {
 		{"~$&+,;=", "%20", upperHex},           // the password of a URL in Go
 		{"~!$%&'()*+,", "%20", upperHex},       // the password of a URL in JavaScript
 	} {
-		text := make([]byte, 0, len(value)+16)
+		text := f.room(len(value))
 		for _, c := range []byte(value) {
 			switch {
 			case isPlain(rune(c)) || strings.IndexByte(style.kept, c) >= 0:
@@ -95,13 +137,12 @@ func appendPercent(all []string, value string) []string {
 				text = append(text, '%', style.hex[c>>4], style.hex[c&15])
 			}
 		}
-		all = appendNew(all, text)
+		f.addNew(text)
 	}
-	return all
 }
 
-// appendQuoted adds what stands between the quotes of a JSON or shell string.
-func appendQuoted(all []string, value string) []string {
+// addQuoted adds what stands between the quotes of a JSON or shell string.
+func (f *former) addQuoted(value string) {
 	for _, style := range []jsonStyle{
 		{hex: lowerHex}, // JavaScript, jq
 		{hex: lowerHex, coded: "<>&\u2028\u2029"},       // Go
@@ -110,23 +151,13 @@ func appendQuoted(all []string, value string) []string {
 		{hex: lowerHex, ascii: true, slash: true},       // PHP
 		{hex: upperHex, ascii: true, coded: "<>&'\"+`"}, // .NET
 	} {
-		all = appendNew(all, style.escape(value))
+		f.addNew(style.escape(f.room(len(value)), value))
 	}
 	exported := value
 	for _, c := range []string{`\`, `"`, "$", "`"} {
 		exported = strings.ReplaceAll(exported, c, `\`+c)
 	}
-	return append(all, exported, strings.ReplaceAll(value, "'", `'\''`)) // export -p, and set -x
-}
-
-// appendNew spares the copy of a form that is already known, as most are.
-func appendNew(all []string, text []byte) []string {
-	for _, form := range all {
-		if form == string(text) {
-			return all
-		}
-	}
-	return append(all, string(text))
+	f.all = append(f.all, exported, strings.ReplaceAll(value, "'", `'\''`)) // export -p, and set -x
 }
 
 // jsonStyle is what a JSON encoder escapes beyond what it must.
@@ -135,9 +166,12 @@ type jsonStyle struct {
 	ascii, slash bool
 }
 
-func (s jsonStyle) escape(value string) []byte {
-	text := make([]byte, 0, len(value)+16)
+func (s jsonStyle) escape(text []byte, value string) []byte {
 	for _, r := range value {
+		if isPlain(r) {
+			text = append(text, byte(r))
+			continue
+		}
 		short := strings.IndexRune("\"\\\b\f\n\r\t", r)
 		switch {
 		case r < ' ' && short < 0, s.ascii && r > '~', strings.ContainsRune(s.coded, r):
@@ -149,7 +183,7 @@ func (s jsonStyle) escape(value string) []byte {
 		case r == '/' && s.slash:
 			text = append(text, `\/`...)
 		default:
-			text = append(text, string(r)...)
+			text = utf8.AppendRune(text, r)
 		}
 	}
 	return text

@@ -8,8 +8,10 @@ import "strings"
 const (
 	minLength = 6 // of any value
 	minNumber = 8 // of a value that is all digits
-	blanks    = " \t\r\n"
 )
+
+// trim drops what an editor puts around a value, and a program may drop too: a byte order mark and blanks.
+func trim(value string) string { return strings.Trim(strings.TrimPrefix(value, "\ufeff"), " \t\r\n") }
 
 // commonWords are stock values that ordinary logs are full of.
 var commonWords = [...]string{
@@ -24,7 +26,7 @@ var commonWords = [...]string{
 // around it aside, it must have 6 bytes (8 if it is a number), more than one
 // kind of byte, and not be a stock word such as "postgres" or "password".
 func Maskable(value string) bool {
-	value = strings.Trim(value, blanks)
+	value = trim(value)
 	switch {
 	case len(value) < minLength, strings.Count(value, value[:1]) == len(value):
 		return false

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 // Matcher finds secrets in text. It is immutable, so streams can share it.
 // A nil Matcher finds nothing.
 type Matcher struct {
-	patterns []pattern  // sorted by text
+	patterns []pattern // sorted by text
+	names    []string
 	byFirst  [257]int32 // patterns[byFirst[c]:byFirst[c+1]] start with the byte c
 	longest  int
 	// Short patterns have a sieve of their own, so that the others keep their stride.
@@ -20,15 +22,16 @@ type Matcher struct {
 
 // pattern is one form of one secret.
 type pattern struct {
-	text, name string
-	parent     int32 // the longest other pattern that text starts with, or -1
+	text   string
+	name   int32 // an index of names, in which the earlier has the better claim to a text
+	parent int32 // the longest other pattern that text starts with, or -1
 }
 
 // NewMatcher prepares to find the maskable secrets, in all their forms. A name
 // may repeat. Where two secrets have one value, the first gives its name.
 func NewMatcher(secrets []secret.Named) *Matcher {
-	m := &Matcher{patterns: collect(secrets)}
-	var short, long []string
+	m := &Matcher{}
+	m.collect(secrets)
 	for i := range m.patterns {
 		p := &m.patterns[i]
 		p.parent = int32(i - 1)
@@ -37,33 +40,31 @@ func NewMatcher(secrets []secret.Named) *Matcher {
 		}
 		m.byFirst[int(p.text[0])+1]++
 		m.longest = max(m.longest, len(p.text))
-		if len(p.text) < keySize {
-			short = append(short, p.text)
-		} else {
-			long = append(long, p.text)
-		}
 	}
 	for c := range 256 {
 		m.byFirst[c+1] += m.byFirst[c]
 	}
-	m.sieves = [2]sieve{newSieve(short, m.patterns), newSieve(long, m.patterns)}
+	m.sieves = [2]sieve{newSieve(m.patterns, 0, keySize-1), newSieve(m.patterns, keySize, m.longest)}
 	return m
 }
 
-// collect returns the sorted, distinct patterns of secrets.
-func collect(secrets []secret.Named) []pattern {
-	var patterns []pattern
-	seen := map[string]bool{}
+// collect sets the sorted, distinct patterns of secrets.
+func (m *Matcher) collect(secrets []secret.Named) {
+	const usualForms = 8
+	m.patterns, m.names = make([]pattern, 0, usualForms*len(secrets)), make([]string, 0, len(secrets))
+	var f former
 	add := func(name, value string) {
 		if !Maskable(value) {
 			return
 		}
-		for _, form := range forms(value) {
-			if !seen[form] {
-				seen[form] = true
-				patterns = append(patterns, pattern{text: form, name: name})
-			}
+		forms := f.forms(value)
+		if len(m.patterns)+len(forms) > cap(m.patterns) { // doubling leaves less garbage than append does
+			m.patterns = slices.Grow(m.patterns, len(m.patterns)+len(forms))
 		}
+		for _, form := range forms {
+			m.patterns = append(m.patterns, pattern{text: form, name: int32(len(m.names))})
+		}
+		m.names = append(m.names, name)
 	}
 	for _, s := range secrets {
 		add(s.Name, s.Value.Reveal())
@@ -74,8 +75,8 @@ func collect(secrets []secret.Named) []pattern {
 			add(s.Name, part)
 		}
 	}
-	slices.SortFunc(patterns, func(a, b pattern) int { return strings.Compare(a.text, b.text) })
-	return patterns
+	slices.SortFunc(m.patterns, func(a, b pattern) int { return cmp.Or(strings.Compare(a.text, b.text), int(a.name-b.name)) })
+	m.patterns = slices.CompactFunc(m.patterns, func(a, b pattern) bool { return a.text == b.text })
 }
 
 // hit is a place in a text where a pattern starts, or may start.

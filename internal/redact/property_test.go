@@ -20,12 +20,12 @@ func named(values ...string) (secrets []secret.Named) {
 
 // reference tries every pattern at every place. If the stream is not over, it
 // stops at the first place where a pattern could still be completed.
-func reference(patterns []pattern, text string, over bool) string {
+func reference(m *Matcher, text string, over bool) string {
 	var out strings.Builder
 	done, name := 0, ""
 	for i := range len(text) {
 		var best pattern
-		for _, p := range patterns {
+		for _, p := range m.patterns {
 			if !over && len(p.text) > len(text)-i && strings.HasPrefix(p.text, text[i:]) {
 				return out.String()
 			}
@@ -34,10 +34,10 @@ func reference(patterns []pattern, text string, over bool) string {
 			}
 		}
 		if best.text != "" && i+len(best.text) > done {
-			if i >= done || best.name != name {
-				out.WriteString("[redacted " + best.name + "]")
+			if i >= done || m.names[best.name] != name {
+				out.WriteString("[redacted " + m.names[best.name] + "]")
 			}
-			done, name = i+len(best.text), best.name
+			done, name = i+len(best.text), m.names[best.name]
 		} else if i >= done {
 			out.WriteByte(text[i])
 		}
@@ -95,7 +95,7 @@ func TestEveryCutMatchesTheReference(t *testing.T) {
 	labels := 0
 	for range 1500 {
 		m, text := tangle(r, 6)
-		want := reference(m.patterns, text, true)
+		want := reference(m, text, true)
 		labels += strings.Count(want, "[redacted")
 		for cut := range len(text) + 1 {
 			if got := mask(m, text[:cut], text[cut:]); got != want {
@@ -120,7 +120,7 @@ func TestEveryCutMatchesTheReference(t *testing.T) {
 func TestEveryWayToSplitAShortText(t *testing.T) {
 	m := NewMatcher(named("abaaba", "aabaabb", "abaabaab"))
 	for _, text := range []string{"xabaabaabbabaaba", "abaabaabaabaabax", "aabaababaabaabba"} {
-		want := reference(m.patterns, text, true)
+		want := reference(m, text, true)
 		for cuts := range 1 << (len(text) - 1) {
 			var chunks []string
 			start := 0
@@ -145,7 +145,7 @@ func TestHoldsBackNoMoreThanItMust(t *testing.T) {
 		for fed := 0; fed < len(text); {
 			next := min(len(text), fed+1+r.IntN(1+r.IntN(60)))
 			out, fed = append(out, s.Mask(m, []byte(text[fed:next]))...), next
-			if want := reference(m.patterns, text[:fed], false); string(out) != want {
+			if want := reference(m, text[:fed], false); string(out) != want {
 				t.Fatalf("after %q\n got %q\nwant %q", text[:fed], out, want)
 			}
 		}
@@ -163,7 +163,7 @@ func FuzzMask(f *testing.F) {
 		for i, n := 0, int(size)+1; i < len(text); i += n {
 			chunks = append(chunks, text[i:min(i+n, len(text))])
 		}
-		want := reference(m.patterns, text, true)
+		want := reference(m, text, true)
 		if got := mask(m, chunks...); got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}

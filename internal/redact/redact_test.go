@@ -112,11 +112,27 @@ func TestMasks(t *testing.T) {
 		"prefixed lines":    {[]string{pem}, "> " + a + "\n> " + b + "\n> end", "> " + label + "\n> " + label + "\n> end"},
 		"armour":            {[]string{pem}, "-----END THING-----", "-----END THING-----"},
 		"last newline":      {[]string{a + "\n"}, a + ".", label + "."},
+		"byte order mark":   {[]string{"\ufeff" + a + "\r\n"}, a, label},
 		"nearly":            {[]string{a}, a[:len(a)-1] + "\x00" + a[1:], a[:len(a)-1] + "\x00" + a[1:]},
 	} {
 		if got := mask(NewMatcher(named(row.secrets...)), row.text); got != row.want {
 			t.Errorf("%s: got %q, want %q", name, got, row.want)
 		}
+	}
+}
+
+func TestALargeBinaryValueIsMaskedInAFewTimesItsSize(t *testing.T) {
+	value := make([]byte, 2*largeValue)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	m := NewMatcher(named(string(value)))
+	runtime.ReadMemStats(&after)
+	if times := (after.TotalAlloc - before.TotalAlloc) / uint64(len(value)); times > 30 {
+		t.Errorf("the tables took %d times the value's size", times)
+	}
+	if got := mask(m, string(value), " ", base64.StdEncoding.EncodeToString(value)); got != label+" "+label {
+		t.Errorf("got %.100q", got)
 	}
 }
 

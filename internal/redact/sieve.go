@@ -3,7 +3,6 @@ package redact
 import (
 	"encoding/binary"
 	"math/bits"
-	"sort"
 	"strings"
 	"unsafe"
 )
@@ -46,28 +45,41 @@ type group struct {
 	lo, hi int32
 }
 
-// newSieve prepares to find texts, which are sorted and among the patterns in all.
-func newSieve(texts []string, all []pattern) sieve {
-	if len(texts) == 0 {
-		return sieve{}
+// newSieve prepares to find those of the sorted patterns that have from least to most bytes.
+func newSieve(all []pattern, least, most int) sieve {
+	texts := func(yield func(int, string) bool) {
+		for i, p := range all {
+			if least <= len(p.text) && len(p.text) <= most && !yield(i, p.text) {
+				return
+			}
+		}
 	}
-	shortest := len(texts[0])
+	count, shortest := 0, most
 	for _, text := range texts {
-		shortest = min(shortest, len(text))
+		count, shortest = count+1, min(shortest, len(text))
+	}
+	if count == 0 {
+		return sieve{}
 	}
 	gram := min(max(shortest/4+2, 4), 8)
 	s := sieve{stride: min(shortest-gram+1, maxStride), mix: mixA << (64 - 8*gram)}
 	keyLen := min(shortest, keySize)
 	s.keyMask = key{^uint64(0) >> (64 - 8*min(keyLen, 8)), ^uint64(0) >> (64 - 8*max(keyLen-8, 0))}
 
-	order := bits.Len(uint(len(texts) * s.stride))
+	order := bits.Len(uint(count * s.stride))
 	s.grams, s.gramShift = table[uint64](min(max(order-1, 10), 20))
 	s.gramShift -= 6
-	s.offsets, s.offsetShift = table[uint16](min(order, 26))
-	s.groups, s.groupShift = table[group](bits.Len(uint(len(texts))) + 1)
+	s.offsets, s.offsetShift = table[uint16](min(order, 23))
+	keys, last := 0, ""
+	for _, text := range texts {
+		if text[:keyLen] != last {
+			keys, last = keys+1, text[:keyLen]
+		}
+	}
+	s.groups, s.groupShift = table[group](bits.Len(uint(keys)) + 1)
 
 	var buffer [reach]byte
-	for _, text := range texts {
+	for i, text := range texts {
 		copy(buffer[:], text) // what is left of an earlier text is masked or shifted out
 		head := string(buffer[:])
 		for offset := range s.stride {
@@ -76,10 +88,14 @@ func newSieve(texts []string, all []pattern) sieve {
 			s.offsets[hash>>s.offsetShift] |= 1 << offset
 		}
 		if k, g := s.group(head, 0); g.hi == 0 {
-			prefix := text[:keyLen]
-			lo := sort.Search(len(all), func(i int) bool { return all[i].text >= prefix })
-			n := sort.Search(len(all)-lo, func(i int) bool { return !strings.HasPrefix(all[lo+i].text, prefix) })
-			*g = group{k, int32(lo), int32(lo + n)}
+			lo, hi := i, i+1
+			for lo > 0 && strings.HasPrefix(all[lo-1].text, text[:keyLen]) {
+				lo--
+			}
+			for hi < len(all) && strings.HasPrefix(all[hi].text, text[:keyLen]) {
+				hi++
+			}
+			*g = group{k, int32(lo), int32(hi)}
 		}
 	}
 	return s

@@ -73,11 +73,12 @@ func (s *Stream) scan(m *Matcher, out *output, text []byte, last bool) (clean, t
 			continue
 		}
 		// Overlapping matches of one secret share a label.
-		if h.start >= done || h.match.name != s.name {
+		name := m.names[h.match.name]
+		if h.start >= done || name != s.name {
 			out.write(text[done:max(done, h.start)])
-			*out.buffer = append(append(append(*out.buffer, "[redacted "...), h.match.name...), ']')
+			*out.buffer = append(append(append(*out.buffer, "[redacted "...), name...), ']')
 		}
-		done, s.name = h.start+len(h.match.text), h.match.name
+		done, s.name = h.start+len(h.match.text), name
 	}
 	s.masked = max(0, done-end)
 	return text[done:max(done, end)], text[end:]
