@@ -19,6 +19,9 @@ import (
 
 // Relay masks the output of any number of children.
 type Relay struct {
+	// Shared says that some child writes to stdout or stderr past the relay.
+	Shared bool
+
 	loop           *loop.Loop
 	stdout, stderr *sink // the same if they are one file
 	secrets        []secret.Named

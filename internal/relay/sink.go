@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,7 @@ const (
 	firstBuffer = 4 << 10
 	busyBuffer  = 128 << 10 // once a read has filled the first
 	busyPipe    = 1 << 20   // the size that a pipe gets once it has been found full
+	wholeWrite  = 4 << 10   // the longest write that a pipe never mixes with another
 )
 
 // sink is stdout or stderr, and the sources that feed it.
@@ -34,6 +36,7 @@ type sink struct {
 type source struct {
 	fd     int
 	stream redact.Stream
+	cut    []byte // the start of a line whose rest did not fit the buffer
 	used   bool
 	grown  bool
 	last   int // what it has given since the relay was told to finish
@@ -121,15 +124,24 @@ func (s *sink) pump(src *source) bool {
 	if s.buffer == nil {
 		s.buffer = make([]byte, firstBuffer)
 	}
-	n, err := unix.Read(src.fd, s.buffer)
-	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+	n := copy(s.buffer, src.cut)
+	read, err := unix.Read(src.fd, s.buffer[n:])
+	if n += max(read, 0); n == 0 && (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)) {
 		return false
 	}
 	if n > 0 {
 		if src.used = true; s.finishing {
-			src.last += n
+			src.last += max(read, 0)
 		}
-		s.send(src.stream.Mask(s.relay.matcher(), s.buffer[:n]))
+		end := n
+		if n == len(s.buffer) {
+			// Another's output must not land in a line that was written whole.
+			if line := bytes.LastIndexByte(s.buffer, '\n') + 1; n-line < wholeWrite && sysio.Ready(src.fd, unix.POLLIN, 0) {
+				end = line
+			}
+		}
+		src.cut = append(src.cut[:0], s.buffer[end:n]...)
+		s.send(src.stream.Mask(s.relay.matcher(), s.buffer[:end]))
 	}
 	switch {
 	case n <= 0 || s.broken: // closed, it gives the writer the SIGPIPE that the real reader would have
@@ -157,7 +169,7 @@ func (s *sink) remove(src *source) {
 // send writes data, or keeps it and stops reading until there is room. What a
 // full disk refuses is dropped, as the child's own write would have failed.
 func (s *sink) send(data []byte) {
-	rest, stalled, err := s.outlet.Write(data)
+	rest, stalled, err := s.write(data)
 	s.broken = s.broken || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)
 	l := s.relay.loop
 	switch {
@@ -172,6 +184,23 @@ func (s *sink) send(data []byte) {
 		l.Unwatch(s.poll)
 		s.resume()
 	}
+}
+
+// write is the outlet's Write. Where others write to the same file, it keeps their output out of our lines.
+func (s *sink) write(data []byte) (rest []byte, stalled bool, err error) {
+	for s.relay.Shared && len(data) > wholeWrite {
+		end := bytes.LastIndexByte(data[:wholeWrite], '\n') + 1
+		if end == 0 {
+			if end = bytes.IndexByte(data, '\n') + 1; end == 0 {
+				break
+			}
+		}
+		if rest, stalled, err = s.outlet.Write(data[:end]); stalled || err != nil {
+			return data[end-len(rest):], stalled, err
+		}
+		data = data[end:]
+	}
+	return s.outlet.Write(data)
 }
 
 func (s *sink) finish() {

@@ -31,6 +31,8 @@ func (h *Host) openRelay() {
 		return
 	}
 	h.relay = relay.New(h.Reaper.Loop)
+	h.relay.Shared = len(h.workloads) > 1 &&
+		slices.ContainsFunc(h.workloads, func(w *Workload) bool { stdout, _ := w.masked(); return !stdout })
 	h.updateMasks()
 
 	// A command at a terminal gets one of its own; anything less would break job control.
