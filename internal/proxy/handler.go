@@ -72,7 +72,7 @@ func (x *exchange) admit() (status int, why string) {
 	case !g.allows(r):
 		return http.StatusForbidden, fmt.Sprintf("the allow list of %s does not cover this method and path", g.name)
 	case g.key.Reveal() == "":
-		return http.StatusServiceUnavailable, g.name + " is empty"
+		return http.StatusServiceUnavailable, g.name + " is empty, or is not a value that can go in an HTTP header"
 	}
 	return 0, ""
 }

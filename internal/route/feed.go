@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"entry/internal/secret"
@@ -32,18 +33,24 @@ type message struct {
 	AccessLog bool
 }
 
-// Encode returns one message of the feed. It holds the keys.
-func Encode(grants []Grant, value func(name string) secret.Value, accessLog bool) ([]byte, error) {
+// Encode returns one message of the feed, which holds the keys. Those that cannot
+// be used are withdrawn in it and named in unfit, so the message is good either way.
+func Encode(grants []Grant, value func(name string) secret.Value, accessLog bool) (line []byte, unfit error) {
 	keys := map[string][]byte{}
+	var names []string
 	for _, g := range grants {
-		key := strings.TrimSpace(value(g.Name).Reveal())
+		key := strings.TrimSpace(strings.TrimPrefix(value(g.Name).Reveal(), "\ufeff"))
 		if !fitsHeader(key) || len(key) > maxKey {
-			return nil, fmt.Errorf("%s cannot go in an HTTP header: a proxied key is one line of at most %d KB", g.Name, maxKey>>10)
+			key, names = "", append(names, g.Name)
 		}
 		keys[g.Name] = []byte(key)
 	}
-	line, err := json.Marshal(message{grants, keys, accessLog})
-	return append(line, '\n'), err
+	if slices.Sort(names); len(names) > 0 {
+		unfit = fmt.Errorf("%s cannot go in an HTTP header: a proxied key is one line of at most %d KB",
+			strings.Join(slices.Compact(names), ", "), maxKey>>10)
+	}
+	line, _ = json.Marshal(message{grants, keys, accessLog}) // strings, bytes and flags always encode
+	return append(line, '\n'), unfit
 }
 
 // Decoder reads the feed.

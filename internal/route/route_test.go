@@ -182,7 +182,7 @@ func TestFeed(t *testing.T) {
 	encode := func(key string) ([]byte, error) {
 		return Encode(grants, func(string) secret.Value { return secret.New(key) }, true)
 	}
-	first, _ := encode("one\xff\r\n")
+	first, _ := encode("\ufeffone\xff\r\n")
 	second, _ := encode("")
 	feed := NewDecoder(bytes.NewReader(append(first, second...)))
 	for _, key := range []string{"one\xff", ""} {

@@ -157,7 +157,7 @@ func (p *proxy) restart(delay time.Duration, why string) {
 }
 
 // keys returns the message that gives the proxy its routes and the present keys.
-func (p *proxy) keys() ([]byte, error) {
+func (p *proxy) keys() (message []byte, unfit error) {
 	return route.Encode(p.grants, func(name string) secret.Value {
 		found, _ := p.host.store.Lookup(name)
 		return found.Value
@@ -172,10 +172,9 @@ func (p *proxy) feedKeys() {
 	if p.stale = p.sending; p.stale {
 		return
 	}
-	message, err := p.keys()
-	if err != nil {
-		p.host.Log.Warnf("cannot give the proxy its keys: %v", err)
-		return
+	message, unfit := p.keys()
+	if unfit != nil {
+		p.host.Log.Warnf("%v; the proxy refuses requests for it until it is replaced", unfit)
 	}
 	p.sending = true
 	p.host.Reaper.Send(p.feed, [][]byte{message}, func() {

@@ -159,6 +159,37 @@ routes:
 	wantNo(t, readFile(t, s.logFile), "status=")
 }
 
+func TestAnUnfitKeyHoldsUpNoOther(t *testing.T) {
+	rotated, unfit, dir := testrig.Canary(), testrig.Canary(), testrig.Dir(t)
+	m := newMock(t, false, demand(rotated))
+	put := func(name, value string) {
+		testrig.Must(t, os.Rename(testrig.Write(t, dir+"/.new", value, 0o600), dir+"/"+name))
+	}
+	put("OPENAI_API_KEY", testrig.Canary())
+	put("ANTHROPIC_AUTH_TOKEN", testrig.Canary())
+	s := open(t, []string{m.trust(), "OPENAI_BASE_URL=" + m.URL, "ANTHROPIC_BASE_URL=" + m.URL},
+		"--secrets-dir", dir, "--grant", "OPENAI_API_KEY:proxy", "--grant", "ANTHROPIC_AUTH_TOKEN:proxy")
+	await := func(urlVar, keyVar, answer string) {
+		testrig.Eventually(t, keyVar+" to get "+answer, func() bool { return strings.Contains(s.get(t, urlVar, keyVar, "/x"), answer) })
+	}
+	put("OPENAI_API_KEY", unfit+"\nmore")
+	await("OPENAI_BASE_URL", "OPENAI_API_KEY", " 503 ")
+	put("ANTHROPIC_AUTH_TOKEN", rotated)
+	await("ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "accepted")
+
+	first := s.proxyPid()
+	if first == 0 {
+		t.Fatal("entry has no child named entry-proxy")
+	}
+	testrig.Must(t, syscall.Kill(first, syscall.SIGKILL))
+	testrig.Eventually(t, "the next proxy", func() bool { pid := s.proxyPid(); return pid != first && pid != 0 })
+	await("ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "accepted")
+	put("OPENAI_API_KEY", rotated)
+	await("OPENAI_BASE_URL", "OPENAI_API_KEY", "accepted")
+	want(t, readFile(t, s.logFile), "OPENAI_API_KEY cannot go in an HTTP header")
+	wantNo(t, readFile(t, s.logFile), unfit)
+}
+
 func TestWorkerKeysThroughTheProxy(t *testing.T) {
 	key, token := testrig.Canary(), testrig.Canary()
 	m := newMock(t, true, demand(token))
