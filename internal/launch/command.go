@@ -75,19 +75,25 @@ func (c Command) Exec() error {
 
 // orAsScript makes an attempt, and a second under /bin/sh for a script with no shebang.
 func (c Command) orAsScript(attempt func(Command) (*Plan, []byte, error)) error {
+	candidates := c.candidates()
+	if err := c.checkShebang(candidates); err != nil {
+		return err
+	}
 	plan, errnos, err := attempt(c)
 	if err != nil || len(errnos) == 0 {
 		return err
 	}
-	candidates := c.candidates()
 	setup := len(plan.calls) - len(candidates)
-	if last := len(errnos) - 1; last < setup {
-		return fmt.Errorf("cannot %s: %w", plan.names[last], unix.Errno(errnos[last]))
+	if len(errnos) <= setup {
+		return plan.failure(errnos)
 	}
 	err = c.diagnose(candidates, errnos[setup:])
 	var script plainScript
 	if !errors.As(err, &script) || c.Path == shell {
 		return err
+	}
+	if errors.Is(unix.Access(shell, unix.F_OK), unix.ENOENT) {
+		return &Error{NotFound, string(script), "it has no shebang line, and there is no " + shell + " to run it"}
 	}
 	c.Path, c.Argv = shell, append([]string{shell, string(script)}, c.Argv[1:]...)
 	return c.orAsScript(attempt)

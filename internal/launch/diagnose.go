@@ -35,16 +35,39 @@ type plainScript string
 
 func (s plainScript) Error() string { return string(s) + " is not a program" }
 
+const crlf = "its shebang line ends in CRLF; save the script with LF line ends"
+
+// fromHere returns a path of the command's as this process has to write it.
+func (c Command) fromHere(path string) string {
+	if c.Dir == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return c.Dir + "/" + path
+}
+
+// checkShebang refuses "#!/usr/bin/env bash" with a CR at its end. That exec
+// succeeds, and then env fails with a message that the CR garbles.
+func (c Command) checkShebang(candidates []string) error {
+	for _, path := range candidates {
+		var stat unix.Stat_t
+		if file := c.fromHere(path); unix.Stat(file, &stat) == nil && sysio.Is(&stat, unix.S_IFREG) && stat.Mode&0o111 != 0 {
+			words := shebang(readHead(file, shebangSize))
+			if len(words) == 2 && filepath.Base(words[0]) == "env" && words[1][0] != '-' && strings.HasSuffix(words[1], "\r") {
+				return &Error{NotFound, path, crlf}
+			}
+			break
+		}
+	}
+	return nil
+}
+
 // diagnose finds the true cause behind the errors of execve, which says
 // "no such file" and "permission denied" for many different things.
 func (c Command) diagnose(candidates []string, errnos []byte) error {
 	var first error
 	for i, code := range errnos {
 		path, errno := candidates[i], unix.Errno(code)
-		file := path
-		if c.Dir != "" && !filepath.IsAbs(file) {
-			file = c.Dir + "/" + file
-		}
+		file := c.fromHere(path)
 		if keepSearching&(uint64(1)<<(errno%64)) == 0 {
 			return explain(path, file, errno)
 		}
@@ -68,9 +91,12 @@ func explain(path, file string, errno unix.Errno) error {
 	exists := unix.Stat(file, &stat) == nil
 	var head []byte
 	if exists && sysio.Is(&stat, unix.S_IFREG) {
-		head = readHead(file)
+		head = readHead(file, 8192)
 	}
-	interpreter, isScript := shebang(head)
+	var interpreter string
+	if words := shebang(head); len(words) > 0 {
+		interpreter = words[0]
+	}
 	machine, loader, isELF := elfHeader(head)
 	code, cause := NotRunnable, errno.Error()
 	switch {
@@ -83,9 +109,9 @@ func explain(path, file string, errno unix.Errno) error {
 		cause = "it is not executable; run chmod +x on it"
 	case errno == unix.EACCES:
 		cause = "permission denied: it, or its interpreter, is not executable by this user, is hidden, or is on a noexec mount"
-	case isScript && strings.HasSuffix(interpreter, "\r"):
-		code, cause = NotFound, "its shebang line ends in CRLF; save the script with LF line ends"
-	case isScript && errno == unix.ENOENT:
+	case strings.HasSuffix(interpreter, "\r"):
+		code, cause = NotFound, crlf
+	case interpreter != "" && errno == unix.ENOENT:
 		code, cause = NotFound, fmt.Sprintf("its interpreter %s is missing, or needs a loader that is", interpreter)
 	case isELF && machine != runtime.GOARCH:
 		cause = fmt.Sprintf("it is built for another architecture (%s), and this machine is %s", machine, runtime.GOARCH)
@@ -101,25 +127,28 @@ func explain(path, file string, errno unix.Errno) error {
 	return &Error{code, path, cause}
 }
 
-func readHead(file string) []byte {
+func readHead(file string, size int) []byte {
 	fd, err := unix.Open(file, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
 	defer unix.Close(fd)
-	head := make([]byte, 8192)
+	head := make([]byte, size)
 	n, _ := unix.Read(fd, head)
 	return head[:max(n, 0)]
 }
 
-// shebang returns the interpreter as the kernel reads it, with any CR.
-func shebang(head []byte) (interpreter string, ok bool) {
-	line, _, _ := bytes.Cut(head, []byte("\n"))
-	rest, ok := strings.CutPrefix(string(line), "#!")
-	if words := strings.FieldsFunc(rest, func(r rune) bool { return r == ' ' || r == '\t' }); ok && len(words) > 0 {
-		interpreter = words[0]
+// shebangSize is how much of a script the kernel reads.
+const shebangSize = 256
+
+// shebang returns the words of a script's first line as the kernel reads them, with any CR.
+func shebang(head []byte) []string {
+	rest, ok := bytes.CutPrefix(head, []byte("#!"))
+	if !ok {
+		return nil
 	}
-	return interpreter, ok
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	return strings.FieldsFunc(string(line), func(r rune) bool { return r == ' ' || r == '\t' })
 }
 
 // elfHeader reads two fields by hand, as debug/elf would add 300 kB and start-up work to PID 1.

@@ -69,6 +69,21 @@ func (p *Plan) text(s string) uintptr { return Ref(p, unsafe.StringData(s+"\x00"
 //go:noescape
 func run(calls *call, n int, errnos *byte, report int) int
 
+// Run makes the calls on one thread of this process, which Go code cannot do
+// without locking the thread, and that may start another.
+func (p *Plan) Run() error {
+	if errnos := p.here(); errnos[len(errnos)-1] != 0 {
+		return p.failure(errnos)
+	}
+	return nil
+}
+
+// failure returns the error of the last call that was made.
+func (p *Plan) failure(errnos []byte) error {
+	last := len(errnos) - 1
+	return fmt.Errorf("cannot %s: %w", p.names[last], unix.Errno(errnos[last]))
+}
+
 // here runs the plan on this thread and returns the errno of each call made.
 func (p *Plan) here() []byte {
 	errnos := make([]byte, len(p.calls))

@@ -43,6 +43,8 @@ func TestFailedStartNamesItsCause(t *testing.T) {
 		{file("python", "#!/no/python -u\n", 0o755), 127, "interpreter /no/python is missing"},
 		{file("crlf", "#!/bin/sh\r\necho\r\n", 0o755), 127, "CRLF"},
 		{"crlf", 127, "CRLF"},
+		{file("crlf-env", "#!/usr/bin/env sh\r\necho\r\n", 0o755), 127, "CRLF"},
+		{"crlf-env", 127, "CRLF"},
 		{file("bom", "\ufeff#!/bin/sh\n", 0o755), 126, "byte order mark"},
 		{file("loader", strings.Replace(string(dynamic), "/ld-linux", "/no-linux", 1), 0o755), 127, "/no-linux"},
 		{file("foreign", string(foreign), 0o755), 126, "another architecture"},
@@ -60,6 +62,22 @@ func TestScriptWithNoShebangRunsUnderSh(t *testing.T) {
 	testrig.Write(t, dir+"/script", `echo "$#:$2"`, 0o755)
 	for _, how := range []string{"run", "exec"} {
 		equal(t, how, plain(t, []string{"PATH=" + dir}, how, "script", "a", "b c").OK(t), "2:b c")
+	}
+}
+
+func TestScriptWithNoShebangAndNoSh(t *testing.T) {
+	testrig.NeedRoot(t)
+	root := testrig.Dir(t)
+	testrig.Must(t, os.Link(testrig.Entry(t), root+"/entry"))
+	testrig.Write(t, root+"/script", "echo\n", 0o755)
+	r := testrig.Run(t, testrig.Command(t, nil, "chroot", root, "/entry", "/script"))
+	equal(t, "exit code", r.Code, 127)
+	contains(t, r.Stderr, `"/script"`, "no shebang")
+}
+
+func TestCRLFThatWorksIsLeftAlone(t *testing.T) {
+	for _, line := range []string{"#!/usr/bin/env -S sh\r", "#!/usr/bin/env -Ssh\r"} {
+		equal(t, line, plain(t, nil, testrig.Write(t, testrig.Dir(t)+"/script", line+"\necho ran\n", 0o755)).OK(t), "ran")
 	}
 }
 
