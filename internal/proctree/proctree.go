@@ -1,4 +1,4 @@
-// Package proctree reads from /proc who is whose parent.
+// Package proctree reads from /proc who is whose parent, and the little else that the init asks about a process.
 package proctree
 
 import (
@@ -37,6 +37,15 @@ func Read(pid int, file string) []byte {
 	return data
 }
 
+// Status returns the first word of a line of a process's status, such as "Uid", or "".
+func Status(pid int, key string) string {
+	_, rest, _ := bytes.Cut(Read(pid, "status"), []byte("\n"+key+":"))
+	for word := range bytes.FieldsSeq(rest) {
+		return string(word)
+	}
+	return ""
+}
+
 // Parent returns the parent of a process. It is 0 if that is outside the PID namespace, or unknown.
 func Parent(pid int) int {
 	stat := Read(pid, "stat")
@@ -49,11 +58,11 @@ func Parent(pid int) int {
 	return parent
 }
 
-// Descendants returns all that descend from a process.
-func Descendants(root int) []int {
+// Descendants returns all that descend from a process, but for some and what descends from those.
+func Descendants(root int, except ...int) []int {
 	children := map[int][]int{}
 	for _, pid := range All() {
-		if pid != root {
+		if pid != root && !slices.Contains(except, pid) {
 			parent := Parent(pid)
 			children[parent] = append(children[parent], pid)
 		}

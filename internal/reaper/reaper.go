@@ -8,6 +8,7 @@ package reaper
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -25,8 +26,9 @@ type Reaper struct {
 
 	signals  int // the pipe from the handler
 	children map[int]func(Status)
-	onEmpty  func()
-	turns    int // of the loop, until the collector is on
+	elders   []int           // children from before entry started, which are not its to end
+	onReaped func(left bool) // all that had ended has been reaped
+	turns    int             // of the loop, until the collector is on
 }
 
 // Status is how a process ended.
@@ -63,6 +65,7 @@ func New() (r *Reaper, err error) {
 		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) {
 			return nil, fmt.Errorf("cannot become a subreaper: %w", err)
 		}
+		r.elders = findElders()
 	}
 	if r.Loop, err = loop.New(); err != nil {
 		return nil, err
@@ -90,14 +93,11 @@ func (r *Reaper) reap() (left bool) {
 		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WUNTRACED|unix.WALL, nil)
 		ended := r.children[pid]
 		switch {
-		case errors.Is(err, unix.ECHILD):
-			if done := r.onEmpty; done != nil {
-				r.onEmpty = nil
-				done()
-			}
-			return false
 		case pid <= 0:
-			return true
+			if left = !errors.Is(err, unix.ECHILD); r.onReaped != nil {
+				r.onReaped(left)
+			}
+			return left
 		case status.Stopped():
 			if ended != nil && r.OnStop != nil {
 				r.OnStop(pid, status.StopSignal())
@@ -105,6 +105,8 @@ func (r *Reaper) reap() (left bool) {
 		case ended != nil:
 			delete(r.children, pid)
 			ended(Status(status))
+		case slices.Contains(r.elders, pid):
+			r.elders = slices.DeleteFunc(r.elders, func(elder int) bool { return elder == pid })
 		case r.OnOrphan != nil:
 			r.OnOrphan(pid, Status(status))
 		}
@@ -112,6 +114,3 @@ func (r *Reaper) reap() (left bool) {
 	r.After(0, func() { r.reap() }) // a flood of orphans must not hold up a signal
 	return true
 }
-
-// HasChildren reports whether any child is left, adopted ones included.
-func (r *Reaper) HasChildren() bool { return r.reap() }

@@ -24,12 +24,12 @@ func terminate(targets []int) {
 
 func kill(targets []int, signal unix.Signal) {
 	for _, target := range targets {
-		_ = unix.Kill(target, signal)
+		_ = Kill(target, signal)
 	}
 }
 
-// Sweep ends every descendant, by TERM and after grace by KILL, and returns the
-// moment none is left. groups are the process groups to fall back on without /proc.
+// Sweep ends every descendant but the elders, by TERM and after grace by KILL, and
+// returns the moment none is left. groups are the process groups to fall back on without /proc.
 func (r *Reaper) Sweep(grace time.Duration, groups []int) {
 	if !r.reap() {
 		return
@@ -39,7 +39,7 @@ func (r *Reaper) Sweep(grace time.Duration, groups []int) {
 		case unix.Getpid() == 1:
 			return []int{-1}
 		case proctree.Usable():
-			return proctree.Descendants(unix.Getpid())
+			return proctree.Descendants(unix.Getpid(), r.elders...)
 		}
 		var targets []int
 		for _, group := range groups {
@@ -47,9 +47,12 @@ func (r *Reaper) Sweep(grace time.Duration, groups []int) {
 		}
 		return targets
 	}
-	done, deadline := false, time.Now().Add(grace+killPatience)
-	r.onEmpty = func() { done = true }
-	terminate(targets())
+	first := targets()
+	done, deadline := len(first) == 0 && len(r.elders) > 0, time.Now().Add(grace+killPatience)
+	// The last to end is a child of ours by then, so its end is an event.
+	r.onReaped = func(left bool) { done = done || !left || len(r.elders) > 0 && len(targets()) == 0 }
+	defer func() { r.onReaped = nil }()
+	terminate(first)
 	var killAll func()
 	killAll = func() { // again and again, for those that were forking
 		if !done {
@@ -60,6 +63,20 @@ func (r *Reaper) Sweep(grace time.Duration, groups []int) {
 	}
 	r.After(grace, killAll)
 	r.Until(func() bool { return done })
+}
+
+// findElders returns the children that this process had before it became entry. A shell
+// leaves one for `entry ... > >(tee log)`, which must live to pass on the last output.
+func findElders() (elders []int) {
+	if !hasChild(unix.P_ALL, 0) || !proctree.Usable() {
+		return nil
+	}
+	return slices.DeleteFunc(proctree.All(), func(pid int) bool { return proctree.Parent(pid) != unix.Getpid() })
+}
+
+// hasChild reports whether waitid knows of a child, and reaps none.
+func hasChild(kind, id int) bool {
+	return unix.Waitid(kind, id, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil
 }
 
 // Family marks a child and all that descends from it, so that they can be found
@@ -80,7 +97,7 @@ func (f Family) Mark(p *launch.Plan) {
 
 // leftovers returns the members of a family whose leader has ended, as targets for kill.
 func (r *Reaper) leftovers(f Family, group int) (targets []int) {
-	if unix.Kill(-group, 0) == nil {
+	if Kill(-group, 0) == nil {
 		targets = append(targets, -group)
 	}
 	if !proctree.Usable() {

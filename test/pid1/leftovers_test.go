@@ -57,3 +57,29 @@ func TestCommandIsNeverKilled(t *testing.T) {
 	send(t, p.Process.Pid, syscall.SIGTERM)
 	equal(t, "exit code", p.Code(), 6)
 }
+
+// bash starts the reader and then becomes entry, so the reader is entry's child. It reads once entry has gone.
+func TestChildrenFromBeforeAreSpared(t *testing.T) {
+	for _, command := range []string{"echo last", "sleep 1000 & echo last"} {
+		const script = `exec > >(while kill -0 $$ 2>/dev/null; do sleep 0.01; done; cat); exec "$@"`
+		r := testrig.Run(t, testrig.Command(t, nil, "bash", "-c", script, "-", testrig.Entry(t), "--grace", "1h", "sh", "-c", command))
+		equal(t, command, r.OK(t), "last")
+	}
+}
+
+// withoutCapKill runs a command line as a root that can switch users and do nothing else.
+func withoutCapKill(t *testing.T, argv ...string) []string {
+	testrig.Need(t, "setpriv")
+	return append([]string{"setpriv", "--inh-caps=-all", "--bounding-set=-all,+setuid,+setgid"}, argv...)
+}
+
+func TestLeftoversOfAnotherUserGetTERMWithoutCapKill(t *testing.T) {
+	testrig.NeedRoot(t)
+	const script = `trap 'exit 4' USR1; sh -c 'trap "echo TERM; exit" TERM; kill -USR1 $PPID; while :; do sleep 0.01; done' & wait`
+	argv := withoutCapKill(t, testrig.Entry(t), "--grace", "1h", "--user", "nobody", "sh", "-c", script)
+	for _, argv := range [][]string{argv, testrig.AsPID1(t, argv...)} {
+		r := testrig.Run(t, testrig.Command(t, withSecret(), argv...))
+		equal(t, "exit code", r.Code, 4)
+		equal(t, "the leftover's output", r.Stdout, "TERM\n")
+	}
+}
