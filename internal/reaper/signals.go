@@ -19,7 +19,7 @@ const (
 	fromKernel    = 0x80 // added to a signal's number in the pipe
 
 	// runtimeSignals are those that go on to Go's handler when the kernel raises them.
-	runtimeSignals = 1<<unix.SIGSEGV | 1<<unix.SIGBUS | 1<<unix.SIGFPE | 1<<unix.SIGILL | 1<<unix.SIGTRAP | 1<<unix.SIGSYS
+	runtimeSignals = 1<<unix.SIGSEGV | 1<<unix.SIGBUS | 1<<unix.SIGFPE | 1<<unix.SIGILL | 1<<unix.SIGTRAP | 1<<unix.SIGSYS //nolint:unused // the assembly uses it
 	// stopSignals are those that ask a container to stop.
 	stopSignals = 1<<unix.SIGTERM | 1<<unix.SIGINT | 1<<unix.SIGQUIT
 )
@@ -126,9 +126,18 @@ func (r *Reaper) deliver(code byte) (child bool) {
 	}
 	atomic.AddUint32(&handling.pending[code], ^uint32(0))
 	signal := Signal{unix.Signal(code &^ fromKernel), code&fromKernel != 0}
-	// The kernel's CHLD is about a child, and its IO about a lease: neither is for the command.
-	if ours := signal.FromKernel && (signal.Number == unix.SIGCHLD || signal.Number == unix.SIGIO); !ours && r.OnSignal != nil {
-		r.OnSignal(signal)
+	switch code {
+	case fromKernel | byte(unix.SIGCHLD), fromKernel | byte(unix.SIGIO):
+		// The one is about a child and the other about a lease: neither is for the command.
+	case fromKernel | byte(unix.SIGTTIN), fromKernel | byte(unix.SIGTTOU):
+		if controlling.yield() { // another process of entry's job wants the terminal
+			break
+		}
+		fallthrough
+	default:
+		if r.OnSignal != nil {
+			r.OnSignal(signal)
+		}
 	}
 	return signal.Number == unix.SIGCHLD
 }

@@ -1,6 +1,8 @@
 package reaper
 
 import (
+	"errors"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -11,10 +13,13 @@ type Terminal struct {
 	lent  bool          // to a child's process group
 }
 
+// controlling is the one that OpenTerminal found, if any.
+var controlling *Terminal
+
 // OpenTerminal returns the controlling terminal, or nil.
 func OpenTerminal() *Terminal {
 	fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err == unix.ENOENT { //nolint:errorlint // a bare errno
+	if errors.Is(err, unix.ENOENT) {
 		fd, err = unix.FcntlInt(uintptr(unix.Stdin), unix.F_DUPFD_CLOEXEC, 3)
 	}
 	if err != nil {
@@ -24,20 +29,32 @@ func OpenTerminal() *Terminal {
 		unix.Close(fd)
 		return nil
 	}
-	t := &Terminal{FD: fd}
+	controlling = &Terminal{FD: fd}
 	if modes, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil && modes.Lflag&unix.TOSTOP != 0 {
 		setAction(unix.SIGTTOU, &ignored, nil) // caught, it would restart a write from the background for ever
 	}
-	return t
+	return controlling
 }
 
 // InForeground reports whether entry's process group has the terminal. A nil Terminal has none.
 func (t *Terminal) InForeground() bool {
-	if t == nil {
-		return false
-	}
+	return t != nil && t.foreground() == unix.Getpgrp()
+}
+
+// foreground returns the group that has the terminal: 0 outside the PID namespace, -1 after a hangup.
+func (t *Terminal) foreground() int {
 	group, err := unix.IoctlGetUint32(t.FD, unix.TIOCGPGRP)
-	return err == nil && int(group) == unix.Getpgrp()
+	if err != nil {
+		return -1
+	}
+	return int(group)
+}
+
+// isOurs reports whether the terminal is with entry, a child, or a group that has ended. If
+// a script started entry with & and has ended, the user's shell has taken the terminal since.
+func (t *Terminal) isOurs() bool {
+	group := t.foreground()
+	return group == unix.Getpgrp() || group > 1 && (hasChild(unix.P_PGID, group) || errors.Is(unix.Kill(-group, 0), unix.ESRCH))
 }
 
 // Remember notes the terminal's modes, for Restore, and returns them.
@@ -62,18 +79,39 @@ func (t *Terminal) SetModes(modes *unix.Termios) {
 	withAction(unix.SIGTTOU, ignored, func() { _ = unix.IoctlSetTermios(t.FD, unix.TCSETS, modes) })
 }
 
-// Restore leaves the terminal as it was found. A nil Terminal does nothing.
+// Restore leaves the terminal as it was found, unless it is someone else's by now. A nil Terminal does nothing.
 func (t *Terminal) Restore() {
 	if t == nil {
 		return
 	}
-	if t.lent {
-		t.setForeground(unix.Getpgrp())
-	}
-	if t.found != nil {
-		t.SetModes(t.found)
+	if t.isOurs() {
+		if t.found != nil {
+			t.SetModes(t.found)
+		}
+		if t.lent {
+			t.takeBack()
+		}
 	}
 	t.lent, t.found = false, nil
+}
+
+// takeBack returns the terminal to entry's job, and resumes any of that which stopped for want of it.
+func (t *Terminal) takeBack() {
+	t.setForeground(unix.Getpgrp())
+	if unix.Getpid() != 1 {
+		_ = unix.Kill(0, unix.SIGCONT)
+	}
+}
+
+// yield lets the rest of entry's job have a terminal that is lent, as the pager in `entry ... | less`
+// needs, and reports whether it did. The command gets it again when it stops for want of it.
+func (t *Terminal) yield() bool {
+	if t == nil || !t.lent || !t.isOurs() {
+		return t.InForeground() // then it has yielded to another already
+	}
+	t.found = nil // the modes are the pager's now
+	t.Restore()
+	return true
 }
 
 // Suspend stops entry and its job, as Ctrl-Z would have, and returns once it is

@@ -135,7 +135,9 @@ func TestGroupOrSingleChild(t *testing.T) {
 		{[]string{"DUMB_INIT_SETSID=0"}, []string{dumb}, false},
 	} {
 		// The probe is the command's child here, so only a signal to the group reaches it.
-		p, pid := listen(t, false, c.env, append(c.argv, "bash", "-c", `trap 'kill -50 $!' 40; "$@" <&0 & until wait $!; do :; done`, "-")...)
+		// bash may lose the status of a child that ends during a trap, so the script does not ask for it.
+		const script = `trap 'kill -50 $!' 40; "$@" <&0 & while kill -0 $!; do sleep 0.01; done; exit 0`
+		p, pid := listen(t, false, c.env, append(c.argv, "bash", "-c", script, "-")...)
 		send(t, pid, 40)
 		equal(t, strings.Join(append(c.env, c.argv...), " "), p.Line(t) == "40", c.group)
 		p.In.Close()

@@ -112,6 +112,40 @@ func TestAsAJobOfAShell(t *testing.T) {
 	})
 }
 
+// The reader stands for a pager. It and the command take turns at the terminal.
+func TestRestOfAPipelineGetsTheTerminal(t *testing.T) {
+	eachTerminalMode(t, func(t *testing.T, flags string) {
+		dir := testrig.Dir(t)
+		testrig.Write(t, dir+"/command", `echo started; read x <turn; read x; echo "command $x"`, 0o644)
+		testrig.Write(t, dir+"/pager", `read x; echo "$x"; read x </dev/tty; echo "pager $x"; echo >turn; cat; read x </dev/tty; echo "end $x"`, 0o644)
+		s := onTerminal(t, testrig.Command(t, append(withSecret(), "PS1=prompt> ", "HISTFILE="), "bash", "--norc"))
+		s.typeAnd("", "prompt> ")
+		s.typeAnd("cd "+dir+"; mkfifo turn; "+testrig.Entry(t)+" "+flags+" sh command | sh pager\n", "started")
+		s.typeAnd("one\n", "pager one")
+		s.typeAnd("two\n", "command two")
+		s.typeAnd("three\n", "end three")
+		equal(t, "the job stopped", strings.Contains(s.all(), "Stopped"), false)
+	})
+}
+
+// A shell that loses its terminal while it waits at the prompt logs out.
+func TestTerminalIsNotTakenFromTheUsersShell(t *testing.T) {
+	dir := testrig.Dir(t)
+	testrig.Write(t, dir+"/script", `mkfifo up end; "$@" sh -c 'echo >up; read x <end' & echo $! >pid; read x <up`, 0o644)
+	s := onTerminal(t, testrig.Command(t, []string{"PS1=prompt> ", "HISTFILE="}, "bash", "--norc"))
+	s.typeAnd("", "prompt> ")
+	s.typeAnd("cd "+dir+"; sh script "+testrig.Entry(t)+"; echo back$?\n", "back0")
+	s.typeAnd("", "prompt> ")
+	pid, err := os.ReadFile(dir + "/pid")
+	testrig.Must(t, err)
+	testrig.Write(t, dir+"/end", "\n", 0o644)
+	testrig.Eventually(t, "entry to end", func() bool {
+		_, err := os.Readlink("/proc/" + strings.TrimSpace(string(pid)) + "/exe")
+		return err != nil
+	})
+	s.typeAnd("echo alive$?\n", "alive0")
+}
+
 func TestCtrlZCannotHangAContainer(t *testing.T) {
 	eachTerminalMode(t, func(t *testing.T, flags string) {
 		argv := testrig.AsPID1(t, "setsid", "--ctty", testrig.Entry(t), flags, "sh", "-c", "echo go; exec cat")
