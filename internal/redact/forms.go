@@ -141,7 +141,7 @@ func (f *former) addPercent(value string) {
 	}
 }
 
-// addQuoted adds what stands between the quotes of a JSON or shell string.
+// addQuoted adds what stands between the quotes of a JSON, Python or shell string.
 func (f *former) addQuoted(value string) {
 	for _, style := range []jsonStyle{
 		{hex: lowerHex}, // JavaScript, jq
@@ -153,11 +153,31 @@ func (f *former) addQuoted(value string) {
 	} {
 		f.addNew(style.escape(f.room(len(value)), value))
 	}
+	for _, base := range [...]int{0, 16, 8} { // a Python or JavaScript string; Python's bytes; bash's $'...'
+		f.addNew(escapeSingle(f.room(len(value)), value, base))
+	}
 	exported := value
 	for _, c := range []string{`\`, `"`, "$", "`"} {
 		exported = strings.ReplaceAll(exported, c, `\`+c)
 	}
 	f.all = append(f.all, exported, strings.ReplaceAll(value, "'", `'\''`)) // export -p, and set -x
+}
+
+// escapeSingle writes value for single quotes. With a base, bytes that are not printable ASCII become numbers.
+func escapeSingle(text []byte, value string, base int) []byte {
+	for _, c := range []byte(value) {
+		switch short := strings.IndexByte("'\\\n\r\t", c); {
+		case short >= 0:
+			text = append(text, '\\', `'\nrt`[short])
+		case base == 0 || ' ' <= c && c <= '~':
+			text = append(text, c)
+		case base == 16:
+			text = append(text, '\\', 'x', lowerHex[c>>4], lowerHex[c&15])
+		default:
+			text = append(text, '\\', '0'+c>>6, '0'+c>>3&7, '0'+c&7)
+		}
+	}
+	return text
 }
 
 // jsonStyle is what a JSON encoder escapes beyond what it must.

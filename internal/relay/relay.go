@@ -21,6 +21,8 @@ import (
 type Relay struct {
 	// Shared says that some child writes to stdout or stderr past the relay.
 	Shared bool
+	// Dropped is told of the first write to stdout, and to stderr, that fails for another cause than a closed reader.
+	Dropped func(error)
 
 	loop           *loop.Loop
 	stdout, stderr *sink // the same if they are one file

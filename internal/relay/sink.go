@@ -29,6 +29,7 @@ type sink struct {
 	buffer      []byte
 	unsent      []byte // nothing is read while this waits
 	broken      bool   // the reader has gone
+	dropping    bool   // a write has failed in another way
 	finishing   bool
 }
 
@@ -171,6 +172,10 @@ func (s *sink) remove(src *source) {
 func (s *sink) send(data []byte) {
 	rest, stalled, err := s.write(data)
 	s.broken = s.broken || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)
+	if err != nil && !s.broken && !s.dropping {
+		s.dropping = true
+		s.relay.Dropped(err)
+	}
 	l := s.relay.loop
 	switch {
 	case stalled && s.unsent == nil:

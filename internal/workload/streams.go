@@ -31,6 +31,7 @@ func (h *Host) openRelay() {
 		return
 	}
 	h.relay = relay.New(h.Reaper.Loop)
+	h.relay.Dropped = func(err error) { h.Log.Warnf("output is being lost: %v", err) }
 	h.relay.Shared = len(h.workloads) > 1 &&
 		slices.ContainsFunc(h.workloads, func(w *Workload) bool { stdout, _ := w.masked(); return !stdout })
 	h.updateMasks()

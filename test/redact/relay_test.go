@@ -145,6 +145,31 @@ func TestClosedReaderGivesSIGPIPE(t *testing.T) {
 	}
 }
 
+func TestAFullDiskIsReportedOnce(t *testing.T) {
+	env, argv := granted(t, testrig.Canary(), "--redact", "all", "head", "-c", "1000000", "/dev/zero")
+	r := testrig.Run(t, testrig.Command(t, env, append([]string{"sh", "-c", `"$@" >/dev/full`, "-"}, argv...)...))
+	if strings.Count(r.Stderr, "output is being lost: no space left") != 1 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestDebugDumpsAreMasked(t *testing.T) {
+	testrig.Need(t, "python3", "node")
+	canary := testrig.Canary()
+	for _, odd := range []string{`'"`, `"\`, "é'\"", "é\\\t"} {
+		for _, dump := range []string{
+			`python3 -c 'import os; print(repr(os.environ["API_TOKEN"]), os.environb[b"API_TOKEN"])'`,
+			`node -e 'console.log([process.env.API_TOKEN])'`,
+			`LC_ALL=C bash -c 'export -p' | grep API_TOKEN=`,
+		} {
+			env, argv := granted(t, canary+odd+"end", "--redact", "all", "sh", "-c", dump)
+			if got := testrig.Run(t, testrig.Command(t, env, argv...)).OK(t); strings.Contains(got, canary) || !strings.Contains(got, label) {
+				t.Errorf("%s printed %s", dump, got)
+			}
+		}
+	}
+}
+
 func TestHolderOfThePipeDoesNotHangTheExit(t *testing.T) {
 	p := spawn(t, testrig.Canary(), `echo $$; read; echo last`)
 	held, err := os.OpenFile("/proc/"+p.Line(t)+"/fd/1", os.O_WRONLY, 0) // by a process that entry cannot end
