@@ -145,7 +145,7 @@ func (c *Console) passKeys() {
 	modes, err := unix.IoctlGetTermios(c.Slave, unix.TCGETS)
 	if err == nil && modes.Lflag&unix.ISIG != 0 && modes.Cc[unix.VSUSP] != 0 && bytes.IndexByte(keys[:n], modes.Cc[unix.VSUSP]) >= 0 {
 		if group, err := unix.IoctlGetUint32(c.master, unix.TIOCGPGRP); err == nil && int(group) == c.Leader && !ignoresStop(c.Leader) {
-			_ = unix.Kill(-c.Leader, unix.SIGSTOP)
+			_ = reaper.Kill(-c.Leader, unix.SIGSTOP)
 		}
 	}
 }
@@ -160,7 +160,6 @@ func (c *Console) showEcho() {
 
 // ignoresStop reports whether a process ignores TSTP, as a shell at its prompt does.
 func ignoresStop(pid int) bool {
-	_, rest, _ := bytes.Cut(proctree.Read(pid, "status"), []byte("SigIgn:\t"))
-	mask, err := strconv.ParseUint(string(rest[:min(len(rest), 16)]), 16, 64)
+	mask, err := strconv.ParseUint(proctree.Status(pid, "SigIgn"), 16, 64)
 	return err != nil || mask&(1<<(unix.SIGTSTP-1)) != 0
 }

@@ -29,7 +29,7 @@ func (s *supervisor) signalled(got reaper.Signal) {
 	case signal == 0:
 		return
 	case s.commandRun != nil:
-		s.commandRun.Signal(signal, s.Settings.Group)
+		s.commandRun.Signal(signal, s.Settings.Group || got.FromKernel) // a terminal signals a whole job
 		if s.Settings.Verbosity > 1 {
 			s.Log.Warnf("passed signal %d to the command", signal)
 		}

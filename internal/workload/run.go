@@ -132,8 +132,8 @@ func (r *Run) note(found secret.Named) {
 // Signal sends a signal to the process, or to its group.
 func (r *Run) Signal(signal unix.Signal, group bool) {
 	// The process may have left the group that it led.
-	if !group || unix.Kill(-r.Pid, signal) != nil {
-		_ = unix.Kill(r.Pid, signal)
+	if !group || reaper.Kill(-r.Pid, signal) != nil {
+		_ = reaper.Kill(r.Pid, signal)
 	}
 }
 

@@ -57,6 +57,13 @@ func TestEverySignalReachesTheCommandOnce(t *testing.T) {
 	}
 }
 
+func TestSignalsReachAnotherUserWithoutCapKill(t *testing.T) {
+	for _, flag := range []string{"-c", "-g"} {
+		p, pid := listen(t, true, withSecret(), withoutCapKill(t, testrig.Entry(t), flag, "--user", "nobody", "--")...)
+		expectEach(t, p, pid)
+	}
+}
+
 func TestBurstIsNotMerged(t *testing.T) {
 	p, pid := listen(t, false, nil, testrig.Entry(t))
 	for range 5000 {

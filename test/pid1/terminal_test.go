@@ -128,6 +128,17 @@ func TestRestOfAPipelineGetsTheTerminal(t *testing.T) {
 	})
 }
 
+func TestCtrlCReachesTheCommandsGroupWhileAPagerHasTheTerminal(t *testing.T) {
+	dir := testrig.Dir(t)
+	testrig.Write(t, dir+"/command", `trap : INT; sh -c 'echo started; exec sleep 1000'; echo code$?`, 0o644)
+	testrig.Write(t, dir+"/pager", `trap '' INT; read x; echo "$x"; read x </dev/tty; echo "pager $x"; cat`, 0o644)
+	s := onTerminal(t, testrig.Command(t, []string{"PS1=prompt> ", "HISTFILE="}, "bash", "--norc"))
+	s.typeAnd("", "prompt> ")
+	s.typeAnd("cd "+dir+"; "+testrig.Entry(t)+" sh command | sh pager\n", "started")
+	s.typeAnd("one\n", "pager one")
+	s.typeAnd("\x03", "code130")
+}
+
 // A shell that loses its terminal while it waits at the prompt logs out.
 func TestTerminalIsNotTakenFromTheUsersShell(t *testing.T) {
 	dir := testrig.Dir(t)
