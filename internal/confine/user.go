@@ -114,12 +114,11 @@ func (u User) LendStreams() (undo func()) {
 			continue
 		}
 		var where unix.Statfs_t
-		_, notTerminal := unix.IoctlGetTermios(fd, unix.TCGETS)
 		switch {
 		case sysio.Is(&stat, unix.S_IFIFO) && unix.Fstatfs(fd, &where) == nil && where.Type == unix.PIPEFS_MAGIC:
 			// A pipe has no name, so this opens it to its holders alone, whoever they are.
 			_ = unix.Fchmod(fd, stat.Mode|[...]uint32{0o044, 0o022, 0o022}[fd])
-		case sysio.Is(&stat, unix.S_IFIFO) || notTerminal == nil:
+		case sysio.Is(&stat, unix.S_IFIFO) || sysio.IsTerminal(fd):
 			if held, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3); err == nil && unix.Fchown(fd, u.UID, -1) == nil {
 				lent = append(lent, func() { _ = unix.Fchown(held, int(stat.Uid), -1) })
 			}

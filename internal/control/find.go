@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 
@@ -60,20 +59,10 @@ func otherInits(fromOutside bool) []int {
 	pids := slices.DeleteFunc(proctree.All(), func(pid int) bool { return pid == 1 || pid == self })
 	started := make(map[int]uint64, len(pids))
 	for _, pid := range pids {
-		started[pid] = startTime(proctree.Read(pid, "stat"))
+		started[pid] = proctree.Started(pid)
 	}
 	slices.SortStableFunc(pids, func(a, b int) int { return cmp.Compare(started[a], started[b]) })
 	return pids
-}
-
-// startTime returns the 22nd field of /proc/PID/stat. The second, the name, may hold anything.
-func startTime(stat []byte) uint64 {
-	if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) >= 20 {
-		if ticks, err := strconv.ParseUint(string(fields[19]), 10, 64); err == nil {
-			return ticks
-		}
-	}
-	return math.MaxUint64
 }
 
 // reach connects to the init with a pid, if that process is one.

@@ -11,11 +11,13 @@ import (
 	"errors"
 	"unsafe"
 
+	"entry/internal/policy"
+
 	"golang.org/x/sys/unix"
 )
 
 // TicketVar is the variable that holds a process's ticket.
-const TicketVar = "ENTRY_TICKET"
+const TicketVar = policy.Ticket
 
 // NewTicket returns a new ticket.
 func NewTicket() (string, error) {

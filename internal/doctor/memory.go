@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/policy"
+	"entry/internal/procenv"
 	"entry/internal/proctree"
 	"entry/internal/sysio"
 )
@@ -37,7 +38,7 @@ func (e *exam) initMemory() {
 		}
 		memory := make([]byte, min(end-start, mostMemory))
 		n, _ := unix.Pread(fd, memory, end-int64(len(memory)))
-		found = append(found, slices.DeleteFunc(parseBlock(memory[:max(n, 0)]), func(v policy.Var) bool { return !looksExported(v) })...)
+		found = append(found, slices.DeleteFunc(procenv.Parse(memory[:max(n, 0)]), func(v policy.Var) bool { return !looksExported(v) })...)
 	}
 	if names := e.secretsIn(found, false); len(names) > 0 {
 		e.find(Memory, place, "", names...)

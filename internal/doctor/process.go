@@ -11,6 +11,7 @@ import (
 	"entry/internal/config"
 	"entry/internal/notice"
 	"entry/internal/policy"
+	"entry/internal/procenv"
 	"entry/internal/proctree"
 	"entry/internal/sysio"
 )
@@ -52,7 +53,7 @@ func (e *exam) environ(pid int, isCaller bool) {
 		}
 		return
 	}
-	env := parseBlock(block)
+	env := procenv.Parse(block)
 	check := SiblingEnviron
 	switch {
 	case outer:
@@ -125,15 +126,6 @@ func (e *exam) zombies(pids []int) {
 func isZombie(pid int) bool {
 	status := proctree.Read(pid, "status")
 	return bytes.Contains(status, []byte("\nState:\tZ")) && bytes.Contains(status, []byte("\nThreads:\t1\n"))
-}
-
-func parseBlock(block []byte) (env []policy.Var) {
-	for pair := range strings.SplitSeq(string(block), "\x00") {
-		if name, value, ok := strings.Cut(pair, "="); ok {
-			env = append(env, policy.Var{Name: name, Value: value})
-		}
-	}
-	return env
 }
 
 func procPath(pid int, file string) string { return fmt.Sprintf("/proc/%d/%s", pid, file) }

@@ -49,7 +49,7 @@ func (c Command) Start() (pid int, err error) {
 		plan, release, err := c.plan(true)
 		defer release()
 		if err != nil {
-			closeAll([]int{r, report})
+			sysio.CloseAll([]int{r, report})
 			return nil, nil, err
 		}
 		var errnos []byte
@@ -103,7 +103,7 @@ func (c Command) orAsScript(attempt func(Command) (*Plan, []byte, error)) error 
 func (c Command) plan(child bool) (p *Plan, release func(), err error) {
 	p = &Plan{calls: make([]call, 0, 32), names: make([]string, 0, 32)}
 	var opened []int
-	release = func() { closeAll(opened) }
+	release = func() { sysio.CloseAll(opened) }
 	switch {
 	case c.Session:
 		p.Must("start a session", unix.SYS_SETSID)
@@ -158,11 +158,5 @@ func (c Command) clearOfTargets(fd int) (int, error) {
 		}
 		unix.Close(dup)
 		lowest = dup + 1
-	}
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		unix.Close(fd)
 	}
 }

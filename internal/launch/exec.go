@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	shell       = "/bin/sh"
-	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	shell = "/bin/sh"
+
+	// DefaultPath is the PATH of a process that has none.
+	DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 	// keepSearching holds the errors after which execvp(3) tries the next folder.
 	keepSearching = 1<<unix.ENOENT | 1<<unix.ENOTDIR | 1<<unix.EACCES | 1<<unix.ELOOP | 1<<unix.ENAMETOOLONG
@@ -43,7 +45,7 @@ func (c Command) candidates() []string {
 // SearchPath returns the folders that a value of PATH names.
 func SearchPath(path string) []string {
 	if path == "" {
-		path = defaultPath
+		path = DefaultPath
 	}
 	dirs := strings.Split(path, ":")
 	for i, dir := range dirs {

@@ -41,20 +41,25 @@ func block() ([]byte, error) {
 }
 
 // Read returns the variables that the process started with, in order and with
-// any duplicates. An entry with no name is no variable and is left out.
+// any duplicates.
 func Read() ([]policy.Var, error) {
 	memory, err := block()
 	if err != nil {
 		return nil, err
 	}
-	text := string(memory)
+	return Parse(memory), nil
+}
+
+// Parse returns the variables in an environment block. An entry with no name is no variable and is left out.
+func Parse(block []byte) []policy.Var {
+	text := string(block)
 	env := make([]policy.Var, 0, strings.Count(text, "\x00"))
 	for entry := range strings.SplitSeq(text, "\x00") {
 		if name, value, ok := strings.Cut(entry, "="); ok && name != "" {
 			env = append(env, policy.Var{Name: name, Value: value})
 		}
 	}
-	return env, nil
+	return env
 }
 
 // Seal overwrites the block and makes the process not dumpable, which closes

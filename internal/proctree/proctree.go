@@ -3,6 +3,7 @@ package proctree
 
 import (
 	"bytes"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -48,14 +49,30 @@ func Status(pid int, key string) string {
 
 // Parent returns the parent of a process. It is 0 if that is outside the PID namespace, or unknown.
 func Parent(pid int) int {
-	stat := Read(pid, "stat")
-	// The name may hold anything, so the fields count from its end: ") STATE PARENT ...".
-	fields := bytes.SplitN(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" "), 4)
-	if len(fields) < 4 {
-		return 0
-	}
-	parent, _ := strconv.Atoi(string(fields[2]))
+	parent, _ := strconv.Atoi(statField(pid, 4))
 	return parent
+}
+
+// Started returns when a process started, in ticks since boot. One that has gone counts as the youngest.
+func Started(pid int) uint64 {
+	ticks, err := strconv.ParseUint(statField(pid, 22), 10, 64)
+	if err != nil {
+		return math.MaxUint64
+	}
+	return ticks
+}
+
+// statField returns a field of a process's stat, numbered as in proc(5), or "".
+func statField(pid, number int) string {
+	stat := Read(pid, "stat")
+	// The second field, the name, may hold anything, so the others count from its end.
+	at := 2
+	for field := range bytes.FieldsSeq(stat[bytes.LastIndexByte(stat, ')')+1:]) {
+		if at++; at == number {
+			return string(field)
+		}
+	}
+	return ""
 }
 
 // Descendants returns all that descend from a process, but for some and what descends from those.

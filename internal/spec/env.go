@@ -10,10 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"entry/internal/launch"
 	"entry/internal/policy"
 )
-
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // unmistakable is the length from which a copy of a secret's value is no coincidence.
 const unmistakable = 16
@@ -53,7 +52,7 @@ func Env(p policy.Policy, from Sources) (env, withheld []string, err error) {
 	merge(firstOfEach(from.Host), true)
 	merge(from.Extra, false)
 	if _, ok := index["PATH"]; !ok {
-		vars = slices.Insert(vars, 0, policy.Var{Name: "PATH", Value: defaultPath})
+		vars = slices.Insert(vars, 0, policy.Var{Name: "PATH", Value: launch.DefaultPath})
 	}
 	// Variables from different sources may make a credential together, or one may copy another.
 	for i, verdict := range p.JudgeAll(vars) {

@@ -13,6 +13,7 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"entry/internal/credpath/credfile"
+	"entry/internal/launch"
 	"entry/internal/policy"
 )
 
@@ -22,7 +23,7 @@ func TestEnvOrder(t *testing.T) {
 		Host:  Vars([]string{"C=host", "B=host", "B=shadowed", "SDK=/home/u/sdk", "BASE=/api", "PATH=/x", "HOME=/x", "ENTRY_X=1"}),
 		Extra: Vars([]string{"D=1", "C=flag", "HOME=/h"}),
 	})
-	if want := []string{"PATH=" + defaultPath, "A=image2", "SDK=/opt/sdk", "B=host", "C=flag", "BASE=/api", "D=1", "HOME=/h"}; err != nil || !slices.Equal(env, want) {
+	if want := []string{"PATH=" + launch.DefaultPath, "A=image2", "SDK=/opt/sdk", "B=host", "C=flag", "BASE=/api", "D=1", "HOME=/h"}; err != nil || !slices.Equal(env, want) {
 		t.Errorf("got %q, %v", env, err)
 	}
 }

@@ -90,7 +90,7 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 		cell.Apply(p)
 	}
 	opened, err := w.addStreams(&c, check)
-	defer closeAll(opened)
+	defer sysio.CloseAll(opened)
 	if err != nil {
 		return nil, err
 	}
@@ -113,14 +113,8 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 // inherited, so that their other ends see the command close them.
 func (h *Host) ReleaseInherited() {
 	sysio.Release(unix.Stdin)
-	closeAll(h.inherited())
+	sysio.CloseAll(h.inherited())
 	h.inherited = func() []int { return nil }
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
 }
 
 // note keeps a value that the process could read masked, after the store has forgotten it.
