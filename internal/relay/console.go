@@ -60,17 +60,17 @@ type Console struct {
 }
 
 // NewConsole returns a console whose output goes to stdout.
-func (r *Relay) NewConsole(l *loop.Loop, real *reaper.Terminal) (*Console, error) {
-	modes, err := unix.IoctlGetTermios(real.FD, unix.TCGETS)
+func (r *Relay) NewConsole(l *loop.Loop, outer *reaper.Terminal) (*Console, error) {
+	modes, err := unix.IoctlGetTermios(outer.FD, unix.TCGETS)
 	if err != nil {
 		return nil, err
 	}
-	master, slave, err := openTerminal(real.FD, modes)
+	master, slave, err := openTerminal(outer.FD, modes)
 	if err != nil {
 		return nil, err
 	}
 	// The sink closes its descriptor when it sees fit, so the keys get another.
-	c := &Console{Slave: slave, real: real, loop: l}
+	c := &Console{Slave: slave, real: outer, loop: l}
 	if c.master, err = unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 3); err != nil {
 		return nil, err
 	}

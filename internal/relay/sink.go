@@ -151,7 +151,11 @@ func (s *sink) pump(src *source) bool {
 		s.buffer = make([]byte, busyBuffer)
 	case n >= 64<<10 && !src.grown:
 		src.grown = true
-		_, _ = unix.FcntlInt(uintptr(src.fd), unix.F_SETPIPE_SZ, busyPipe)
+		for _, fd := range [...]int{src.fd, s.outlet.FD} { // else each write of the buffer would stall halfway
+			if size, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0); err == nil && size < busyPipe {
+				_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, busyPipe)
+			}
+		}
 	case src.idle != nil:
 		src.idle()
 	}
