@@ -51,7 +51,7 @@ func open(t *testing.T, env []string, flags ...string) *session {
 	output, err := s.cmd.StdoutPipe()
 	testrig.Must(t, err)
 	testrig.Must(t, s.cmd.Start())
-	t.Cleanup(func() { s.input.Close(); _ = s.cmd.Wait() })
+	t.Cleanup(func() { s.input.Close(); _ = s.cmd.Wait(); wantNo(t, readFile(t, s.logFile), raceReport) })
 	for lines := bufio.NewScanner(output); lines.Scan() && lines.Text() != ""; {
 		name, value, _ := strings.Cut(lines.Text(), "=")
 		s.env[name] = value
@@ -259,6 +259,9 @@ func listenInside(t *testing.T, pid int) net.Listener {
 }
 
 func TestAsPID1InAScratchImage(t *testing.T) {
+	if testrig.Race() {
+		t.Skip("the race detector needs a C library, which a scratch image lacks")
+	}
 	engine, key, root := testrig.Docker(t), testrig.Canary(), testrig.Dir(t)
 	m := unstartedMock(t, true, demand(key))
 	m.Listener.Close()

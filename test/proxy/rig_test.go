@@ -35,6 +35,9 @@ const warmUp = "/v1/warm-up"
 
 const label = "[redacted KEY]"
 
+// raceReport is what a binary that was built with the race detector writes to its log.
+const raceReport = "DATA RACE"
+
 // mockName is in a mock's certificate, beside 127.0.0.1. No DNS server knows it.
 const mockName = "upstream.invalid"
 
@@ -137,7 +140,7 @@ func start(t *testing.T, env []string, grants ...route.Grant) *daemon {
 	}
 	d.cmd.ExtraFiles, d.cmd.Stderr = []*os.File{socket, reader}, stderr
 	testrig.Must(t, d.cmd.Start())
-	t.Cleanup(func() { writer.Close(); _ = d.cmd.Wait() })
+	t.Cleanup(func() { writer.Close(); _ = d.cmd.Wait(); wantNo(t, d.log(t), raceReport) })
 	for _, g := range grants {
 		d.keys[g.Name] = testrig.Canary()
 	}

@@ -71,32 +71,31 @@ func TestAStreamThatBreaksIsNotPassedOffAsWhole(t *testing.T) {
 	})
 }
 
-// peakMB returns the most memory that the proxy has had resident.
-func (d *daemon) peakMB(t *testing.T) int {
+// wantPeakUnder checks the most memory that the proxy has had resident. The race detector takes several times that.
+func (d *daemon) wantPeakUnder(t *testing.T, megabytes int) {
 	t.Helper()
-	_, line, _ := strings.Cut(readFile(t, fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid)), "VmHWM:")
-	var kilobytes int
-	_, err := fmt.Sscan(line, &kilobytes)
-	testrig.Must(t, err)
-	t.Logf("peak memory: %d MB", kilobytes>>10)
-	return kilobytes >> 10
+	if peak := testrig.StatusNumber(t, d.cmd.Process.Pid, "VmHWM") >> 10; peak >= megabytes && !testrig.Race() {
+		t.Errorf("the proxy took %d MB", peak)
+	}
 }
 
 func TestAGigabyteEachWayInConstantMemory(t *testing.T) {
+	size := int64(1 << 30)
+	if testrig.Race() {
+		size = 32 << 20
+	}
 	bothProtocols(t, func(t *testing.T, http2 bool) {
 		d, _ := front(t, http2, func(w http.ResponseWriter, r *http.Request) {
 			_ = http.NewResponseController(w).EnableFullDuplex()
 			_, _ = io.Copy(w, r.Body)
 		})
 		sent, received := sha256.New(), sha256.New()
-		upload := io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{}), 1<<30), sent)
+		upload := io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{}), size), sent)
 		n, err := io.Copy(received, d.open(t, "POST", "/v1/x", upload).Body)
-		if err != nil || n != 1<<30 || string(sent.Sum(nil)) != string(received.Sum(nil)) {
+		if err != nil || n != size || string(sent.Sum(nil)) != string(received.Sum(nil)) {
 			t.Errorf("%d bytes came back, changed or with the error %v", n, err)
 		}
-		if d.peakMB(t) > 64 {
-			t.Error("memory grew with the body")
-		}
+		d.wantPeakUnder(t, 64)
 	})
 }
 
@@ -121,9 +120,7 @@ func TestAThousandStreams(t *testing.T) {
 		for _, body := range bodies {
 			expect(t, body, strings.Repeat(event, events))
 		}
-		if d.peakMB(t) >= 100 {
-			t.Error("that is over 100 MB")
-		}
+		d.wantPeakUnder(t, 100)
 	})
 }
 
