@@ -2,8 +2,14 @@ package bench
 
 import (
 	"bufio"
+	"encoding/pem"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,13 +27,13 @@ func freeAddress(b *testing.B) string {
 }
 
 // startNginx serves the http block config, which listens on address, until the benchmark ends.
-func startNginx(b *testing.B, workers, address, config string) {
+func startNginx(b *testing.B, workers, address, config string) (pid int) {
 	dir := testrig.Dir(b)
 	var temporary strings.Builder
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		fmt.Fprintf(&temporary, "%s_temp_path %s;", kind, dir)
 	}
-	file := testrig.Write(b, dir+"/nginx.conf", fmt.Sprintf(`daemon off; pid %s/pid; worker_processes %s; events {}
+	file := testrig.Write(b, dir+"/nginx.conf", fmt.Sprintf(`daemon off; pid %s/pid; worker_processes %s; events { worker_connections 4096; }
 		http { access_log off; keepalive_requests 1000000000; %s %s }`, dir, workers, &temporary, config), 0o644)
 	cmd := testrig.Command(b, nil, "nginx", "-e", "stderr", "-c", file)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // KILL would leave the workers
@@ -37,12 +43,13 @@ func startNginx(b *testing.B, workers, address, config string) {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
+	return cmd.Process.Pid
 }
 
 // endpoint is where wrk sends its requests, and with which key.
 type endpoint struct{ url, key string }
 
-func startEntryProxy(b *testing.B, upstream endpoint, certFile string) (e endpoint) {
+func startEntryProxy(b *testing.B, upstream endpoint, certFile string) (e endpoint, pid int) {
 	testrig.Build(b, "cmd/entry-proxy")
 	cmd := testrig.Command(b, []string{"OPENAI_API_KEY=" + upstream.key, "OPENAI_BASE_URL=" + upstream.url, "SSL_CERT_FILE=" + certFile},
 		testrig.Entry(b), "--grant", "OPENAI_API_KEY:proxy", "--", "sh", "-c", "echo $OPENAI_BASE_URL $OPENAI_API_KEY; exec sleep 3600")
@@ -53,7 +60,18 @@ func startEntryProxy(b *testing.B, upstream endpoint, certFile string) (e endpoi
 	b.Cleanup(func() { _ = cmd.Wait() })
 	_, err = fmt.Fscanln(bufio.NewReader(output), &e.url, &e.key)
 	testrig.Must(b, err)
-	return e
+	return e, testrig.ChildOf(b, cmd.Process.Pid) // the proxy starts before the command
+}
+
+// startNginxProxy is startEntryProxy's peer. pid is that of the first worker.
+func startNginxProxy(b *testing.B, upstream endpoint, workers, directives string) (e endpoint, pid int) {
+	u, err := url.Parse(upstream.url)
+	testrig.Must(b, err)
+	front := freeAddress(b)
+	master := startNginx(b, workers, front, fmt.Sprintf(`upstream api { server %s; keepalive 256; keepalive_requests 1000000000; }
+		server { listen %s; location / { proxy_pass %s://api; proxy_http_version 1.1; %s
+		proxy_set_header Connection ""; proxy_set_header Authorization "Bearer %s"; } }`, u.Host, front, u.Scheme, directives, upstream.key))
+	return endpoint{"http://" + front + u.Path, "none"}, testrig.ChildOf(b, master)
 }
 
 // load runs wrk for two seconds, and returns the requests a second and the median latency.
@@ -83,15 +101,14 @@ func BenchmarkProxy(b *testing.B) {
 	// nginx as a proxy speaks HTTP/1.1 in each case.
 	for _, kind := range []struct{ name, scheme, listen string }{{"https-h2", "https", "ssl http2"}, {"https", "https", "ssl"}, {"http", "http", ""}} {
 		b.Run(kind.name, func(b *testing.B) {
-			back, front := freeAddress(b), freeAddress(b)
+			back := freeAddress(b)
 			startNginx(b, "1", back, fmt.Sprintf(`server { listen %s %s; ssl_certificate %s; ssl_certificate_key %s;
 				if ($http_authorization != "Bearer %s") { return 401; } return 200 %s; }`,
 				back, kind.listen, certFile, keyFile, key, strings.Repeat("x", 500)))
-			startNginx(b, "auto", front, fmt.Sprintf(`upstream api { server %s; keepalive 256; keepalive_requests 1000000000; }
-				server { listen %s; location / { proxy_pass %s://api; proxy_http_version 1.1;
-				proxy_set_header Connection ""; proxy_set_header Authorization "Bearer %s"; } }`, back, front, kind.scheme, key))
 			direct := endpoint{kind.scheme + "://" + back + "/v1", key}
-			proxies := map[string]endpoint{"entry": startEntryProxy(b, direct, certFile), "nginx": {"http://" + front + "/v1", "none"}}
+			proxies := map[string]endpoint{}
+			proxies["entry"], _ = startEntryProxy(b, direct, certFile)
+			proxies["nginx"], _ = startNginxProxy(b, direct, "auto", "")
 
 			rates, added := map[string][]float64{}, map[string][]time.Duration{}
 			for b.Loop() {
@@ -109,6 +126,83 @@ func BenchmarkProxy(b *testing.B) {
 				b.ReportMetric(middle(name), name+"-req/s")
 				b.ReportMetric(float64(median(added[name]).Microseconds()), name+"-added-us")
 			}
+		})
+	}
+}
+
+// post sends a body, and returns the answer's, which stays open until the benchmark ends.
+func (e endpoint) post(b *testing.B, body io.Reader) io.Reader {
+	request, err := http.NewRequestWithContext(b.Context(), http.MethodPost, e.url+"/x", body)
+	testrig.Must(b, err)
+	request.Header.Set("Authorization", "Bearer "+e.key)
+	response, err := new(http.Transport).RoundTrip(request)
+	testrig.Must(b, err)
+	b.Cleanup(func() { response.Body.Close() })
+	if response.StatusCode != http.StatusOK {
+		b.Fatal(response.Status)
+	}
+	return response.Body
+}
+
+// proxyPeaks reports the peak memory of each proxy, newly started, after a client's work with a TLS upstream.
+func proxyPeaks(b *testing.B, upstream http.HandlerFunc, work func(*testing.B, endpoint)) {
+	testrig.Need(b, "nginx")
+	for _, name := range []string{"entry-h2", "entry", "nginx"} {
+		b.Run(name, func(b *testing.B) {
+			server := httptest.NewUnstartedServer(upstream)
+			server.EnableHTTP2 = name == "entry-h2"
+			server.StartTLS()
+			b.Cleanup(server.Close)
+			cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+			direct, peak := endpoint{server.URL + "/v1", testrig.Canary()}, 0
+			for b.Loop() {
+				var proxy endpoint
+				var pid int
+				if name == "nginx" {
+					proxy, pid = startNginxProxy(b, direct, "1", "proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;")
+				} else {
+					proxy, pid = startEntryProxy(b, direct, testrig.Write(b, testrig.Dir(b)+"/ca.pem", string(cert), 0o644))
+				}
+				work(b, proxy)
+				peak = max(peak, testrig.StatusNumber(b, pid, "VmHWM"))
+			}
+			b.ReportMetric(float64(peak)/1024, "peak-MB")
+		})
+	}
+}
+
+// BenchmarkProxyStreams holds 1,000 event streams open, each after a prompt of 14 kB and 50 events.
+func BenchmarkProxyStreams(b *testing.B) {
+	const events = 50
+	event := "data: " + strings.Repeat("token ", 30) + "\n\n"
+	proxyPeaks(b, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.Header().Set("Content-Type", "text/event-stream")
+		for range events {
+			fmt.Fprint(w, event)
+			w.(http.Flusher).Flush()
+		}
+		<-r.Context().Done()
+	}, func(b *testing.B, proxy endpoint) {
+		for range 1000 {
+			_, err := io.CopyN(io.Discard, proxy.post(b, strings.NewReader(strings.Repeat("prompt ", 2000))), int64(events*len(event)))
+			testrig.Must(b, err)
+		}
+	})
+}
+
+// BenchmarkProxyBody sends a body up, and then one as large down.
+func BenchmarkProxyBody(b *testing.B) {
+	noise := func(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
+	for _, megabytes := range []int64{64, 1024} {
+		b.Run(fmt.Sprint(megabytes, "MB"), func(b *testing.B) {
+			proxyPeaks(b, func(w http.ResponseWriter, r *http.Request) {
+				size, _ := io.Copy(io.Discard, r.Body)
+				_, _ = io.Copy(w, noise(size))
+			}, func(b *testing.B, proxy endpoint) {
+				_, err := io.CopyN(io.Discard, proxy.post(b, noise(megabytes<<20)), megabytes<<20)
+				testrig.Must(b, err)
+			})
 		})
 	}
 }

@@ -18,19 +18,20 @@ import (
 
 // maskJob is a text, and the secrets to mask in it.
 type maskJob struct {
-	name     string
-	secrets  int
-	short    bool // two of the secrets are passwords of 6 and 8 bytes
-	nearMiss bool // the text is nothing but secrets with one byte wrong
+	name      string
+	secrets   int
+	megabytes int  // fewer where ripgrep would take minutes
+	short     bool // two of the secrets are passwords of 6 and 8 bytes
+	nearMiss  bool // the text is nothing but secrets with one byte wrong
 }
 
 var maskJobs = []maskJob{
-	{name: "20", secrets: 20},
-	{name: "200", secrets: 200},
-	{name: "20-with-short", secrets: 20, short: true},
-	{name: "2000", secrets: 2000},
-	{name: "200-near-misses", secrets: 200, nearMiss: true},
-	{name: "2000-near-misses", secrets: 2000, nearMiss: true},
+	{name: "20", secrets: 20, megabytes: 256},
+	{name: "200", secrets: 200, megabytes: 256},
+	{name: "20-with-short", secrets: 20, megabytes: 256, short: true},
+	{name: "2000", secrets: 2000, megabytes: 64},
+	{name: "200-near-misses", secrets: 200, megabytes: 32, nearMiss: true},
+	{name: "2000-near-misses", secrets: 2000, megabytes: 16, nearMiss: true},
 }
 
 func randomWord(r *rand.Rand, alphabet string, n int) string {
@@ -107,6 +108,14 @@ func (j maskJob) env() (env []string) {
 	return env
 }
 
+// maskers returns the two command lines that mask stdin to stdout.
+func maskers(b *testing.B) map[string][]string {
+	return map[string][]string{
+		"command": {testrig.Entry(b), "redact"},
+		"relay":   {testrig.Entry(b), "--redact", "all", "--grant", "S0_TOKEN", "--", "cat"},
+	}
+}
+
 // throughPipe returns a run of argv that reads file and writes to a pipe, which we empty.
 func throughPipe(b *testing.B, env []string, file string, masks bool, argv ...string) func() {
 	buffer := make([]byte, 1<<20)
@@ -130,24 +139,65 @@ func throughPipe(b *testing.B, env []string, file string, masks bool, argv ...st
 	}
 }
 
-// BenchmarkRedact times 256 MB from a file to a pipe. Under the init a cat feeds the
+// BenchmarkRedact times a log from a file to a pipe. Under the init a cat feeds the
 // relay, so a second cat in the relay's place is shown too.
 func BenchmarkRedact(b *testing.B) {
 	testrig.Need(b, "rg")
 	for _, job := range maskJobs {
 		b.Run(job.name, func(b *testing.B) {
-			dir, entry := testrig.Dir(b), testrig.Entry(b)
-			file := testrig.Write(b, dir+"/log", string(job.text(256<<20)), 0o644)
+			dir := testrig.Dir(b)
+			file := testrig.Write(b, dir+"/log", string(job.text(job.megabytes<<20)), 0o644)
 			patterns := testrig.Write(b, dir+"/patterns", strings.Join(job.values(), "\n"), 0o644)
 			cat := contender{"cat", throughPipe(b, nil, file, false, "cat")}
 			rg := contender{"rg", throughPipe(b, nil, file, true, "rg", "--passthru", "-F", "-f", patterns, "-r", "[redacted]")}
 			b.Run("command", func(b *testing.B) {
-				race(b, contender{"entry", throughPipe(b, job.env(), file, true, entry, "redact")}, cat, rg)
+				race(b, contender{"entry", throughPipe(b, job.env(), file, true, maskers(b)["command"]...)}, cat, rg)
 			})
 			b.Run("relay", func(b *testing.B) {
-				race(b, contender{"entry", throughPipe(b, job.env(), file, true, entry, "--redact", "all", "--grant", "S0_TOKEN", "--", "cat")},
+				race(b, contender{"entry", throughPipe(b, job.env(), file, true, maskers(b)["relay"]...)},
 					cat, contender{"cat|cat", throughPipe(b, nil, file, false, "sh", "-c", "cat | cat")}, rg)
 			})
+		})
+	}
+}
+
+// BenchmarkRedactGrowth shows that time is linear on the worst text: the ratio is at most 4.
+func BenchmarkRedactGrowth(b *testing.B) {
+	job := maskJob{secrets: 2000, nearMiss: true}
+	text := string(job.text(128 << 20))
+	size := func(megabytes int) contender {
+		file := testrig.Write(b, testrig.Dir(b)+"/log", text[:megabytes<<20], 0o644)
+		return contender{fmt.Sprint(megabytes, "MB"), throughPipe(b, job.env(), file, true, maskers(b)["command"]...)}
+	}
+	race(b, size(128), size(32))
+}
+
+// BenchmarkRedactMemory reports the peak memory after 16 MB and after 1 GB of a single line.
+func BenchmarkRedactMemory(b *testing.B) {
+	job := maskJob{secrets: 200}
+	piece := bytes.ReplaceAll(job.text(1 << 20)[:1<<20], []byte("\n"), []byte(" "))
+	for name, argv := range maskers(b) {
+		b.Run(name, func(b *testing.B) {
+			peaks := map[string]int{}
+			for b.Loop() {
+				cmd := testrig.Command(b, job.env(), argv...)
+				input, err := cmd.StdinPipe()
+				testrig.Must(b, err)
+				testrig.Must(b, cmd.Start())
+				for written := 1; written <= 1024; written++ {
+					_, err := input.Write(piece)
+					testrig.Must(b, err)
+					if written == 16 || written == 1024 {
+						peaks[fmt.Sprintf("peak-kB-at-%dMB", written)] = testrig.StatusNumber(b, cmd.Process.Pid, "VmHWM")
+					}
+				}
+				input.Close()
+				testrig.Must(b, cmd.Wait())
+			}
+			b.ReportMetric(0, "ns/op")
+			for unit, peak := range peaks {
+				b.ReportMetric(float64(peak), unit)
+			}
 		})
 	}
 }
@@ -171,7 +221,7 @@ func echoLine(b *testing.B, cmd *exec.Cmd) func() {
 
 // BenchmarkRelayLine times one short line through cat, with and without the relay.
 func BenchmarkRelayLine(b *testing.B) {
-	relayed := testrig.Command(b, maskJob{secrets: 20}.env(), testrig.Entry(b), "--redact", "all", "--grant", "S0_TOKEN", "--", "cat")
+	relayed := testrig.Command(b, maskJob{secrets: 20}.env(), maskers(b)["relay"]...)
 	race(b, contender{"entry", echoLine(b, relayed)}, contender{"cat", echoLine(b, testrig.Command(b, nil, "cat"))})
 }
 
@@ -189,7 +239,7 @@ func BenchmarkRedactEngine(b *testing.B) {
 }
 
 func BenchmarkRedactTables(b *testing.B) {
-	for _, count := range []int{1, 20, 200, 2000} {
+	for _, count := range []int{1, 20, 200, 2000, 100_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			secrets := maskJob{secrets: count}.named()
 			b.ReportAllocs()
