@@ -15,6 +15,7 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // for an image that has no CA certificates
 	"golang.org/x/sys/unix"
 
+	"entry/internal/notice"
 	"entry/internal/proxy"
 	"entry/internal/route"
 )
@@ -22,7 +23,7 @@ import (
 func main() {
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "entry-proxy:", err)
-		os.Exit(125)
+		os.Exit(notice.Failure)
 	}
 }
 

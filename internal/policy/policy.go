@@ -22,9 +22,6 @@ const (
 	Minimal  Mode = "minimal"
 )
 
-// Modes lists every mode.
-func Modes() []Mode { return []Mode{Filtered, Strict, Custom, Inherit, Minimal} }
-
 // Class is what a variable is to the policy.
 type Class uint8
 

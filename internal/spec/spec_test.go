@@ -40,7 +40,7 @@ func TestEnvProperties(t *testing.T) {
 		return vars
 	}
 	for range 500 {
-		p, from := policy.Policy{Mode: policy.Modes()[random.IntN(5)]}, Sources{source(), source(), source()}
+		p, from := policy.Policy{Mode: []policy.Mode{policy.Filtered, policy.Strict, policy.Custom, policy.Inherit, policy.Minimal}[random.IntN(5)]}, Sources{source(), source(), source()}
 		env, _, err := Env(p, from)
 		names := map[string]bool{}
 		for _, v := range Vars(env) {

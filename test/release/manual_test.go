@@ -34,7 +34,7 @@ func TestREADMECommandsInAClone(t *testing.T) {
 	s := newShell(t, clone(t))
 	readme := read(t, s.dir+"/README.md")
 	commands := blocks(readme, "sh")
-	if out := s.expect(commands[0], "PORT=80", "DATABASE_URL=postgres://app:example@db/app"); strings.Contains(out, "API_TOKEN") {
+	if out := s.expect(commands[0], "PORT=80", "DATABASE_URL=postgres://app:hunter2@db/app"); strings.Contains(out, "API_TOKEN") {
 		t.Errorf("the command got API_TOKEN:\n%s", out)
 	}
 	if !strings.Contains(read(t, s.dir+"/.ci/run"), "\n"+commands[1]) {
