@@ -83,10 +83,10 @@ func Flags(set *pflag.FlagSet, keys ...string) *Layer {
 			continue
 		}
 		flag := set.VarPF(&flagValue{layer: layer, setting: s}, s.flag(), s.short, s.help)
-		switch {
-		case s.shape == toggle:
+		switch s.shape {
+		case toggle:
 			flag.NoOptDefVal = "true"
-		case s.shape == counter:
+		case counter:
 			flag.NoOptDefVal = "+1"
 		}
 	}
@@ -156,10 +156,10 @@ func Variables(env []policy.Var) *Layer {
 			continue
 		}
 		items := []string{v.Value}
-		switch {
-		case s.shape == paths:
+		switch s.shape {
+		case paths:
 			items = strings.Split(v.Value, ",")
-		case s.shape == freeText:
+		case freeText:
 			items = strings.Split(v.Value, "\n")
 		}
 		for _, text := range items {

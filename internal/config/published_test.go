@@ -21,9 +21,9 @@ var update = flag.Bool("update", false, "rewrite the files that are made from th
 
 const schemaFile = "../../entry.schema.json"
 
-func current(t *testing.T, path string, make func(old string) string) {
+func current(t *testing.T, path string, render func(old string) string) {
 	old, _ := os.ReadFile(path)
-	if want := make(string(old)); *update {
+	if want := render(string(old)); *update {
 		testrig.Write(t, path, want, 0o644)
 	} else if want != string(old) {
 		t.Errorf("%s is out of date; run go test ./internal/config -update", path)

@@ -24,6 +24,9 @@ type Reaper struct {
 	OnOrphan func(pid int, status Status)
 	OnStop   func(pid int, by unix.Signal) // a started child has stopped
 
+	clearings []*clearing
+	nextClear *loop.Timer
+
 	signals  int // the pipe from the handler
 	children map[int]func(Status)
 	elders   []int           // children from before entry started, which are not its to end

@@ -13,9 +13,15 @@ import (
 
 // ReserveThreads starts now, before a child can use up the container's pids, each
 // thread that the runtime could want later: it aborts if it cannot have one.
-func ReserveThreads() {
+//
+// An init that will collect often gets a spare, since the runtime may want a thread
+// at the moment when another is on its way to sleep.
+func ReserveThreads(collectsOften bool) {
 	// The monitor, the loop, one asleep on the runtime's timers, and one to run the collector.
-	const want = 4
+	want := 4
+	if collectsOften {
+		want++
+	}
 	if have, _ := runtime.ThreadCreateProfile(nil); have >= want {
 		return
 	}

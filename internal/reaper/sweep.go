@@ -1,9 +1,9 @@
 package reaper
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -95,51 +95,89 @@ func (f Family) Mark(p *launch.Plan) {
 	p.Try(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_LOCKS, launch.Ref(p, &unix.Rlimit{Cur: uint64(f), Max: unix.RLIM_INFINITY}))
 }
 
-// leftovers returns the members of a family whose leader has ended, as targets for kill.
-func (r *Reaper) leftovers(f Family, group int) (targets []int) {
-	if Kill(-group, 0) == nil {
-		targets = append(targets, -group)
+// clearing is a family whose leader has ended, and whose other members are being ended.
+type clearing struct {
+	family  Family
+	group   int
+	grace   time.Duration
+	done    func()
+	started time.Time // when they got TERM
+}
+
+// familyOf returns the mark of a process.
+func familyOf(pid int) Family {
+	_, rest, _ := strings.Cut(string(proctree.Read(pid, "limits")), "Max file locks")
+	soft, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	mark, _ := strconv.ParseUint(soft, 10, 64)
+	return Family(mark)
+}
+
+// leftovers returns the members of each family that is being cleared, as targets for kill.
+func (r *Reaper) leftovers() map[Family][]int {
+	targets, groups := map[Family][]int{}, map[int]bool{}
+	for _, c := range r.clearings {
+		if targets[c.family], groups[c.group] = nil, true; unix.Kill(-c.group, 0) == nil {
+			targets[c.family] = []int{-c.group}
+		}
 	}
 	if !proctree.Usable() {
 		return targets
 	}
-	self, mark := unix.Getpid(), []byte(" "+strconv.FormatUint(uint64(f), 10)+" ")
+	self := unix.Getpid()
 	for _, pid := range proctree.All() {
-		if r.children[pid] != nil || pid == self || !bytes.Contains(proctree.Read(pid, "limits"), mark) {
+		// The group tells of most processes, and costs far less than their limits.
+		if group, _ := unix.Getpgid(pid); groups[group] || r.children[group] != nil || r.children[pid] != nil || pid == self {
+			continue
+		}
+		family := familyOf(pid)
+		if _, wanted := targets[family]; !wanted {
 			continue
 		}
 		// Another entry may use the same mark.
-		line := []int{pid}
-		for pid > 1 && pid != self && len(line) < 4096 {
-			pid = proctree.Parent(pid)
-			line = append(line, pid)
+		ancestor := pid
+		for depth := 0; ancestor > 1 && ancestor != self && depth < 4096; depth++ {
+			ancestor = proctree.Parent(ancestor)
 		}
-		if pgid, _ := unix.Getpgid(line[0]); slices.Contains(line, self) && pgid != group {
-			targets = append(targets, line[0])
+		if ancestor == self {
+			targets[family] = append(targets[family], pid)
 		}
 	}
 	return targets
 }
 
 // Clear ends what a child left behind, by TERM and after grace by KILL, and then calls done.
+// Children that end together share each search of /proc.
 func (r *Reaper) Clear(f Family, group int, grace time.Duration, done func()) {
-	start, targets := time.Now(), r.leftovers(f, group)
-	terminate(targets)
-	var check func()
-	check = func() {
-		waited := time.Since(start)
-		if len(targets) == 0 || waited > grace+killPatience {
-			done()
-			return
-		}
-		if waited >= grace {
-			kill(targets, unix.SIGKILL)
-		}
-		// They need not be children of ours, so no event tells of their end.
-		r.After(min(waited/4+time.Millisecond, 100*time.Millisecond), func() {
-			targets = r.leftovers(f, group)
-			check()
-		})
+	if n := len(r.clearings); n == 0 || !r.clearings[n-1].started.IsZero() {
+		r.nextClear.Stop()
+		r.nextClear = r.After(0, r.clearAll)
 	}
-	check()
+	r.clearings = append(r.clearings, &clearing{family: f, group: group, grace: grace, done: done})
+}
+
+func (r *Reaper) clearAll() {
+	var finished []func()
+	targets, delay := r.leftovers(), 100*time.Millisecond
+	r.clearings = slices.DeleteFunc(r.clearings, func(c *clearing) bool {
+		if c.started.IsZero() {
+			c.started = time.Now()
+			terminate(targets[c.family])
+		}
+		waited := time.Since(c.started)
+		if len(targets[c.family]) == 0 || waited > c.grace+killPatience {
+			finished = append(finished, c.done)
+			return true
+		}
+		if waited >= c.grace {
+			kill(targets[c.family], unix.SIGKILL)
+		}
+		delay = min(delay, waited/4+time.Millisecond)
+		return false
+	})
+	if len(r.clearings) > 0 { // they need not be children of ours, so no event tells of their end
+		r.nextClear = r.After(delay, r.clearAll)
+	}
+	for _, done := range finished {
+		done()
+	}
 }

@@ -88,7 +88,7 @@ func (h *Host) Open() error {
 	}
 	h.term = reaper.OpenTerminal()
 	h.openRelay()
-	reaper.ReserveThreads()
+	reaper.ReserveThreads(len(h.Settings.Services) > 0)
 	if h.hasRules() {
 		if err := h.listen(); err != nil {
 			return err

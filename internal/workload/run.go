@@ -98,7 +98,9 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 		return nil, err
 	}
 
-	h.runs[run] = struct{}{}
+	if h.runs[run] = struct{}{}; len(run.tickets) > 0 && !check {
+		h.updateMasks()
+	}
 	run.parcel.Sent(h.Reaper.Loop)
 	if w.service == nil {
 		if h.console != nil {

@@ -6,9 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/config"
+	"entry/internal/control"
 	"entry/internal/launch"
 	"entry/internal/reaper"
 	"entry/internal/relay"
+	"entry/internal/secret"
 	"entry/internal/sysio"
 )
 
@@ -56,6 +58,9 @@ func (h *Host) updateMasks() {
 		known[s.Value.Reveal()] = true
 	}
 	for run := range h.runs {
+		for _, ticket := range run.tickets {
+			secrets = append(secrets, secret.Named{Name: control.TicketVar, Value: secret.New(ticket)})
+		}
 		for _, s := range slices.Concat(run.parcel.Given, run.fetched) {
 			if !known[s.Value.Reveal()] {
 				secrets, known[s.Value.Reveal()] = append(secrets, s), true
