@@ -20,12 +20,14 @@ import (
 	"entry/internal/policy"
 	"entry/internal/procenv"
 	"entry/internal/shell"
+	"entry/internal/sysio"
 )
 
 // refused is the one exit code at which agent CLIs stop a tool.
 const refused = 2
 
 func main() {
+	sysio.GrowStack(false)
 	env, err := procenv.Read()
 	if err == nil {
 		err = dispatch(env)

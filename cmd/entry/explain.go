@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -34,7 +36,8 @@ func newExplainCommand(env []policy.Var) *cobra.Command {
 		if *asJSON {
 			return printJSON(rows)
 		}
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		out := bufio.NewWriter(os.Stdout)
+		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "NAME\tVERDICT\tRULE")
 		for _, row := range rows {
 			if len(row.Grants) > 0 {
@@ -42,7 +45,7 @@ func newExplainCommand(env []policy.Var) *cobra.Command {
 			}
 			fmt.Fprintf(table, "%s\t%s\t%s\n", notice.Printable(row.Name), row.Verdict, notice.Printable(row.Rule))
 		}
-		return table.Flush()
+		return cmp.Or(table.Flush(), out.Flush())
 	}
 	return cmd
 }

@@ -16,9 +16,11 @@ import (
 	"entry/internal/notice"
 	"entry/internal/policy"
 	"entry/internal/procenv"
+	"entry/internal/sysio"
 )
 
 func main() {
+	sysio.GrowStack(false)
 	env, err := procenv.Read()
 	if err == nil {
 		err = dispatch(env)
