@@ -67,7 +67,7 @@ func servicesCommand(t *testing.T, v vault, services string, before ...string) *
 	settings := testrig.Write(t, filepath.Join(testrig.Dir(t), "entry.yaml"), "services:\n"+services, 0o644)
 	argv := []string{"sh", "-ec", `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`, "sh"}
 	argv = append(append(argv, before...), testrig.Entry(t), "--config", settings, "--secrets-file", v.file)
-	cmd := testrig.Command(t, nil, argv...)
+	cmd := testrig.Command(t, []string{"GORACE=halt_on_error=1"}, argv...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	return cmd
 }
@@ -115,7 +115,7 @@ func staysFlat(t *testing.T, cmd *exec.Cmd, steps int, step func(i int)) {
 	// The runtime adds a thread, once, if it needs one while another is on its way to sleep.
 	const inFlight, heapKB, spareThread = 12, 2048, 1
 	if late.Descriptors > early.Descriptors+inFlight || late.Children > early.Children+inFlight ||
-		late.Threads > early.Threads+spareThread || late.AnonKB > early.AnonKB+heapKB {
+		late.Threads > early.Threads+spareThread || late.AnonKB > early.AnonKB+heapKB && !testrig.Race() { // the detector keeps a growing record
 		t.Error("the init grew")
 	}
 }
