@@ -2,12 +2,10 @@ package bench
 
 import (
 	"bufio"
-	"flag"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,35 +13,19 @@ import (
 	"entry/internal/testrig"
 )
 
-// underInitVar tells the benchmark binary that it has been started again, as the command of an init.
-const underInitVar = "BENCH_EXEC_PROGRAMS"
-
 // BenchmarkExec times `entry exec -- true` beside a bare Go exec, with 50 variables.
 func BenchmarkExec(b *testing.B) {
 	env, secrets := environment(50)
 	run := func(b *testing.B, entry, floor string) {
 		race(b, contender{"entry", process(b, env, entry, "exec", "--", "/bin/true")}, contender{"bare-go", process(b, env, floor, "/bin/true")})
 	}
-	if entry, floor, inside := strings.Cut(os.Getenv(underInitVar), ":"); inside {
+	if entry, floor, ok := inside(); ok {
 		run(b, entry, floor)
 		return
 	}
-	entry, floor := testrig.Entry(b), testrig.Build(b, "bench/floor/goexec")
-	b.Run("no-init", func(b *testing.B) { run(b, entry, floor) })
-	b.Run("under-init", func(b *testing.B) {
-		self, err := os.Executable()
-		testrig.Must(b, err)
-		out := testrig.Run(b, testrig.Command(b, append(env, underInitVar+"="+entry+":"+floor), entry, "--grant", secrets[0], "--",
-			self, "-test.run=^$", "-test.bench=^BenchmarkExec$", "-test.benchtime="+flag.Lookup("test.benchtime").Value.String())).OK(b)
-		_, line, _ := strings.Cut(out, "BenchmarkExec")
-		line, _, _ = strings.Cut(line, "\n")
-		b.ReportMetric(0, "ns/op")
-		for fields := strings.Fields(line); len(fields) >= 2; fields = fields[1:] {
-			if value, err := strconv.ParseFloat(fields[0], 64); err == nil && strings.Contains(fields[1], "-") {
-				b.ReportMetric(value, fields[1])
-			}
-		}
-	})
+	const floor = "bench/floor/goexec"
+	b.Run("no-init", func(b *testing.B) { run(b, testrig.Entry(b), testrig.Build(b, floor)) })
+	b.Run("under-init", func(b *testing.B) { raceInside(b, floor, env, "--grant", secrets[0]) })
 }
 
 // BenchmarkHide times a confined start of `true` with one hidden path, and with none.

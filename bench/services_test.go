@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -137,29 +136,12 @@ func BenchmarkServicesMemory(b *testing.B) {
 }
 
 // BenchmarkSecretGet times `entry secret get` beside a Go program that does nothing.
-// A caller has to descend from the init, so the benchmark runs itself again under one.
 func BenchmarkSecretGet(b *testing.B) {
-	const entryVar, floorVar = "BENCH_ENTRY", "BENCH_FLOOR"
-	if entry := os.Getenv(entryVar); entry != "" {
+	if entry, floor, ok := inside(); ok {
 		race(b, contender{"entry", process(b, os.Environ(), entry, "secret", "get", "API_TOKEN")},
-			contender{"bare-go", process(b, os.Environ(), os.Getenv(floorVar))})
+			contender{"bare-go", process(b, os.Environ(), floor)})
 		return
 	}
-	self, err := os.Executable()
-	testrig.Must(b, err)
 	source := testrig.Write(b, filepath.Join(testrig.Dir(b), "app.env"), "API_TOKEN="+testrig.Canary(), 0o644)
-	env := []string{entryVar + "=" + testrig.Entry(b), floorVar + "=" + testrig.Build(b, "bench/floor/gonoop")}
-	for b.Loop() {
-		out := testrig.Run(b, testrig.Command(b, env, testrig.Entry(b), "--secrets-file", source, "--grant", "API_TOKEN:socket", "--",
-			self, "-test.run=^$", "-test.bench=^BenchmarkSecretGet$", "-test.benchtime=1000x")).OK(b)
-		fields := strings.Fields(out)
-		for i, unit := range fields {
-			if unit == "entry-ms" || unit == "bare-go-ms" || unit == "x-bare-go" {
-				var value float64
-				_, _ = fmt.Sscan(fields[i-1], &value)
-				b.ReportMetric(value, unit)
-			}
-		}
-	}
-	b.ReportMetric(0, "ns/op")
+	raceInside(b, "bench/floor/gonoop", nil, "--secrets-file", source, "--grant", "API_TOKEN:socket")
 }
