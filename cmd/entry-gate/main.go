@@ -15,11 +15,11 @@ import (
 	"strings"
 	"time"
 
+	"entry/internal/companion"
 	"entry/internal/gate"
 	"entry/internal/notice"
 	"entry/internal/policy"
 	"entry/internal/procenv"
-	"entry/internal/shell"
 	"entry/internal/sysio"
 )
 
@@ -45,9 +45,9 @@ func main() {
 func dispatch(env []policy.Var) error {
 	program, login := strings.CutPrefix(filepath.Base(os.Args[0]), "-")
 	switch args := os.Args[1:]; {
-	case shell.IsLinkName(program) && login:
+	case companion.IsShell(program) && login:
 		return runShell(append([]string{"-l"}, args...), env)
-	case shell.IsLinkName(program):
+	case companion.IsShell(program):
 		return runShell(args, env)
 	case len(args) > 0 && args[0] == "shell":
 		return runShell(args[1:], env)

@@ -36,7 +36,7 @@ func dispatch(env []policy.Var) error {
 		first = args[0]
 	}
 	switch {
-	case program == "entry-sh" || program == "bash":
+	case companion.IsShell(program):
 		if login {
 			args = append([]string{"-l"}, args...)
 		}

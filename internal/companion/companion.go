@@ -20,6 +20,9 @@ const (
 	Proxy = "entry-proxy"
 )
 
+// IsShell reports whether a link of that name stands for `entry shell`.
+func IsShell(name string) bool { return name == "bash" || name == "entry-sh" }
+
 // Self returns the path of the running program, with links resolved.
 func Self() (string, error) {
 	if self, err := os.Executable(); err == nil {

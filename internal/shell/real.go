@@ -71,9 +71,6 @@ func (o own) withoutLinks(path string) string {
 			return false
 		}
 		entries, err := os.ReadDir(dir)
-		return err == nil && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !IsLinkName(e.Name()) })
+		return err == nil && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !companion.IsShell(e.Name()) })
 	}), ":")
 }
-
-// IsLinkName reports whether a program of that name is the shell.
-func IsLinkName(name string) bool { return name == "bash" || name == "entry-sh" }
