@@ -15,6 +15,7 @@ const hostRoot = `cd "$0"; rm -r bin; mkdir -p usr opt var/log/apt var/lib/apt/l
 	for dir in bin sbin lib lib64; do ln -s usr/$dir $dir; done; cp -a /etc/alternatives /etc/ld.so.cache etc/`
 
 func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
+	testrig.NeedRoot(t)
 	testrig.Need(t, "nginx", "psql", "git", "npm", "node", "apt-get", "strace", "bwrap", "setpriv")
 	if servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(servers) == 0 {
 		testrig.Unavailable(t, "postgresql is not installed")

@@ -209,6 +209,7 @@ share_socket: `+shared)
 const leftoverCheck = `"$@" & echo $! ; wait $!; echo "code $?"; cd /proc; echo "left:" [0-9]* /dev/shm/.entry-*`
 
 func TestStopAtRandomMoments(t *testing.T) {
+	testrig.NeedRoot(t)
 	const services = `  job: {command: [sh, -c, 'echo $$TOKEN'], grant: [TOKEN]}
   db:
     command: [sh, -c, 'echo $$TOKEN >&2; setsid sleep 1000 & exec sleep 1000']

@@ -76,10 +76,13 @@ func TestInteractiveShellInDocker(t *testing.T) {
 			testrig.BaseImage, "/entry", flags, "--", "/usr/bin/bash", "--norc")
 		s := onTerminal(t, cmd)
 		s.typeAnd("", "prompt> ")
-		s.typeAnd("/probe signals\n", "ready\r\n")
+		// The client sets the first size some time after the start, and only then listens for changes.
+		s.typeAnd(`until [ "$(stty size)" = "30 200" ]; do sleep 0.01; done; /probe signals`+"\n", "ready\r\n")
 		s.typeAnd("\x03", "^C2\r\n")
 		testrig.Must(t, pty.Setsize(s.File, &pty.Winsize{Rows: 41, Cols: 151}))
-		s.typeAnd("", "28\r\n")
+		testrig.Eventually(t, "WINCH", func() bool {
+			return cmd.Process.Signal(unix.SIGWINCH) == nil && strings.Contains(s.all()[s.seen:], "28\r\n")
+		})
 		s.typeAnd("\x04", "prompt> ")
 		equal(t, "Ctrl-Cs", strings.Count(s.all(), "2\r\n"), 1)
 		s.typeAnd("stty size\n", "41 151")
