@@ -26,19 +26,20 @@ func ReserveThreads(collectsOften bool) {
 		return
 	}
 	// A goroutine that waits while locked holds a thread, and the runtime keeps idle threads.
-	var held, release sync.WaitGroup
+	var held, release, freed sync.WaitGroup
 	release.Add(1)
 	for range want - 2 {
 		held.Add(1)
-		go func() {
+		freed.Go(func() {
 			runtime.LockOSThread()
 			held.Done()
 			release.Wait()
 			runtime.UnlockOSThread()
-		}()
+		})
 	}
 	held.Wait()
 	release.Done()
+	freed.Wait() // a thread is of no use until its goroutine has run again and let go of it
 }
 
 // quietTurns is how often the loop may run before the collector is turned on.
