@@ -136,3 +136,6 @@ func allowlisted(name string) bool {
 func ExactGrantOnly(name string) bool {
 	return endsWithFold(name, "_OAUTH_TOKEN", "_OAUTH_REFRESH_TOKEN") || strings.EqualFold(name, "OAUTH_TOKEN")
 }
+
+// Unmistakable is the length from which a copy of a secret's value is no coincidence.
+const Unmistakable = 16

@@ -14,9 +14,6 @@ import (
 	"entry/internal/policy"
 )
 
-// unmistakable is the length from which a copy of a secret's value is no coincidence.
-const unmistakable = 16
-
 // Sources are where a container's variables come from. A later one wins.
 type Sources struct{ Image, Host, Extra []policy.Var }
 
@@ -34,7 +31,7 @@ func Env(p policy.Policy, from Sources) (env, withheld []string, err error) {
 			switch {
 			case verdict.Class == policy.Secret:
 				withheld = append(withheld, v.Name)
-				values[v.Value] = len(v.Value) >= unmistakable
+				values[v.Value] = len(v.Value) >= policy.Unmistakable
 			case host && (verdict.Withheld() || hostOnly(v.Name) || inImage && strings.HasPrefix(v.Value, "/")):
 			case v.Name != "":
 				kept = append(kept, v)
