@@ -19,7 +19,7 @@ builds:
     goarch: [amd64, arm64]
     # The same flags as in the Dockerfile, so that both give the same bytes.
     flags: [-trimpath, -buildvcs=false]
-    ldflags: ["-s -w -X entry/internal/version.release={{ .Version }}"]
+    ldflags: ["-s -w -X entry/internal/cli/version.release={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - {<<: *program, id: entry-gate, main: ./cmd/entry-gate, binary: entry-gate}
   - {<<: *program, id: entry-oci, main: ./cmd/entry-oci, binary: entry-oci}

@@ -1,7 +1,7 @@
 # The entry image: static programs and nothing else, for `COPY --from=entry`.
 #
 #   docker build -t entry .
-ARG BUILDER=golang:1.26
+ARG BUILDER=golang:1.26.8
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -10,7 +10,7 @@ COPY cmd cmd
 COPY internal internal
 ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -buildvcs=false -o /out/ \
-    -ldflags "-s -w -X entry/internal/version.release=${VERSION}" ./cmd/...
+    -ldflags "-s -w -X entry/internal/cli/version.release=${VERSION}" ./cmd/...
 
 FROM scratch
 COPY --from=build /out/ /

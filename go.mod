@@ -1,6 +1,6 @@
 module entry
 
-go 1.26.3
+go 1.26.8
 
 require (
 	github.com/agnivade/levenshtein v1.2.2

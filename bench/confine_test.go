@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // BenchmarkExec times `entry exec -- true` beside a bare Go exec, with 50 variables.
@@ -24,14 +24,14 @@ func BenchmarkExec(b *testing.B) {
 		return
 	}
 	const floor = "bench/floor/goexec"
-	b.Run("no-init", func(b *testing.B) { run(b, testrig.Entry(b), testrig.Build(b, floor)) })
+	b.Run("no-init", func(b *testing.B) { run(b, rig.Entry(b), rig.Build(b, floor)) })
 	b.Run("under-init", func(b *testing.B) { raceInside(b, floor, env, "--grant", secrets[0]) })
 }
 
 // BenchmarkHide times a confined start of `true` with one hidden path, and with none.
 func BenchmarkHide(b *testing.B) {
 	env, _ := environment(50)
-	entry, dir := testrig.Entry(b), filepath.Dir(testrig.Write(b, filepath.Join(testrig.Dir(b), "hidden", "key"), "x", 0o644))
+	entry, dir := rig.Entry(b), filepath.Dir(rig.Write(b, filepath.Join(rig.Dir(b), "hidden", "key"), "x", 0o644))
 	for _, command := range []string{"run", "exec"} {
 		b.Run(command, func(b *testing.B) {
 			var added []time.Duration
@@ -49,16 +49,16 @@ func BenchmarkHide(b *testing.B) {
 // BenchmarkFileJobs times jobs on 20,000 files in a child with a hidden path, and in one that
 // is not confined. The files are in memory, where the rules' share of the time is largest.
 func BenchmarkFileJobs(b *testing.B) {
-	testrig.Need(b, "git", "tar")
+	rig.Need(b, "git", "tar")
 	dir, err := os.MkdirTemp("/dev/shm", "entry-bench-")
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	b.Cleanup(func() { _ = os.RemoveAll(dir) })
 	for i := range 20000 {
-		testrig.Write(b, fmt.Sprintf("%s/repo/src/module%d/package%d/file%d.go", dir, i/1000, i/20, i), strings.Repeat(fmt.Sprintln("// line of", i), 500), 0o644)
+		rig.Write(b, fmt.Sprintf("%s/repo/src/module%d/package%d/file%d.go", dir, i/1000, i/20, i), strings.Repeat(fmt.Sprintln("// line of", i), 500), 0o644)
 	}
-	testrig.Run(b, testrig.Command(b, nil, "sh", "-ec", `cd "$0/repo"; tar -cf ../src.tar src; tar -czf ../src.tgz src; mkdir ../out
+	rig.Run(b, rig.Command(b, nil, "sh", "-ec", `cd "$0/repo"; tar -cf ../src.tar src; tar -czf ../src.tgz src; mkdir ../out
 		git init -q; git add .; git -c user.name=test -c user.email=test@example.com -c gc.auto=0 commit -qm files`, dir)).OK(b)
-	hidden := testrig.Write(b, filepath.Join(testrig.Dir(b), "hidden", "key"), "x", 0o644)
+	hidden := rig.Write(b, filepath.Join(rig.Dir(b), "hidden", "key"), "x", 0o644)
 	confined, free := shellUnder(b, dir, "--hide", filepath.Dir(hidden)), shellUnder(b, dir, "--no-confine")
 	for _, job := range [][2]string{
 		{"git-status", "git -C repo status --short"},
@@ -73,13 +73,13 @@ func BenchmarkFileJobs(b *testing.B) {
 
 // shellUnder starts a shell under entry, and returns a function that has it run one line.
 func shellUnder(b *testing.B, dir string, flags ...string) func(*testing.B, string) {
-	cmd := testrig.Command(b, nil, append(append([]string{testrig.Entry(b)}, flags...), "--", "sh")...)
+	cmd := rig.Command(b, nil, append(append([]string{rig.Entry(b)}, flags...), "--", "sh")...)
 	cmd.Dir = dir
 	in, err := cmd.StdinPipe()
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	out, err := cmd.StdoutPipe()
-	testrig.Must(b, err)
-	testrig.Must(b, cmd.Start())
+	rig.Must(b, err)
+	rig.Must(b, cmd.Start())
 	b.Cleanup(func() { in.Close(); _ = cmd.Wait() })
 	codes := bufio.NewReader(out)
 	return func(b *testing.B, line string) {

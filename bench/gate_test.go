@@ -10,20 +10,20 @@ import (
 	"testing"
 
 	"entry/internal/gate/script"
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // gateEnv is the environment of a user with credentials at home.
 func gateEnv(b *testing.B) []string {
-	home := testrig.Dir(b)
-	testrig.Write(b, home+"/.ssh/deploy", testrig.Canary(), 0o644)
-	testrig.Write(b, home+"/.aws/credentials", testrig.Canary(), 0o644)
-	return []string{"PATH=/usr/bin:/bin", "HOME=" + home, "GITHUB_TOKEN=" + testrig.Canary()}
+	home := rig.Dir(b)
+	rig.Write(b, home+"/.ssh/deploy", rig.Canary(), 0o644)
+	rig.Write(b, home+"/.aws/credentials", rig.Canary(), 0o644)
+	return []string{"PATH=/usr/bin:/bin", "HOME=" + home, "GITHUB_TOKEN=" + rig.Canary()}
 }
 
 // verdict returns a run of program's gate, which must allow what it is given.
 func verdict(b *testing.B, env []string, program, stdin string, args ...string) func() {
-	binary := testrig.Build(b, program)
+	binary := rig.Build(b, program)
 	return func() {
 		cmd := exec.Command(binary, append([]string{"gate"}, args...)...)
 		cmd.Env, cmd.Dir = env, "/usr"
@@ -33,7 +33,7 @@ func verdict(b *testing.B, env []string, program, stdin string, args ...string) 
 		if os.Geteuid() == 0 { // a user with no passwd entry has no second home
 			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
 		}
-		testrig.Must(b, cmd.Run())
+		rig.Must(b, cmd.Run())
 	}
 }
 

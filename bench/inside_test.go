@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // insideVar gives the programs to a benchmark that raceInside has started again.
@@ -20,11 +20,11 @@ func inside() (entry, floor string, ok bool) { return strings.Cut(os.Getenv(insi
 // raceInside runs the top-level benchmark again as the command of an init, and reports its figures.
 func raceInside(b *testing.B, floor string, env []string, flags ...string) {
 	self, err := os.Executable()
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	name, _, _ := strings.Cut(b.Name(), "/")
-	argv := slices.Concat([]string{testrig.Entry(b)}, flags,
+	argv := slices.Concat([]string{rig.Entry(b)}, flags,
 		[]string{"--", self, "-test.run=^$", "-test.bench=^" + name + "$", "-test.benchtime=" + flag.Lookup("test.benchtime").Value.String()})
-	out := testrig.Run(b, testrig.Command(b, append(env, insideVar+"="+argv[0]+":"+testrig.Build(b, floor)), argv...)).OK(b)
+	out := rig.Run(b, rig.Command(b, append(env, insideVar+"="+argv[0]+":"+rig.Build(b, floor)), argv...)).OK(b)
 	_, line, _ := strings.Cut(out, name)
 	line, _, _ = strings.Cut(line, "\n")
 	b.ReportMetric(0, "ns/op")

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // contender is one way to do a job.
 type contender struct {
@@ -50,12 +50,12 @@ func median(times []time.Duration) time.Duration {
 // process returns a run of argv, whose first word is a path, with no input or output. It must exit 0.
 func process(b *testing.B, env []string, argv ...string) func() {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	b.Cleanup(func() { null.Close() })
 	attr := &os.ProcAttr{Env: env, Dir: "/usr", Files: []*os.File{null, null, null}}
 	return func() {
 		p, err := os.StartProcess(argv[0], argv, attr)
-		testrig.Must(b, err)
+		rig.Must(b, err)
 		if state, err := p.Wait(); err != nil || !state.Success() {
 			b.Fatalf("%v: %v %v", argv, state, err)
 		}

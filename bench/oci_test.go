@@ -9,49 +9,49 @@ import (
 	"syscall"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // ociBench is a project folder, and a session that knows only the benchmark's own engine.
 type ociBench struct {
 	*testing.B
 	work, home string
-	engine     *testrig.Engine
+	engine     *rig.Engine
 }
 
 func newOCIBench(b *testing.B) ociBench {
-	testrig.Need(b, "runc", "ctr")
-	testrig.Build(b, "cmd/entry-oci")
-	return ociBench{b, testrig.Dir(b), testrig.Dir(b), testrig.Docker(b)}
+	rig.Need(b, "runc", "ctr")
+	rig.Build(b, "cmd/entry-oci")
+	return ociBench{b, rig.Dir(b), rig.Dir(b), rig.Docker(b)}
 }
 
 func (o ociBench) command(argv ...string) *exec.Cmd {
-	cmd := testrig.Command(o.B, []string{"HOME=" + o.home, "DOCKER_HOST=" + o.engine.Host}, argv...)
+	cmd := rig.Command(o.B, []string{"HOME=" + o.home, "DOCKER_HOST=" + o.engine.Host}, argv...)
 	cmd.Dir = o.work
 	return cmd
 }
 
 func (o ociBench) contender(name string, argv ...string) contender {
-	return contender{name, func() { testrig.Run(o.B, o.command(argv...)).OK(o.B) }}
+	return contender{name, func() { rig.Run(o.B, o.command(argv...)).OK(o.B) }}
 }
 
 func (o ociBench) script(script string, args ...string) string {
-	return testrig.Run(o.B, o.command(append([]string{"bash", "-ec", script, "bash"}, args...)...)).OK(o.B)
+	return rig.Run(o.B, o.command(append([]string{"bash", "-ec", script, "bash"}, args...)...)).OK(o.B)
 }
 
 func (o ociBench) toolchain(flags ...string) contender {
-	return o.contender("entry", append(append([]string{testrig.Entry(o.B), "toolchain", "run"}, flags...), "--", "true")...)
+	return o.contender("entry", append(append([]string{rig.Entry(o.B), "toolchain", "run"}, flags...), "--", "true")...)
 }
 
 func (o ociBench) docker() contender {
-	return o.contender("docker", "docker", "run", "--rm", "--volume", o.work+":"+o.work, testrig.BaseImage, "true")
+	return o.contender("docker", "docker", "run", "--rm", "--volume", o.work+":"+o.work, rig.BaseImage, "true")
 }
 
 // runc-plain has the spec of `runc spec`, with no seccomp profile. runc-same has the toolchain's own.
 func BenchmarkToolchainOnRunc(b *testing.B) {
-	o, image := newOCIBench(b), "docker-daemon:"+testrig.BaseImage
+	o, image := newOCIBench(b), "docker-daemon:"+rig.BaseImage
 	o.script(`"$1" toolchain bundle "$2" ~/same -- true; mkdir ~/plain; cd ~/plain; runc spec; cp -a ../same/rootfs .
-		sed -i 's/"terminal": true/"terminal": false/; s/"sh"/"true"/' config.json`, testrig.Entry(b), image)
+		sed -i 's/"terminal": true/"terminal": false/; s/"sh"/"true"/' config.json`, rig.Entry(b), image)
 	runc := func(bundle string) contender {
 		return o.contender("runc-"+bundle, "runc", "run", "--bundle", o.home+"/"+bundle, filepath.Base(o.home))
 	}
@@ -61,21 +61,21 @@ func BenchmarkToolchainOnRunc(b *testing.B) {
 // ctr has no seccomp profile unless it is asked for one.
 func BenchmarkToolchainOnContainerd(b *testing.B) {
 	o := newOCIBench(b)
-	o.script(`docker save "$2" | ctr --address "$1" images import -`, o.engine.Containerd, testrig.BaseImage)
+	o.script(`docker save "$2" | ctr --address "$1" images import -`, o.engine.Containerd, rig.BaseImage)
 	ctr := func(name, flag string) contender {
-		return o.contender(name, "ctr", "--address", o.engine.Containerd, "run", "--rm", flag, "--fifo-dir", o.home, testrig.BaseImage, "bench", "true")
+		return o.contender(name, "ctr", "--address", o.engine.Containerd, "run", "--rm", flag, "--fifo-dir", o.home, rig.BaseImage, "bench", "true")
 	}
-	race(b, o.toolchain("--address", o.engine.Containerd, "containerd:"+testrig.BaseImage), ctr("ctr", "--seccomp=false"), ctr("ctr-seccomp", "--seccomp"))
+	race(b, o.toolchain("--address", o.engine.Containerd, "containerd:"+rig.BaseImage), ctr("ctr", "--seccomp=false"), ctr("ctr-seccomp", "--seccomp"))
 }
 
 func BenchmarkToolchainWith100000Files(b *testing.B) {
-	o, image := newOCIBench(b), "docker-daemon:"+testrig.BaseImage
+	o, image := newOCIBench(b), "docker-daemon:"+rig.BaseImage
 	for n := range 100_000 {
-		testrig.Write(b, fmt.Sprintf("%s/package%d/lib%d/file%d.js", o.work, n/100, n/10%10, n), "", 0o644)
+		rig.Write(b, fmt.Sprintf("%s/package%d/lib%d/file%d.js", o.work, n/100, n/10%10, n), "", 0o644)
 	}
 	race(b, o.toolchain(image), o.docker())
-	fresh := testrig.Write(b, o.work+"/package999/lib9/.env", "A=b", 0o644)
-	if r := testrig.Run(b, o.command(testrig.Entry(b), "toolchain", "run", image, "--", "cat", fresh)); r.Code != 1 {
+	fresh := rig.Write(b, o.work+"/package999/lib9/.env", "A=b", 0o644)
+	if r := rig.Run(b, o.command(rig.Entry(b), "toolchain", "run", image, "--", "cat", fresh)); r.Code != 1 {
 		b.Fatalf("a new .env is not masked: %s", r.Output())
 	}
 }
@@ -84,7 +84,7 @@ func BenchmarkToolchainWith100000Files(b *testing.B) {
 func BenchmarkAuditOf1GB(b *testing.B) {
 	for _, tool := range []string{"gzip", "zstd"} {
 		b.Run(tool, func(b *testing.B) {
-			testrig.Need(b, tool, "openssl")
+			rig.Need(b, tool, "openssl")
 			o := newOCIBench(b)
 			layer := o.script(`sum() { openssl sha256 -r | cut -c-64; }; tenfold() { for _ in {1..10}; do cat "$1"; done; }
 				find /usr -xdev -type f -size -10M -printf '%s %p\n' | awk 'NR % 4 == 0 && (sum += $1) < 1e8 {sub(/^[0-9]+ /, ""); print}' |
@@ -96,8 +96,8 @@ func BenchmarkAuditOf1GB(b *testing.B) {
 				tar -cf image.tar manifest.json config "$layer"; rm plain; echo "$layer"`, tool)
 			var peak int64
 			audit := func() {
-				cmd := o.command(testrig.Entry(b), "image", "audit", "docker-archive:image.tar")
-				if r := testrig.Run(b, cmd); r.Code > 1 || strings.TrimSpace(r.Stdout) == "" {
+				cmd := o.command(rig.Entry(b), "image", "audit", "docker-archive:image.tar")
+				if r := rig.Run(b, cmd); r.Code > 1 || strings.TrimSpace(r.Stdout) == "" {
 					b.Fatal(r.Output())
 				}
 				peak = max(peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)

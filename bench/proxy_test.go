@@ -16,30 +16,30 @@ import (
 	"testing"
 	"time"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func freeAddress(b *testing.B) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
 
 // startNginx serves the http block config, which listens on address, until the benchmark ends.
 func startNginx(b *testing.B, workers, address, config string) (pid int) {
-	dir := testrig.Dir(b)
+	dir := rig.Dir(b)
 	var temporary strings.Builder
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		fmt.Fprintf(&temporary, "%s_temp_path %s;", kind, dir)
 	}
-	file := testrig.Write(b, dir+"/nginx.conf", fmt.Sprintf(`daemon off; pid %s/pid; worker_processes %s; events { worker_connections 4096; }
+	file := rig.Write(b, dir+"/nginx.conf", fmt.Sprintf(`daemon off; pid %s/pid; worker_processes %s; events { worker_connections 4096; }
 		http { access_log off; keepalive_requests 1000000000; %s %s }`, dir, workers, &temporary, config), 0o644)
-	cmd := testrig.Command(b, nil, "nginx", "-e", "stderr", "-c", file)
+	cmd := rig.Command(b, nil, "nginx", "-e", "stderr", "-c", file)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // KILL would leave the workers
-	testrig.Must(b, cmd.Start())
+	rig.Must(b, cmd.Start())
 	b.Cleanup(func() { _ = cmd.Wait() })
-	testrig.Eventually(b, "nginx", func() bool {
+	rig.Eventually(b, "nginx", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
@@ -50,42 +50,42 @@ func startNginx(b *testing.B, workers, address, config string) (pid int) {
 type endpoint struct{ url, key string }
 
 func startEntryProxy(b *testing.B, upstream endpoint, certFile string) (e endpoint, pid int) {
-	testrig.Build(b, "cmd/entry-proxy")
-	cmd := testrig.Command(b, []string{"OPENAI_API_KEY=" + upstream.key, "OPENAI_BASE_URL=" + upstream.url, "SSL_CERT_FILE=" + certFile},
-		testrig.Entry(b), "--grant", "OPENAI_API_KEY:proxy", "--", "sh", "-c", "echo $OPENAI_BASE_URL $OPENAI_API_KEY; exec sleep 3600")
+	rig.Build(b, "cmd/entry-proxy")
+	cmd := rig.Command(b, []string{"OPENAI_API_KEY=" + upstream.key, "OPENAI_BASE_URL=" + upstream.url, "SSL_CERT_FILE=" + certFile},
+		rig.Entry(b), "--grant", "OPENAI_API_KEY:proxy", "--", "sh", "-c", "echo $OPENAI_BASE_URL $OPENAI_API_KEY; exec sleep 3600")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	output, err := cmd.StdoutPipe()
-	testrig.Must(b, err)
-	testrig.Must(b, cmd.Start())
+	rig.Must(b, err)
+	rig.Must(b, cmd.Start())
 	b.Cleanup(func() { _ = cmd.Wait() })
 	_, err = fmt.Fscanln(bufio.NewReader(output), &e.url, &e.key)
-	testrig.Must(b, err)
-	return e, testrig.ChildOf(b, cmd.Process.Pid) // the proxy starts before the command
+	rig.Must(b, err)
+	return e, rig.ChildOf(b, cmd.Process.Pid) // the proxy starts before the command
 }
 
 // startNginxProxy is startEntryProxy's peer. pid is that of the first worker.
 func startNginxProxy(b *testing.B, upstream endpoint, workers, directives string) (e endpoint, pid int) {
 	u, err := url.Parse(upstream.url)
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	front := freeAddress(b)
 	master := startNginx(b, workers, front, fmt.Sprintf(`upstream api { server %s; keepalive 256; keepalive_requests 1000000000; }
 		server { listen %s; location / { proxy_pass %s://api; proxy_http_version 1.1; %s
 		proxy_set_header Connection ""; proxy_set_header Authorization "Bearer %s"; } }`, u.Host, front, u.Scheme, directives, upstream.key))
-	return endpoint{"http://" + front + u.Path, "none"}, testrig.ChildOf(b, master)
+	return endpoint{"http://" + front + u.Path, "none"}, rig.ChildOf(b, master)
 }
 
 // load runs wrk for two seconds, and returns the requests a second and the median latency.
 func (e endpoint) load(b *testing.B, connections int) (rate float64, latency time.Duration) {
-	report := testrig.Run(b, testrig.Command(b, nil, "wrk", "--threads", "1", "--connections", fmt.Sprint(connections),
+	report := rig.Run(b, rig.Command(b, nil, "wrk", "--threads", "1", "--connections", fmt.Sprint(connections),
 		"--duration", "2s", "--latency", "--header", "Authorization: Bearer "+e.key, e.url+"/models")).OK(b)
 	if strings.Contains(report, "Non-2xx") || strings.Contains(report, "Socket errors") {
 		b.Fatal(report)
 	}
 	words := strings.Fields(report)
 	_, err := fmt.Sscan(words[slices.Index(words, "Requests/sec:")+1], &rate)
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	latency, err = time.ParseDuration(words[slices.Index(words, "50%")+1])
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	return rate, latency
 }
 
@@ -93,10 +93,10 @@ func (e endpoint) load(b *testing.B, connections int) (rate float64, latency tim
 // keeps its upstream connections alive. The upstream is another nginx, which
 // gives 500 bytes to the right key. Rates are at 64 connections, latencies at 1.
 func BenchmarkProxy(b *testing.B) {
-	testrig.Need(b, "nginx", "wrk", "openssl")
-	dir, key := testrig.Dir(b), testrig.Canary()
+	rig.Need(b, "nginx", "wrk", "openssl")
+	dir, key := rig.Dir(b), rig.Canary()
 	certFile, keyFile := dir+"/cert.pem", dir+"/key.pem"
-	testrig.Run(b, testrig.Command(b, nil, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+	rig.Run(b, rig.Command(b, nil, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
 		"-subj", "/CN=upstream", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", keyFile, "-out", certFile)).OK(b)
 	// nginx as a proxy speaks HTTP/1.1 in each case.
 	for _, kind := range []struct{ name, scheme, listen string }{{"https-h2", "https", "ssl http2"}, {"https", "https", "ssl"}, {"http", "http", ""}} {
@@ -133,10 +133,10 @@ func BenchmarkProxy(b *testing.B) {
 // post sends a body, and returns the answer's, which stays open until the benchmark ends.
 func (e endpoint) post(b *testing.B, body io.Reader) io.Reader {
 	request, err := http.NewRequestWithContext(b.Context(), http.MethodPost, e.url+"/x", body)
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	request.Header.Set("Authorization", "Bearer "+e.key)
 	response, err := new(http.Transport).RoundTrip(request)
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	b.Cleanup(func() { response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
 		b.Fatal(response.Status)
@@ -146,7 +146,7 @@ func (e endpoint) post(b *testing.B, body io.Reader) io.Reader {
 
 // proxyPeaks reports the peak memory of each proxy, newly started, after a client's work with a TLS upstream.
 func proxyPeaks(b *testing.B, upstream http.HandlerFunc, work func(*testing.B, endpoint)) {
-	testrig.Need(b, "nginx")
+	rig.Need(b, "nginx")
 	for _, name := range []string{"entry-h2", "entry", "nginx"} {
 		b.Run(name, func(b *testing.B) {
 			server := httptest.NewUnstartedServer(upstream)
@@ -154,17 +154,17 @@ func proxyPeaks(b *testing.B, upstream http.HandlerFunc, work func(*testing.B, e
 			server.StartTLS()
 			b.Cleanup(server.Close)
 			cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-			direct, peak := endpoint{server.URL + "/v1", testrig.Canary()}, 0
+			direct, peak := endpoint{server.URL + "/v1", rig.Canary()}, 0
 			for b.Loop() {
 				var proxy endpoint
 				var pid int
 				if name == "nginx" {
 					proxy, pid = startNginxProxy(b, direct, "1", "proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;")
 				} else {
-					proxy, pid = startEntryProxy(b, direct, testrig.Write(b, testrig.Dir(b)+"/ca.pem", string(cert), 0o644))
+					proxy, pid = startEntryProxy(b, direct, rig.Write(b, rig.Dir(b)+"/ca.pem", string(cert), 0o644))
 				}
 				work(b, proxy)
-				peak = max(peak, testrig.StatusNumber(b, pid, "VmHWM"))
+				peak = max(peak, rig.StatusNumber(b, pid, "VmHWM"))
 			}
 			b.ReportMetric(float64(peak)/1024, "peak-MB")
 		})
@@ -186,7 +186,7 @@ func BenchmarkProxyStreams(b *testing.B) {
 	}, func(b *testing.B, proxy endpoint) {
 		for range 1000 {
 			_, err := io.CopyN(io.Discard, proxy.post(b, strings.NewReader(strings.Repeat("prompt ", 2000))), int64(events*len(event)))
-			testrig.Must(b, err)
+			rig.Must(b, err)
 		}
 	})
 }
@@ -201,7 +201,7 @@ func BenchmarkProxyBody(b *testing.B) {
 				_, _ = io.Copy(w, noise(size))
 			}, func(b *testing.B, proxy endpoint) {
 				_, err := io.CopyN(io.Discard, proxy.post(b, noise(megabytes<<20)), megabytes<<20)
-				testrig.Must(b, err)
+				rig.Must(b, err)
 			})
 		})
 	}

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"entry/internal/policy/secret"
 	"entry/internal/redact"
-	"entry/internal/secret"
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // maskJob is a text, and the secrets to mask in it.
@@ -111,8 +111,8 @@ func (j maskJob) env() (env []string) {
 // maskers returns the two command lines that mask stdin to stdout.
 func maskers(b *testing.B) map[string][]string {
 	return map[string][]string{
-		"command": {testrig.Entry(b), "redact"},
-		"relay":   {testrig.Entry(b), "--redact", "all", "--grant", "S0_TOKEN", "--", "cat"},
+		"command": {rig.Entry(b), "redact"},
+		"relay":   {rig.Entry(b), "--redact", "all", "--grant", "S0_TOKEN", "--", "cat"},
 	}
 }
 
@@ -121,13 +121,13 @@ func throughPipe(b *testing.B, env []string, file string, masks bool, argv ...st
 	buffer := make([]byte, 1<<20)
 	return func() {
 		input, err := os.Open(file)
-		testrig.Must(b, err)
+		rig.Must(b, err)
 		defer input.Close()
-		cmd := testrig.Command(b, env, argv...)
+		cmd := rig.Command(b, env, argv...)
 		cmd.Stdin = input
 		output, err := cmd.StdoutPipe()
-		testrig.Must(b, err)
-		testrig.Must(b, cmd.Start())
+		rig.Must(b, err)
+		rig.Must(b, cmd.Start())
 		_, err = io.ReadFull(output, buffer[:100]) // the first line holds a secret
 		if bytes.Contains(buffer[:100], []byte("[redacted")) != masks {
 			b.Fatalf("%v wrote %q, %v", argv, buffer[:100], err)
@@ -135,19 +135,19 @@ func throughPipe(b *testing.B, env []string, file string, masks bool, argv ...st
 		for err == nil {
 			_, err = output.Read(buffer)
 		}
-		testrig.Must(b, cmd.Wait())
+		rig.Must(b, cmd.Wait())
 	}
 }
 
 // BenchmarkRedact times a log from a file to a pipe. Under the init a cat feeds the
 // relay, so a second cat in the relay's place is shown too.
 func BenchmarkRedact(b *testing.B) {
-	testrig.Need(b, "rg")
+	rig.Need(b, "rg")
 	for _, job := range maskJobs {
 		b.Run(job.name, func(b *testing.B) {
-			dir := testrig.Dir(b)
-			file := testrig.Write(b, dir+"/log", string(job.text(job.megabytes<<20)), 0o644)
-			patterns := testrig.Write(b, dir+"/patterns", strings.Join(job.values(), "\n"), 0o644)
+			dir := rig.Dir(b)
+			file := rig.Write(b, dir+"/log", string(job.text(job.megabytes<<20)), 0o644)
+			patterns := rig.Write(b, dir+"/patterns", strings.Join(job.values(), "\n"), 0o644)
 			cat := contender{"cat", throughPipe(b, nil, file, false, "cat")}
 			rg := contender{"rg", throughPipe(b, nil, file, true, "rg", "--passthru", "-F", "-f", patterns, "-r", "[redacted]")}
 			b.Run("command", func(b *testing.B) {
@@ -166,7 +166,7 @@ func BenchmarkRedactGrowth(b *testing.B) {
 	job := maskJob{secrets: 2000, nearMiss: true}
 	text := string(job.text(128 << 20))
 	size := func(megabytes int) contender {
-		file := testrig.Write(b, testrig.Dir(b)+"/log", text[:megabytes<<20], 0o644)
+		file := rig.Write(b, rig.Dir(b)+"/log", text[:megabytes<<20], 0o644)
 		return contender{fmt.Sprint(megabytes, "MB"), throughPipe(b, job.env(), file, true, maskers(b)["command"]...)}
 	}
 	race(b, size(128), size(32))
@@ -180,19 +180,19 @@ func BenchmarkRedactMemory(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			peaks := map[string]int{}
 			for b.Loop() {
-				cmd := testrig.Command(b, job.env(), argv...)
+				cmd := rig.Command(b, job.env(), argv...)
 				input, err := cmd.StdinPipe()
-				testrig.Must(b, err)
-				testrig.Must(b, cmd.Start())
+				rig.Must(b, err)
+				rig.Must(b, cmd.Start())
 				for written := 1; written <= 1024; written++ {
 					_, err := input.Write(piece)
-					testrig.Must(b, err)
+					rig.Must(b, err)
 					if written == 16 || written == 1024 {
-						peaks[fmt.Sprintf("peak-kB-at-%dMB", written)] = testrig.StatusNumber(b, cmd.Process.Pid, "VmHWM")
+						peaks[fmt.Sprintf("peak-kB-at-%dMB", written)] = rig.StatusNumber(b, cmd.Process.Pid, "VmHWM")
 					}
 				}
 				input.Close()
-				testrig.Must(b, cmd.Wait())
+				rig.Must(b, cmd.Wait())
 			}
 			b.ReportMetric(0, "ns/op")
 			for unit, peak := range peaks {
@@ -205,24 +205,24 @@ func BenchmarkRedactMemory(b *testing.B) {
 // echoLine starts cmd, and returns a run that sends it one line and waits for it to come back.
 func echoLine(b *testing.B, cmd *exec.Cmd) func() {
 	input, err := cmd.StdinPipe()
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	output, err := cmd.StdoutPipe()
-	testrig.Must(b, err)
-	testrig.Must(b, cmd.Start())
+	rig.Must(b, err)
+	rig.Must(b, cmd.Start())
 	b.Cleanup(func() { input.Close(); _ = cmd.Wait() })
 	line := []byte("2026-03-04T05:06:07Z INFO request done in 12 ms\n")
 	return func() {
 		_, err := input.Write(line)
-		testrig.Must(b, err)
+		rig.Must(b, err)
 		_, err = io.ReadFull(output, line)
-		testrig.Must(b, err)
+		rig.Must(b, err)
 	}
 }
 
 // BenchmarkRelayLine times one short line through cat, with and without the relay.
 func BenchmarkRelayLine(b *testing.B) {
-	relayed := testrig.Command(b, maskJob{secrets: 20}.env(), maskers(b)["relay"]...)
-	race(b, contender{"entry", echoLine(b, relayed)}, contender{"cat", echoLine(b, testrig.Command(b, nil, "cat"))})
+	relayed := rig.Command(b, maskJob{secrets: 20}.env(), maskers(b)["relay"]...)
+	race(b, contender{"entry", echoLine(b, relayed)}, contender{"cat", echoLine(b, rig.Command(b, nil, "cat"))})
 }
 
 // BenchmarkRedactEngine leaves the kernel out, for profiles.

@@ -8,16 +8,16 @@ import (
 	"testing"
 	"time"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // asPID1 races the probe under entry and under the inits in C, each as PID 1.
 func asPID1(b *testing.B, args ...string) {
 	env, _ := environment(50)
 	var contenders []contender
-	for _, program := range []string{testrig.Entry(b), installed(b, "tini"), installed(b, "catatonit")} {
-		argv := append([]string{program, "--", testrig.Probe(b)}, args...)
-		contenders = append(contenders, contender{filepath.Base(program), process(b, env, testrig.AsPID1(b, argv...)...)})
+	for _, program := range []string{rig.Entry(b), installed(b, "tini"), installed(b, "catatonit")} {
+		argv := append([]string{program, "--", rig.Probe(b)}, args...)
+		contenders = append(contenders, contender{filepath.Base(program), process(b, env, rig.AsPID1(b, argv...)...)})
 	}
 	race(b, contenders...)
 }
@@ -31,13 +31,13 @@ func BenchmarkSignals(b *testing.B) { asPID1(b, "echo", "10000", "1") }
 // wakeUps counts how often the threads of a process have been run.
 func wakeUps(b *testing.B, pid int) (total int) {
 	tasks, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	for _, task := range tasks {
 		data, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/schedstat", pid, task.Name()))
-		testrig.Must(b, err)
+		rig.Must(b, err)
 		var runs int
 		_, err = fmt.Sscan(strings.Fields(string(data))[2], &runs)
-		testrig.Must(b, err)
+		rig.Must(b, err)
 		total += runs
 	}
 	return total
@@ -50,13 +50,13 @@ func BenchmarkIdle(b *testing.B) {
 		name string
 		argv []string
 	}{
-		{"withhold", []string{testrig.Entry(b), "--"}},
-		{"grant", []string{testrig.Entry(b), "--grant", secrets[0], "--"}},
-		{"bare-go", []string{testrig.Build(b, "bench/floor/forkwait")}},
+		{"withhold", []string{rig.Entry(b), "--"}},
+		{"grant", []string{rig.Entry(b), "--grant", secrets[0], "--"}},
+		{"bare-go", []string{rig.Build(b, "bench/floor/forkwait")}},
 		{"tini", []string{installed(b, "tini"), "-s", "--"}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			p := testrig.Spawn(b, testrig.Command(b, env, append(c.argv, testrig.Probe(b), "signals")...))
+			p := rig.Spawn(b, rig.Command(b, env, append(c.argv, rig.Probe(b), "signals")...))
 			defer p.In.Close()
 			p.Expect(b, "ready")
 			time.Sleep(time.Second)
@@ -67,8 +67,8 @@ func BenchmarkIdle(b *testing.B) {
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(wakeUps(b, pid)-before)/float64(b.N), "wake-ups")
-			b.ReportMetric(float64(testrig.StatusNumber(b, pid, "RssAnon")), "anon-kB")
-			b.ReportMetric(float64(testrig.StatusNumber(b, pid, "VmRSS")), "resident-kB")
+			b.ReportMetric(float64(rig.StatusNumber(b, pid, "RssAnon")), "anon-kB")
+			b.ReportMetric(float64(rig.StatusNumber(b, pid, "VmRSS")), "resident-kB")
 		})
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // upScript is each service: it says that it is up, and stays. With CHILD set it has a child.
@@ -25,11 +25,11 @@ type supervised struct {
 
 // bringUp starts a supervisor as PID 1, and awaits a line from each of n services.
 func bringUp(b *testing.B, n int, env []string, argv ...string) supervised {
-	testrig.NeedRoot(b)
+	rig.NeedRoot(b)
 	const prepare = `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; read -r _; exec "$@"`
-	cmd := testrig.Command(b, env, append([]string{"sh", "-ec", prepare, "sh"}, argv...)...)
+	cmd := rig.Command(b, env, append([]string{"sh", "-ec", prepare, "sh"}, argv...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
-	p := testrig.Spawn(b, cmd)
+	p := rig.Spawn(b, cmd)
 	p.Line(b)
 	start := time.Now()
 	fmt.Fprintln(p.In)
@@ -47,19 +47,19 @@ func (s supervised) stop() time.Duration {
 
 // figure returns a number from the supervisor's /proc/PID/status.
 func (s supervised) figure(b *testing.B, name string) float64 {
-	return float64(testrig.StatusNumber(b, s.Process.Pid, name))
+	return float64(rig.StatusNumber(b, s.Process.Pid, name))
 }
 
 // services lays out n services for entry and for s6. Under entry each has a secret of its own, and more keys.
 func services(b *testing.B, n int, more string) (env, entry, s6 []string) {
-	dir, settings := testrig.Dir(b), "services:\n"
+	dir, settings := rig.Dir(b), "services:\n"
 	for i := range n {
-		run := testrig.Write(b, filepath.Join(dir, "scan", fmt.Sprint(i), "run"), upScript, 0o755)
+		run := rig.Write(b, filepath.Join(dir, "scan", fmt.Sprint(i), "run"), upScript, 0o755)
 		settings += fmt.Sprintf("  s%d: {command: %s, grant: [S%[1]d_TOKEN]%[3]s}\n", i, run, more)
-		env = append(env, fmt.Sprintf("S%d_TOKEN=%s", i, testrig.Canary()))
+		env = append(env, fmt.Sprintf("S%d_TOKEN=%s", i, rig.Canary()))
 	}
-	file := testrig.Write(b, filepath.Join(dir, "entry.yaml"), settings, 0o644)
-	return env, []string{testrig.Entry(b), "--config", file}, []string{installed(b, "s6-svscan"), "-c", "4096", dir + "/scan"}
+	file := rig.Write(b, filepath.Join(dir, "entry.yaml"), settings, 0o644)
+	return env, []string{rig.Entry(b), "--config", file}, []string{installed(b, "s6-svscan"), "-c", "4096", dir + "/scan"}
 }
 
 // BenchmarkServicesUp times the start until the last service has written a line. It does
@@ -107,7 +107,7 @@ func BenchmarkServicesStop(b *testing.B) {
 // over five seconds. With five health checks a second, it first waits until the collector has run.
 func BenchmarkServicesMemory(b *testing.B) {
 	const checks = `, healthcheck: {test: [CMD, "true"], interval: 1s}`
-	source := []string{"--secrets-file", testrig.Write(b, testrig.Dir(b)+"/app.env", "OTHER="+testrig.Canary(), 0o644)}
+	source := []string{"--secrets-file", rig.Write(b, rig.Dir(b)+"/app.env", "OTHER="+rig.Canary(), 0o644)}
 	for _, c := range []struct {
 		name, more string
 		flags      []string
@@ -142,6 +142,6 @@ func BenchmarkSecretGet(b *testing.B) {
 			contender{"bare-go", process(b, os.Environ(), floor)})
 		return
 	}
-	source := testrig.Write(b, filepath.Join(testrig.Dir(b), "app.env"), "API_TOKEN="+testrig.Canary(), 0o644)
+	source := rig.Write(b, filepath.Join(rig.Dir(b), "app.env"), "API_TOKEN="+rig.Canary(), 0o644)
 	raceInside(b, "bench/floor/gonoop", nil, "--secrets-file", source, "--grant", "API_TOKEN:socket")
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // environment returns n variables, of which every tenth is a secret, and the secrets' names.
@@ -21,7 +21,7 @@ func environment(n int) (env, secrets []string) {
 	for i := 1; i < n; i++ {
 		if i%10 == 5 {
 			secrets = append(secrets, fmt.Sprintf("VENDOR_%d_%s", i, [...]string{"API_KEY", "TOKEN", "PASSWORD"}[i%3]))
-			env = append(env, secrets[len(secrets)-1]+"="+testrig.Canary())
+			env = append(env, secrets[len(secrets)-1]+"="+rig.Canary())
 		} else {
 			env = append(env, fmt.Sprintf(kinds[i%len(kinds)], i))
 		}
@@ -30,19 +30,19 @@ func environment(n int) (env, secrets []string) {
 }
 
 func installed(b *testing.B, program string) string {
-	testrig.Need(b, program)
+	rig.Need(b, program)
 	path, _ := exec.LookPath(program)
 	return path
 }
 
 // BenchmarkStart times start to exit of `true`, as another user and with secrets withheld.
 func BenchmarkStart(b *testing.B) {
-	testrig.NeedRoot(b)
-	entry, floor := testrig.Entry(b), testrig.Build(b, "bench/floor/forkwait")
-	hidden := testrig.Write(b, filepath.Join(testrig.Dir(b), "hidden", "key"), "x", 0o644)
+	rig.NeedRoot(b)
+	entry, floor := rig.Entry(b), rig.Build(b, "bench/floor/forkwait")
+	hidden := rig.Write(b, filepath.Join(rig.Dir(b), "hidden", "key"), "x", 0o644)
 	for _, size := range []int{50, 500, 5000} {
 		env, secrets := environment(size)
-		script := testrig.Write(b, filepath.Join(testrig.Dir(b), "entrypoint"),
+		script := rig.Write(b, filepath.Join(rig.Dir(b), "entrypoint"),
 			fmt.Sprintf("#!%s\nunset %s\nexec %s nobody \"$@\"\n", installed(b, "bash"), strings.Join(secrets, " "), installed(b, "gosu")), 0o755)
 		peers := []contender{
 			{"bare-go", process(b, env, floor, "/bin/true")},
@@ -65,8 +65,8 @@ func BenchmarkStart(b *testing.B) {
 func BenchmarkPlainStart(b *testing.B) {
 	env := []string{"PATH=/usr/bin:/bin"}
 	race(b,
-		contender{"entry", process(b, env, testrig.Entry(b), "--", "/bin/true")},
-		contender{"bare-go", process(b, env, testrig.Build(b, "bench/floor/forkwait"), "/bin/true")},
+		contender{"entry", process(b, env, rig.Entry(b), "--", "/bin/true")},
+		contender{"bare-go", process(b, env, rig.Build(b, "bench/floor/forkwait"), "/bin/true")},
 		contender{"tini", process(b, env, installed(b, "tini"), "-s", "--", "/bin/true")},
 		contender{"dumb-init", process(b, env, installed(b, "dumb-init"), "/bin/true")},
 		contender{"catatonit", process(b, env, installed(b, "catatonit"), "--", "/bin/true")})

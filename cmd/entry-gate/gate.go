@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"entry/internal/config"
+	"entry/internal/gate/effect"
 	"entry/internal/gate/hook"
-	"entry/internal/gate/usage"
-	"entry/internal/policy"
-	"entry/internal/shell"
+	"entry/internal/gate/shell"
+	"entry/internal/procenv"
 )
 
 const gateHelp = `Refuse a command that goes for credentials: exit 0 if it may run, or 2 with the reason.
@@ -24,7 +24,7 @@ Usage:
 Flags:
 `
 
-func runGate(args []string, env []policy.Var) error {
+func runGate(args []string, env []procenv.Var) error {
 	set := pflag.NewFlagSet("gate", pflag.ContinueOnError)
 	set.SetInterspersed(false)
 	file := set.String("path", "", "judge a file tool's read of `FILE`")
@@ -51,12 +51,12 @@ func runGate(args []string, env []policy.Var) error {
 	case *isHook, (len(words) == 0) == (*file == ""), *write && *file == "":
 		return errors.New("give one of -- 'COMMAND LINE', --path FILE [--write] and --hook")
 	case *write:
-		return p.Judge(usage.Act{Kind: usage.Redirect, Value: *file, Dir: p.Dir})
+		return p.Judge(effect.Act{Kind: effect.Redirect, Value: *file, Dir: p.Dir})
 	case *file != "":
-		return p.Judge(usage.Act{Kind: usage.Read, Value: *file, Dir: p.Dir})
+		return p.Judge(effect.Act{Kind: effect.Read, Value: *file, Dir: p.Dir})
 	case len(words) == 1:
-		return p.Judge(usage.Act{Kind: usage.Script, Value: words[0], Dir: p.Dir})
+		return p.Judge(effect.Act{Kind: effect.Script, Value: words[0], Dir: p.Dir})
 	default:
-		return p.Judge(usage.Act{Kind: usage.Command, Args: words, Dir: p.Dir})
+		return p.Judge(effect.Act{Kind: effect.Command, Args: words, Dir: p.Dir})
 	}
 }

@@ -15,34 +15,31 @@ import (
 	"strings"
 	"time"
 
-	"entry/internal/companion"
+	"entry/internal/cli"
+	"entry/internal/cli/companion"
 	"entry/internal/gate"
-	"entry/internal/notice"
-	"entry/internal/policy"
 	"entry/internal/procenv"
-	"entry/internal/sysio"
 )
 
 // refused is the one exit code at which agent CLIs stop a tool.
 const refused = 2
 
 func main() {
-	sysio.GrowStack(false)
 	env, err := procenv.Read()
 	if err == nil {
 		err = dispatch(env)
 	}
 	if refusal, ok := errors.AsType[*gate.Refusal](err); ok {
-		notice.Report(refusal, env)
-		var log notice.Log
+		cli.Report(refusal, env)
+		var log cli.Log
 		log.Warnf("instead: %s", refusal.Instead)
 		log.Flush(time.Second)
 		os.Exit(refused)
 	}
-	os.Exit(notice.Report(err, env))
+	os.Exit(cli.Report(err, env))
 }
 
-func dispatch(env []policy.Var) error {
+func dispatch(env []procenv.Var) error {
 	program, login := strings.CutPrefix(filepath.Base(os.Args[0]), "-")
 	switch args := os.Args[1:]; {
 	case companion.IsShell(program) && login:
@@ -54,7 +51,7 @@ func dispatch(env []policy.Var) error {
 	case len(args) > 0 && args[0] == "gate":
 		err := runGate(args[1:], env)
 		if err != nil && slices.Contains(args, "--hook") && !errors.As(err, new(*gate.Refusal)) {
-			return notice.WithCode(refused, err)
+			return cli.WithCode(refused, err)
 		}
 		return err
 	}

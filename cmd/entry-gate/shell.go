@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"entry/internal/config"
-	"entry/internal/policy"
-	"entry/internal/sandbox"
-	"entry/internal/shell"
+	"entry/internal/confine/shellout"
+	"entry/internal/gate/shell"
+	"entry/internal/procenv"
 )
 
 const shellHelp = `Stand in for bash: gate the command line, filter, confine, then become the real shell.
@@ -20,9 +20,9 @@ Usage:
 Flags:
 `
 
-func runShell(args []string, env []policy.Var) error {
+func runShell(args []string, env []procenv.Var) error {
 	set := pflag.NewFlagSet("shell", pflag.ContinueOnError)
-	flags := config.Flags(set, append(sandbox.Keys(), "refuse", "toolchain")...)
+	flags := config.Flags(set, append(shellout.Keys(), "refuse", "toolchain")...)
 	if len(args) == 1 && args[0] == "--help" {
 		fmt.Print(shellHelp, set.FlagUsages())
 		return nil

@@ -8,25 +8,25 @@ import (
 	"github.com/containerd/platforms"
 	"github.com/spf13/cobra"
 
-	"entry/internal/companion"
+	"entry/internal/cli/companion"
 	"entry/internal/config"
-	"entry/internal/image"
-	"entry/internal/image/audit"
-	"entry/internal/image/wrap"
-	"entry/internal/policy"
-	"entry/internal/sandbox"
-	"entry/internal/spec"
+	"entry/internal/confine/shellout"
+	"entry/internal/oci/image"
+	"entry/internal/oci/image/audit"
+	"entry/internal/oci/image/wrap"
+	"entry/internal/oci/runtimespec"
+	"entry/internal/procenv"
 )
 
 const imageForms = `IMAGE is a name, looked for in containerd, then Docker, then its registry, or one of
   containerd:NAME  docker-daemon:NAME  docker://NAME
   oci:DIR[:TAG]  docker-archive:FILE[:NAME]  rootfs:DIR`
 
-func newImageCommand(env []policy.Var) *cobra.Command {
+func newImageCommand(env []procenv.Var) *cobra.Command {
 	return group("image", "Find the secrets baked into an image, or add entry to it", newAuditCommand(env), newWrapCommand())
 }
 
-func newAuditCommand(env []policy.Var) *cobra.Command {
+func newAuditCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "audit [flags] IMAGE", Args: cobra.ExactArgs(1),
 		Short: "Find secrets in an image's config, history and layers",
@@ -40,7 +40,7 @@ func newAuditCommand(env []policy.Var) *cobra.Command {
 	asJSON, asSARIF := set.Bool("json", false, "write JSON"), set.Bool("sarif", false, "write SARIF")
 	cmd.MarkFlagsMutuallyExclusive("json", "sarif")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		rules, err := sandbox.Learn(env, settings)
+		rules, err := shellout.Learn(env, settings)
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func newAuditCommand(env []policy.Var) *cobra.Command {
 			case *asSARIF:
 				err = audit.SARIF(os.Stdout, findings)
 			default:
-				err = spec.Report(os.Stdout, findings, *asJSON)
+				err = runtimespec.Report(os.Stdout, findings, *asJSON)
 			}
 			return status(min(len(findings), 1), err)
 		})

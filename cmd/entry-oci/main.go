@@ -11,24 +11,23 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"entry/internal/notice"
-	"entry/internal/policy"
+	"entry/internal/cli"
+	"entry/internal/oci/toolchain"
 	"entry/internal/procenv"
-	"entry/internal/toolchain"
 )
 
 func main() {
 	if len(os.Args) == 2 && os.Args[1] == toolchain.StageCommand {
-		os.Exit(notice.Report(status(toolchain.Stage()), nil))
+		os.Exit(cli.Report(status(toolchain.Stage()), nil))
 	}
 	env, err := procenv.Read()
 	if err == nil {
 		err = run(env)
 	}
-	os.Exit(notice.Report(err, env))
+	os.Exit(cli.Report(err, env))
 }
 
-func run(env []policy.Var) error {
+func run(env []procenv.Var) error {
 	root := &cobra.Command{Use: "entry", SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
 	root.AddCommand(newToolchainCommand(env), newImageCommand(env), newSweepCommand())
 
@@ -44,10 +43,10 @@ func run(env []policy.Var) error {
 	go func() {
 		s := <-caught
 		signal.Stop(caught)
-		cancel(notice.Status(128 + s.(unix.Signal)))
+		cancel(cli.Status(128 + s.(unix.Signal)))
 	}()
 	err := root.ExecuteContext(ctx)
-	if err != nil && ctx.Err() != nil && !errors.As(err, new(notice.Status)) {
+	if err != nil && ctx.Err() != nil && !errors.As(err, new(cli.Status)) {
 		return context.Cause(ctx)
 	}
 	return err
@@ -58,7 +57,7 @@ func status(code int, err error) error {
 	if err != nil || code == 0 {
 		return err
 	}
-	return notice.Status(code)
+	return cli.Status(code)
 }
 
 // group returns a command that only holds others, and refuses an unknown one.

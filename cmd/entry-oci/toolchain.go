@@ -7,18 +7,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"entry/internal/config"
-	"entry/internal/image"
-	"entry/internal/policy"
-	"entry/internal/sandbox"
-	"entry/internal/spec"
-	"entry/internal/toolchain"
+	"entry/internal/confine/shellout"
+	"entry/internal/oci/image"
+	"entry/internal/oci/runtimespec"
+	"entry/internal/oci/toolchain"
+	"entry/internal/procenv"
 )
 
-func newToolchainCommand(env []policy.Var) *cobra.Command {
+func newToolchainCommand(env []procenv.Var) *cobra.Command {
 	return group("toolchain", "Run a command in a container that never sees a credential", newRunCommand(env), newBundleCommand(env))
 }
 
-func newRunCommand(env []policy.Var) *cobra.Command {
+func newRunCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "run [flags] IMAGE -- COMMAND [ARG...]",
 		Short:   "Run a command on the working directory, with its credentials masked",
@@ -37,7 +37,7 @@ func newRunCommand(env []policy.Var) *cobra.Command {
 	return cmd
 }
 
-func newBundleCommand(env []policy.Var) *cobra.Command {
+func newBundleCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bundle [flags] IMAGE DIR -- COMMAND [ARG...]",
 		Short: "Write that container as a bundle for `runc run`",
@@ -85,22 +85,22 @@ func newContainerFlags(cmd *cobra.Command) *containerFlags {
 }
 
 // options reads a command line that has so many operands before the command.
-func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int, env []policy.Var) (o toolchain.Options, err error) {
+func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int, env []procenv.Var) (o toolchain.Options, err error) {
 	if cmd.ArgsLenAtDash() != operands || len(args) == operands {
 		return o, errors.New("usage: " + cmd.UseLine())
 	}
 	if f.network != "none" && f.network != "host" {
 		return o, errors.New("--network is none or host")
 	}
-	rules, err := sandbox.Learn(env, f.settings)
+	rules, err := shellout.Learn(env, f.settings)
 	if err != nil {
 		return o, err
 	}
 	o = f.Options
 	o.Command, o.Host, o.HostNetwork = slices.Clone(args[operands:]), env, f.network == "host"
 	o.Policy, o.Sources, o.Quiet = rules.Policy, rules.Sources, rules.Quiet
-	o.Hidden, o.Allowed = spec.Paths(rules, env)
-	if o.Extra, err = spec.ParseFlags(f.env, env); err != nil {
+	o.Hidden, o.Allowed = runtimespec.Paths(rules, env)
+	if o.Extra, err = runtimespec.ParseFlags(f.env, env); err != nil {
 		return o, err
 	}
 	if o.Image, err = image.ParseRef(args[0]); err != nil {

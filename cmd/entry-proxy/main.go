@@ -15,15 +15,15 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // for an image that has no CA certificates
 	"golang.org/x/sys/unix"
 
-	"entry/internal/notice"
+	"entry/internal/cli"
 	"entry/internal/proxy"
-	"entry/internal/route"
+	"entry/internal/proxy/route"
 )
 
 func main() {
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "entry-proxy:", err)
-		os.Exit(notice.Failure)
+		os.Exit(cli.Failure)
 	}
 }
 

@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"entry/internal/cli"
 	"entry/internal/doctor"
-	"entry/internal/notice"
-	"entry/internal/policy"
+	"entry/internal/procenv"
 )
 
-func newDoctorCommand(env []policy.Var) *cobra.Command {
+func newDoctorCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [--json]",
 		Short: "Look for leaks from a child's position",
@@ -26,7 +26,7 @@ func newDoctorCommand(env []policy.Var) *cobra.Command {
 			_, err = fmt.Print(report)
 		}
 		if err == nil && len(report.Findings) > 0 {
-			return notice.Status(1)
+			return cli.Status(1)
 		}
 		return err
 	}

@@ -6,11 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"entry/internal/config"
-	"entry/internal/policy"
-	"entry/internal/sandbox"
+	"entry/internal/confine/shellout"
+	"entry/internal/procenv"
 )
 
-func newExecCommand(env []policy.Var) *cobra.Command {
+func newExecCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND [ARG...]",
 		Short: "Filter, confine, then become COMMAND",
@@ -18,12 +18,12 @@ func newExecCommand(env []policy.Var) *cobra.Command {
 			"It follows the running init, or else " + config.DefaultFile + ". ENTRY_* variables can only narrow that.",
 	}
 	cmd.Flags().SetInterspersed(false)
-	flags := config.Flags(cmd.Flags(), sandbox.Keys()...)
+	flags := config.Flags(cmd.Flags(), shellout.Keys()...)
 	cmd.RunE = func(_ *cobra.Command, argv []string) error {
 		if len(argv) == 0 {
 			return errors.New("give a command, as in `entry exec -- COMMAND`")
 		}
-		rules, err := sandbox.Learn(env, flags)
+		rules, err := shellout.Learn(env, flags)
 		if err != nil {
 			return err
 		}

@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/notice"
-	"entry/internal/policy"
+	"entry/internal/procenv"
 	"entry/internal/provision"
 )
 
-func newExplainCommand(env []policy.Var) *cobra.Command {
+func newExplainCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [flags]",
 		Short: "List each variable's verdict and rule, never a value",
@@ -31,7 +31,7 @@ func newExplainCommand(env []policy.Var) *cobra.Command {
 		}
 		rows, err := store.Explain(settings)
 		if err != nil {
-			return notice.Mask(err, store.Secrets())
+			return cli.Mask(err, store.Secrets())
 		}
 		if *asJSON {
 			return printJSON(rows)
@@ -43,7 +43,7 @@ func newExplainCommand(env []policy.Var) *cobra.Command {
 			if len(row.Grants) > 0 {
 				row.Rule += "; granted to " + strings.Join(row.Grants, ", ")
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\n", notice.Printable(row.Name), row.Verdict, notice.Printable(row.Rule))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", cli.Printable(row.Name), row.Verdict, cli.Printable(row.Rule))
 		}
 		return cmp.Or(table.Flush(), out.Flush())
 	}
@@ -51,7 +51,7 @@ func newExplainCommand(env []policy.Var) *cobra.Command {
 }
 
 // loadStore reads the settings and the secrets as the init would.
-func loadStore(env []policy.Var, flags *config.Layer) (*config.Settings, *provision.Store, error) {
+func loadStore(env []procenv.Var, flags *config.Layer) (*config.Settings, *provision.Store, error) {
 	settings, err := config.Load(config.Defaults(""), flags, env)
 	if err != nil {
 		return nil, nil, err

@@ -7,17 +7,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"entry/internal/config"
-	"entry/internal/policy"
 	"entry/internal/procenv"
 	"entry/internal/provision"
 	"entry/internal/reaper"
 	"entry/internal/supervisor"
-	"entry/internal/workload"
+	"entry/internal/supervisor/workload"
 )
 
 // runInit is the life of the init. The order is the guarantee: no signal is lost
 // from the first step on, and no child exists until the environment is sealed.
-func runInit(program string, args []string, env []policy.Var) error {
+func runInit(program string, args []string, env []procenv.Var) error {
 	r, err := reaper.New()
 	if err != nil {
 		return err
@@ -46,7 +45,7 @@ func runInit(program string, args []string, env []policy.Var) error {
 }
 
 // openStore takes in the secrets, and seals this process if there are any.
-func openStore(env []policy.Var, settings *config.Settings) (*provision.Store, error) {
+func openStore(env []procenv.Var, settings *config.Settings) (*provision.Store, error) {
 	hasSource := len(settings.SecretsFile)+len(settings.SecretsDir) > 0 || settings.SecretsFD >= 0 || settings.SecretsSocket != ""
 	if hasSource { // reading one can take a while
 		if err := procenv.Seal(); err != nil {

@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"entry/internal/companion"
-	"entry/internal/notice"
-	"entry/internal/policy"
+	"entry/internal/cli"
+	"entry/internal/cli/companion"
+	"entry/internal/procenv"
 )
 
-func newInstallCommand([]policy.Var) *cobra.Command {
+func newInstallCommand([]procenv.Var) *cobra.Command {
 	return &cobra.Command{
 		Use:   "install DIR",
 		Short: "Copy entry and its companions into a folder",
@@ -18,8 +18,8 @@ func newInstallCommand([]policy.Var) *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			missing, err := companion.Install(args[0])
 			if len(missing) > 0 {
-				var log notice.Log
-				log.Notef("installed without %s, not found beside entry or on PATH", notice.List(missing))
+				var log cli.Log
+				log.Notef("installed without %s, not found beside entry or on PATH", cli.List(missing))
 				log.Flush(time.Second)
 			}
 			return err

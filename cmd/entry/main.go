@@ -11,25 +11,22 @@ import (
 	"path/filepath"
 	"strings"
 
-	"entry/internal/companion"
+	"entry/internal/cli"
+	"entry/internal/cli/companion"
 	"entry/internal/config"
-	"entry/internal/notice"
-	"entry/internal/policy"
 	"entry/internal/procenv"
-	"entry/internal/sysio"
 )
 
 func main() {
-	sysio.GrowStack(false)
 	env, err := procenv.Read()
 	if err == nil {
 		err = dispatch(env)
 	}
-	os.Exit(notice.Report(err, env))
+	os.Exit(cli.Report(err, env))
 }
 
 // dispatch builds no command tree for a run as the init.
-func dispatch(env []policy.Var) error {
+func dispatch(env []procenv.Var) error {
 	program, login := strings.CutPrefix(filepath.Base(os.Args[0]), "-")
 	args, first := os.Args[1:], ""
 	if len(args) > 0 {

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/notice"
-	"entry/internal/policy"
+	"entry/internal/procenv"
 	"entry/internal/redact"
 )
 
-func newRedactCommand(env []policy.Var) *cobra.Command {
+func newRedactCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "redact [flags]",
 		Short: "Mask known secrets from stdin to stdout",
@@ -25,11 +25,11 @@ func newRedactCommand(env []policy.Var) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		log, secrets := notice.Log{Quiet: settings.Quiet}, store.Secrets()
+		log, secrets := cli.Log{Quiet: settings.Quiet}, store.Secrets()
 		if len(secrets) == 0 {
 			log.Notef("no secret is known here, so nothing is masked; give them as variables or with --secrets-file")
 		}
-		if line := notice.Unmaskable(secrets); line != "" {
+		if line := cli.Unmaskable(secrets); line != "" {
 			log.Notef("%s", line)
 		}
 		log.Flush(time.Second)

@@ -7,22 +7,22 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"entry/internal/companion"
+	"entry/internal/cli"
+	"entry/internal/cli/companion"
+	"entry/internal/cli/version"
 	"entry/internal/config"
-	"entry/internal/notice"
-	"entry/internal/policy"
-	"entry/internal/version"
+	"entry/internal/procenv"
 )
 
 type subcommand struct {
 	name  string
-	build func(env []policy.Var) *cobra.Command
+	build func(env []procenv.Var) *cobra.Command
 }
 
 var subcommands = [...]subcommand{
 	{"run", newRunCommand},
 	{"exec", newExecCommand},
-	{"shell", func([]policy.Var) *cobra.Command {
+	{"shell", func([]procenv.Var) *cobra.Command {
 		return handOver(companion.Gate, "shell [shell args]", "Stand in for bash: gate, then exec")
 	}},
 	{"explain", newExplainCommand},
@@ -30,15 +30,15 @@ var subcommands = [...]subcommand{
 	{"status", newStatusCommand},
 	{"health", newHealthCommand},
 	{"redact", newRedactCommand},
-	{"gate", func([]policy.Var) *cobra.Command {
+	{"gate", func([]procenv.Var) *cobra.Command {
 		return handOver(companion.Gate, "gate -- 'COMMAND LINE'", "Refuse a command that goes for credentials")
 	}},
 	{"doctor", newDoctorCommand},
 	{"spec", newSpecCommand},
-	{"toolchain", func([]policy.Var) *cobra.Command {
+	{"toolchain", func([]procenv.Var) *cobra.Command {
 		return handOver(companion.OCI, "toolchain run|bundle", "Run a command in a container with no credentials")
 	}},
-	{"image", func([]policy.Var) *cobra.Command {
+	{"image", func([]procenv.Var) *cobra.Command {
 		return handOver(companion.OCI, "image audit|wrap", "Find secrets in an image, or add entry to one")
 	}},
 	{"install", newInstallCommand},
@@ -54,7 +54,7 @@ func isSubcommand(word string) bool {
 }
 
 // runSubcommand builds only the command that was asked for. The help and the completions need all.
-func runSubcommand(args []string, env []policy.Var) error {
+func runSubcommand(args []string, env []procenv.Var) error {
 	var root *cobra.Command
 	if i := findSubcommand(args[0]); i >= 0 {
 		root = &cobra.Command{Use: "entry", CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
@@ -68,7 +68,7 @@ func runSubcommand(args []string, env []policy.Var) error {
 	return root.Execute()
 }
 
-func newRootCommand(env []policy.Var) *cobra.Command {
+func newRootCommand(env []procenv.Var) *cobra.Command {
 	root := newRunCommand(env)
 	root.Use, root.Version = "entry [flags] [--] COMMAND [ARG...]", version.String()
 	root.Short = "A container init that gives a process a secret only if it was granted it"
@@ -81,7 +81,7 @@ func newRootCommand(env []policy.Var) *cobra.Command {
 }
 
 // newRunCommand is there for the help and the completions; runInit does the work, with no command tree.
-func newRunCommand([]policy.Var) *cobra.Command {
+func newRunCommand([]procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Be the init (the default)",
@@ -105,7 +105,7 @@ func handOver(program, use, short string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			err := companion.Exec(program, append([]string{cmd.Name()}, args...)...)
 			if cmd.Name() == "gate" && slices.Contains(args, "--hook") {
-				return notice.WithCode(2, err) // any other code lets the command run
+				return cli.WithCode(2, err) // any other code lets the command run
 			}
 			return err
 		},

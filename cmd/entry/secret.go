@@ -9,13 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"entry/internal/config"
-	"entry/internal/control"
-	"entry/internal/gitcred"
-	"entry/internal/policy"
 	"entry/internal/procenv"
+	"entry/internal/provision/gitcred"
+	"entry/internal/supervisor/control"
 )
 
-func newSecretCommand(env []policy.Var) *cobra.Command {
+func newSecretCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "secret",
 		Short: "Read a granted secret now",
@@ -79,7 +78,7 @@ func newGitCredentialCommand(get func(name string) (string, error)) *cobra.Comma
 }
 
 // askSecrets asks a sidecar if one is named, else the init.
-func askSecrets(env []policy.Var, flags *config.Layer, verb control.Verb, name string) ([]string, error) {
+func askSecrets(env []procenv.Var, flags *config.Layer, verb control.Verb, name string) ([]string, error) {
 	var (
 		settings config.Settings
 		client   *control.Client

@@ -8,15 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/credpath/credfile"
-	"entry/internal/notice"
-	"entry/internal/policy"
-	"entry/internal/sandbox"
-	"entry/internal/spec"
+	"entry/internal/confine/shellout"
+	"entry/internal/oci/runtimespec"
+	"entry/internal/policy/credfile"
+	"entry/internal/procenv"
 )
 
-func newSpecCommand(env []policy.Var) *cobra.Command {
+func newSpecCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "spec", Short: "Build a runtime spec's environment, or audit a finished spec",
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -25,31 +25,31 @@ func newSpecCommand(env []policy.Var) *cobra.Command {
 	return cmd
 }
 
-func newSpecEnvCommand(env []policy.Var) *cobra.Command {
+func newSpecEnvCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{Use: "env [flags]", Short: "Print a process.env array with no secret in it", Args: cobra.NoArgs}
 	settings := config.Flags(cmd.Flags(), "mode", "strip", "keep", "quiet", "config")
 	extra := cmd.Flags().StringArray("env", nil, "set a variable, as `NAME=VALUE`; a secret is left out")
 	imageConfig := cmd.Flags().String("image-config", "", "start from the variables in this image config `FILE`; - is stdin")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		rules, err := sandbox.Learn(env, settings)
+		rules, err := shellout.Learn(env, settings)
 		if err != nil {
 			return err
 		}
-		from := spec.Sources{Host: env}
-		if from.Extra, err = spec.ParseFlags(*extra, env); err != nil {
+		from := runtimespec.Sources{Host: env}
+		if from.Extra, err = runtimespec.ParseFlags(*extra, env); err != nil {
 			return err
 		}
 		if *imageConfig != "" {
-			if from.Image, err = readDocument(*imageConfig, spec.ImageEnv); err != nil {
+			if from.Image, err = readDocument(*imageConfig, runtimespec.ImageEnv); err != nil {
 				return err
 			}
 		}
-		array, withheld, err := spec.Env(rules.Policy, from)
+		array, withheld, err := runtimespec.Env(rules.Policy, from)
 		if err != nil {
 			return err
 		}
 		if len(withheld) > 0 && !rules.Quiet {
-			fmt.Fprintln(os.Stderr, "entry: withheld", notice.Printable(notice.List(withheld)))
+			fmt.Fprintln(os.Stderr, "entry: withheld", cli.Printable(cli.List(withheld)))
 		}
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetEscapeHTML(false)
@@ -58,7 +58,7 @@ func newSpecEnvCommand(env []policy.Var) *cobra.Command {
 	return cmd
 }
 
-func newSpecCheckCommand(env []policy.Var) *cobra.Command {
+func newSpecCheckCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "check [flags] CONFIG.json", Args: cobra.ExactArgs(1),
 		Short: "Find what would let a container see a credential; exit 1 on a finding",
@@ -66,19 +66,19 @@ func newSpecCheckCommand(env []policy.Var) *cobra.Command {
 	settings := config.Flags(cmd.Flags(), "strip", "keep", "hide", "allow_read", "config")
 	asJSON := cmd.Flags().Bool("json", false, "write JSON")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		rules, err := sandbox.Learn(env, settings)
+		rules, err := shellout.Learn(env, settings)
 		if err != nil {
 			return err
 		}
-		s, err := readDocument(args[0], spec.Parse)
+		s, err := readDocument(args[0], runtimespec.Parse)
 		if err != nil {
 			return err
 		}
-		findings := spec.Check(s, filepath.Dir(args[0]), rules.Policy, credfile.NewScanner(spec.Paths(rules, env)))
-		if err := spec.Report(os.Stdout, findings, *asJSON); err != nil || len(findings) == 0 {
+		findings := runtimespec.Check(s, filepath.Dir(args[0]), rules.Policy, credfile.NewScanner(runtimespec.Paths(rules, env)))
+		if err := runtimespec.Report(os.Stdout, findings, *asJSON); err != nil || len(findings) == 0 {
 			return err
 		}
-		return notice.Status(1)
+		return cli.Status(1)
 	}
 	return cmd
 }
@@ -92,7 +92,7 @@ func readDocument[T any](name string, parse func([]byte) (T, error)) (document T
 		}
 		defer file.Close()
 	}
-	data, err := spec.ReadAll(file)
+	data, err := runtimespec.ReadAll(file)
 	if err == nil {
 		document, err = parse(data)
 	}

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"entry/internal/notice"
-	"entry/internal/policy"
+	"entry/internal/cli"
+	"entry/internal/procenv"
 	"entry/internal/supervisor"
 )
 
-func newStatusCommand([]policy.Var) *cobra.Command {
+func newStatusCommand([]procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "List the services of the running init", Args: cobra.NoArgs}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(*cobra.Command, []string) error {
@@ -36,14 +36,14 @@ func newStatusCommand([]policy.Var) *cobra.Command {
 			if s.ExitCode != nil {
 				exit = strconv.Itoa(*s.ExitCode)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n", notice.Printable(s.Name), s.State, cmp.Or(s.Health, "-"), pid, up, s.Restarts, exit)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n", cli.Printable(s.Name), s.State, cmp.Or(s.Health, "-"), pid, up, s.Restarts, exit)
 		}
 		return table.Flush()
 	}
 	return cmd
 }
 
-func newHealthCommand([]policy.Var) *cobra.Command {
+func newHealthCommand([]procenv.Var) *cobra.Command {
 	return &cobra.Command{
 		Use:   "health",
 		Short: "Exit 0 if each service is up and healthy, else 1",
@@ -51,12 +51,12 @@ func newHealthCommand([]policy.Var) *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			services, err := supervisor.AskStatus()
 			if err != nil {
-				return notice.WithCode(1, err) // the only failure that HEALTHCHECK defines
+				return cli.WithCode(1, err) // the only failure that HEALTHCHECK defines
 			}
 			for _, s := range services {
 				if fault := s.Fault(); fault != "" {
-					fmt.Printf("%s is %s\n", notice.Printable(s.Name), fault)
-					err = notice.Status(1)
+					fmt.Printf("%s is %s\n", cli.Printable(s.Name), fault)
+					err = cli.Status(1)
 				}
 			}
 			return err

@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"entry/internal/route"
-	"entry/internal/sysio"
+	"entry/internal/proxy/route"
+	"entry/internal/sys"
 )
 
 // key defines a key of the file that is no setting of the table: one of a
@@ -64,7 +64,7 @@ func (l *Layer) addNode(s *setting, n *node) error {
 
 // readFile stores the file's services and routes in s, and returns its other settings.
 func (s *Settings) readFile() (*Layer, error) {
-	data, err := sysio.ReadFile(s.File, maxFileSize)
+	data, err := sys.ReadFile(s.File, maxFileSize)
 	if err != nil {
 		return nil, err
 	}

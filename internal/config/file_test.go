@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"entry/internal/policy"
+	"entry/internal/procenv"
 )
 
 const sampleFile = `strip: ["INTERNAL_*"]
@@ -102,7 +103,7 @@ func TestThreeSpellingsAgree(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		var args []string
-		var env []policy.Var
+		var env []procenv.Var
 		file := ""
 		for i := range table {
 			s, choices := &table[i], values[table[i].arg]
@@ -110,7 +111,7 @@ func TestThreeSpellingsAgree(t *testing.T) {
 				choices = s.choices
 			}
 			if value := choices[random.IntN(len(choices))]; s.key != fileKey && random.IntN(3) == 0 {
-				args, env = append(args, "--"+s.flag()+"="+value), append(env, policy.Var{Name: s.variable(), Value: value})
+				args, env = append(args, "--"+s.flag()+"="+value), append(env, procenv.Var{Name: s.variable(), Value: value})
 				file += fmt.Sprintf("%s: %q\n", s.key, value)
 			}
 		}

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"unicode"
 
+	"entry/internal/procenv"
+
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
-
-	"entry/internal/policy"
 )
 
 // passthroughVar has no flag and no key: only the start-up environment may set it.
@@ -148,7 +148,7 @@ func Misspelt(name string) (meant string, ok bool) {
 }
 
 // Variables returns the layer of the ENTRY_* variables. An empty one counts as not set.
-func Variables(env []policy.Var) *Layer {
+func Variables(env []procenv.Var) *Layer {
 	layer := new(Layer)
 	for _, v := range env {
 		s := settingOf(v.Name)
@@ -172,7 +172,7 @@ func Variables(env []policy.Var) *Layer {
 }
 
 // Load returns the settings of a run: flags over variables over the file over defaults.
-func Load(defaults Settings, flags *Layer, env []policy.Var) (Settings, error) {
+func Load(defaults Settings, flags *Layer, env []procenv.Var) (Settings, error) {
 	s, variables := defaults, Variables(env)
 	for _, v := range env {
 		s.applyOtherVariable(v)
@@ -207,7 +207,7 @@ func Load(defaults Settings, flags *Layer, env []policy.Var) (Settings, error) {
 }
 
 // applyOtherVariable reads the variables that have no entry in the table.
-func (s *Settings) applyOtherVariable(v policy.Var) {
+func (s *Settings) applyOtherVariable(v procenv.Var) {
 	switch v.Name {
 	case passthroughVar:
 		s.Passthrough = splitNames(v.Value)

@@ -14,7 +14,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 var update = flag.Bool("update", false, "rewrite the files that are made from the settings table")
@@ -24,7 +24,7 @@ const schemaFile = "../../entry.schema.json"
 func current(t *testing.T, path string, render func(old string) string) {
 	old, _ := os.ReadFile(path)
 	if want := render(string(old)); *update {
-		testrig.Write(t, path, want, 0o644)
+		rig.Write(t, path, want, 0o644)
 	} else if want != string(old) {
 		t.Errorf("%s is out of date; run go test ./internal/config -update", path)
 	}
@@ -32,7 +32,7 @@ func current(t *testing.T, path string, render func(old string) string) {
 
 func TestSchemaIsCurrent(t *testing.T) {
 	var schema bytes.Buffer
-	testrig.Must(t, json.Indent(&schema, []byte(Schema()), "", "  "))
+	rig.Must(t, json.Indent(&schema, []byte(Schema()), "", "  "))
 	current(t, schemaFile, func(string) string { return schema.String() + "\n" })
 }
 
@@ -66,12 +66,12 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 func TestSchemaAgreesWithTheParser(t *testing.T) {
 	schema, err := jsonschema.NewCompiler().Compile(schemaFile)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	valid := map[string]bool{
 		sampleFile: true, "grant: A\nquiet: true": true,
 		"grnat: [A]": false, "mode: loose": false, "services: {a: {user: b}}": false, "services: {a: {command: b, grace: 1s}}": false,
 	}
-	testrig.Must(t, filepath.WalkDir("../../images", func(path string, _ os.DirEntry, err error) error {
+	rig.Must(t, filepath.WalkDir("../../images", func(path string, _ os.DirEntry, err error) error {
 		if filepath.Base(path) == "entry.yaml" {
 			var text []byte
 			text, err = os.ReadFile(path)
@@ -83,7 +83,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		for _, block := range regexp.MustCompile("(?s)```yaml\n((?:#[^\n]*\n)*(\\w+):.*?)```").FindAllStringSubmatch(string(text), -1) {
 			if key := block[2]; lookup(key) != nil || key == "services" || key == "routes" {
 				valid[block[1]] = true
@@ -92,9 +92,9 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 	}
 	for text, want := range valid {
 		asJSON, err := yaml.YAMLToJSON([]byte(text))
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		document, err := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		_, parsed := fromFile(text)
 		if checked := schema.Validate(document); (checked == nil) != want || (parsed == nil) != want {
 			t.Errorf("%s\nschema: %v\nparser: %v", text, checked, parsed)

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/policy"
-	"entry/internal/route"
+	"entry/internal/proxy/route"
 )
 
 // DefaultFile is the settings file when none is named.

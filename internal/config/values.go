@@ -12,9 +12,9 @@ import (
 	"github.com/agnivade/levenshtein"
 	"golang.org/x/sys/unix"
 
-	"entry/internal/notice"
+	"entry/internal/cli"
 	"entry/internal/policy"
-	"entry/internal/worker"
+	"entry/internal/policy/agentkeys"
 )
 
 func put[T any](field *T, v Located, parse func(Located) (T, error)) (err error) {
@@ -56,7 +56,7 @@ func unknown(what, word string, known []string) error {
 	if len(word) < 20 && !strings.Contains(word, "=") {
 		what = fmt.Sprintf("%s %q", what, word)
 	}
-	return fmt.Errorf("unknown %s; use one of %s", what, notice.List(known))
+	return fmt.Errorf("unknown %s; use one of %s", what, cli.List(known))
 }
 
 func choose(what, word string, known ...string) (string, error) {
@@ -154,7 +154,7 @@ func parseWorker(v Located) (Grant, error) {
 	if spec, ok := strings.CutSuffix(v.Text, ":"+string(ByProxy)); ok {
 		grant.Name, grant.Delivery = spec, ByProxy
 	}
-	_, err := worker.Parse(grant.Name)
+	_, err := agentkeys.Parse(grant.Name)
 	return grant, err
 }
 

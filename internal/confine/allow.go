@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/credpath"
-	"entry/internal/pathwalk"
+	"entry/internal/policy/credpath"
+	"entry/internal/sys/pathwalk"
 )
 
 // isAllowed reports whether AllowRead covers a whole target. It compares names

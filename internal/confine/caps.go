@@ -3,7 +3,7 @@ package confine
 import (
 	"golang.org/x/sys/unix"
 
-	"entry/internal/launch"
+	"entry/internal/confine/launch"
 )
 
 const (
@@ -30,7 +30,7 @@ func (c capabilities) permitted() uint64 { return uint64(c[1].Permitted)<<32 | u
 
 // unbound adds the calls that take capabilities out of the bounding set, so that
 // an exec by root cannot bring them back. They need CAP_SETPCAP; no_new_privs does the same.
-func (c capabilities) unbound(p *launch.Plan, drop uint64) {
+func (c capabilities) unbound(p *launch.Steps, drop uint64) {
 	for number := range uintptr(64) {
 		if drop&c.permitted()&(1<<number) != 0 {
 			p.Try(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, number)
@@ -44,7 +44,7 @@ func (c capabilities) wouldReturn(drop uint64) bool {
 }
 
 // drop adds the call that gives up capabilities, if any of them is held.
-func (c capabilities) drop(p *launch.Plan, drop uint64) {
+func (c capabilities) drop(p *launch.Steps, drop uint64) {
 	if drop&c.permitted() == 0 {
 		return
 	}

@@ -13,11 +13,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/credpath"
-	"entry/internal/launch"
-	"entry/internal/notice"
-	"entry/internal/policy"
-	"entry/internal/sysio"
+	"entry/internal/cli"
+	"entry/internal/confine/launch"
+	"entry/internal/policy/credpath"
+	"entry/internal/procenv"
+	"entry/internal/sys"
 )
 
 // Request is what one child must not reach. Hide, Protect and AllowRead hold
@@ -27,10 +27,10 @@ type Request struct {
 	Isolate bool // other processes hold secrets
 	Granted bool // the child has a grant, and so must neither dump core nor change what the sources give it
 
-	Sources   []string       // must be hidden
-	Retired   []sysio.FileID // files that were sources, wherever they are now
-	Hide      []string       // must be hidden
-	Optional  []string       // hidden if they exist and the kernel can
+	Sources   []string     // must be hidden
+	Retired   []sys.FileID // files that were sources, wherever they are now
+	Hide      []string     // must be hidden
+	Optional  []string     // hidden if they exist and the kernel can
 	Protect   []string
 	AllowRead []string
 
@@ -133,7 +133,7 @@ func (t *tree) refusal(target target) error {
 }
 
 // Apply adds the user switch and the confinement to a launch.
-func (c *Cell) Apply(p *launch.Plan) {
+func (c *Cell) Apply(p *launch.Steps) {
 	if c.noCore {
 		// A sibling of the same user may raise the soft limit, send ABRT and read the file.
 		p.Must("turn off core dumps", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_CORE, launch.Ref(p, new(unix.Rlimit)))
@@ -166,12 +166,12 @@ func (c *Cell) Close() {
 // Notices says what the cell hides and switches off, and what it cannot do.
 func (c *Cell) Notices() (lines []string) {
 	if len(c.Hidden) > 0 {
-		lines = append(lines, fmt.Sprintf("hid %s (--allow-read PATH leaves one readable)", notice.List(c.Hidden)))
+		lines = append(lines, fmt.Sprintf("hid %s (--allow-read PATH leaves one readable)", cli.List(c.Hidden)))
 	}
 	const confined = "confined: sudo, setuid programs, core dumps of granted programs, > /proc/1/fd/1%s will not work (--no-confine turns this off)"
 	switch {
 	case len(c.Frozen) > 0:
-		lines = append(lines, fmt.Sprintf(confined, ", mounts and new files directly in "+notice.List(c.Frozen)))
+		lines = append(lines, fmt.Sprintf(confined, ", mounts and new files directly in "+cli.List(c.Frozen)))
 	case c.Scoped:
 		lines = append(lines, fmt.Sprintf(confined, " and outside abstract sockets"))
 	case c.Domain:
@@ -180,23 +180,23 @@ func (c *Cell) Notices() (lines []string) {
 		lines = append(lines, "not confined: "+NoLandlock+", so a child can read the environment of other processes of its user, such as a docker exec")
 	}
 	if len(c.Exposed) > 0 {
-		lines = append(lines, "this kernel cannot hide "+notice.List(c.Exposed))
+		lines = append(lines, "this kernel cannot hide "+cli.List(c.Exposed))
 	}
 	return lines
 }
 
 // MountedSecrets returns /run/secrets, if anything is in it.
 func MountedSecrets() []string {
-	if names, err := sysio.Names(unix.AT_FDCWD, credpath.SecretsDir); len(names) == 0 && !errors.Is(err, unix.EACCES) {
+	if names, err := sys.Names(unix.AT_FDCWD, credpath.SecretsDir); len(names) == 0 && !errors.Is(err, unix.EACCES) {
 		return nil
 	}
 	return []string{credpath.SecretsDir}
 }
 
 // Env returns the variables that the child needs on account of the cell.
-func (c *Cell) Env() []policy.Var {
+func (c *Cell) Env() []procenv.Var {
 	if c.tempDir == "" {
 		return nil
 	}
-	return []policy.Var{{Name: "TMPDIR", Value: c.tempDir}}
+	return []procenv.Var{{Name: "TMPDIR", Value: c.tempDir}}
 }

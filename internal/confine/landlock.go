@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/sysio"
+	"entry/internal/sys"
 )
 
 func (c *Cell) newRuleset(attr unix.LandlockRulesetAttr) error {
@@ -58,11 +58,11 @@ type walker struct {
 	handled access
 	// shunned holds the files that no rule may name. A rule is on the inode, so one
 	// on a link to a hidden file, or on another mount of a folder above it, opens it.
-	shunned map[sysio.FileID]access
+	shunned map[sys.FileID]access
 }
 
 func (c *Cell) fileRuleset(t *tree) error {
-	w := walker{c, t.root.below | refer, map[sysio.FileID]access{}}
+	w := walker{c, t.root.below | refer, map[sys.FileID]access{}}
 	for _, id := range t.Retired {
 		w.shunned[id] = read
 	}
@@ -74,7 +74,7 @@ func (c *Cell) fileRuleset(t *tree) error {
 		var stat unix.Stat_t
 		if fd, ok := openPath(unix.AT_FDCWD, path, &stat); ok {
 			var err error
-			if sysio.Is(&stat, unix.S_IFDIR) || stat.Nlink == 1 {
+			if sys.Is(&stat, unix.S_IFDIR) || stat.Nlink == 1 {
 				err = c.allow(fd, read&w.handled)
 			}
 			if unix.Close(fd); err != nil {
@@ -88,7 +88,7 @@ func (c *Cell) fileRuleset(t *tree) error {
 func (w walker) shun(n *node, path string) {
 	var stat unix.Stat_t
 	if unix.Lstat(path, &stat) == nil {
-		w.shunned[sysio.ID(&stat)] |= n.deny | n.below
+		w.shunned[sys.ID(&stat)] |= n.deny | n.below
 	}
 	for name, child := range n.children {
 		w.shun(child, filepath.Join(path, name))
@@ -108,18 +108,18 @@ func (w walker) walk(dir int, name, parent string, n *node, rights access) error
 		n = &node{}
 	}
 	rights &^= n.deny
-	own := rights &^ n.below &^ w.shunned[sysio.ID(&stat)]
+	own := rights &^ n.below &^ w.shunned[sys.ID(&stat)]
 	switch {
-	case sysio.Is(&stat, unix.S_IFLNK):
+	case sys.Is(&stat, unix.S_IFLNK):
 		return nil
-	case !sysio.Is(&stat, unix.S_IFDIR):
+	case !sys.Is(&stat, unix.S_IFDIR):
 		return w.allow(fd, own&ofFiles)
 	}
 	if err := w.allow(fd, own); err != nil || rights&n.below == 0 {
 		return err
 	}
 	path := filepath.Join(parent, name)
-	names, err := sysio.Names(fd, ".")
+	names, err := sys.Names(fd, ".")
 	if errors.Is(err, unix.EACCES) {
 		err = fmt.Errorf("%w; hiding or protecting a path needs each folder above it to be listable", err)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/sysio"
+	"entry/internal/sys"
 )
 
 // barredByMode reports whether plain permissions already do what a target asks.
@@ -18,7 +18,7 @@ func (t *tree) barredByMode(path string, stat *unix.Stat_t, target target) bool 
 	if !t.modesBind {
 		return false
 	}
-	isDir, fixed := sysio.Is(stat, unix.S_IFDIR), true
+	isDir, fixed := sys.Is(stat, unix.S_IFDIR), true
 	for dir := path; dir != "/"; {
 		dir = filepath.Dir(dir)
 		var above unix.Stat_t
@@ -42,7 +42,7 @@ func (t *tree) barredByMode(path string, stat *unix.Stat_t, target target) bool 
 		if !target.source || t.abi >= MinABI || t.mayWriteIn(path) || len(t.User.readable(path)) > 0 {
 			return false
 		}
-	case sysio.Is(stat, unix.S_IFSOCK):
+	case sys.Is(stat, unix.S_IFSOCK):
 		return t.User.barred(path, stat, mayWrite)
 	case !t.User.barred(path, stat, mayRead):
 		return false
@@ -60,15 +60,15 @@ func (u User) readable(path string) (files []string) {
 	switch {
 	case unix.Stat(path, &stat) != nil:
 		return nil
-	case !sysio.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, mayRead), sysio.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, maySearch):
+	case !sys.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, mayRead), sys.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, maySearch):
 		return nil
 	}
-	names, err := sysio.Names(unix.AT_FDCWD, path)
+	names, err := sys.Names(unix.AT_FDCWD, path)
 	if err != nil {
 		return []string{path}
 	}
 	for _, name := range names {
-		if entry := filepath.Join(path, name); unix.Lstat(entry, &stat) == nil && !sysio.Is(&stat, unix.S_IFLNK) {
+		if entry := filepath.Join(path, name); unix.Lstat(entry, &stat) == nil && !sys.Is(&stat, unix.S_IFLNK) {
 			files = append(files, u.readable(entry)...)
 		}
 	}
@@ -99,13 +99,13 @@ func (t *tree) tampering(path string, stat *unix.Stat_t) (rights access) {
 		edit &^= truncate
 	}
 	switch {
-	case sysio.Is(stat, unix.S_IFREG) && t.mayWrite(path, stat):
+	case sys.Is(stat, unix.S_IFREG) && t.mayWrite(path, stat):
 		return edit
-	case !sysio.Is(stat, unix.S_IFDIR) || !t.mayWrite(path, stat):
+	case !sys.Is(stat, unix.S_IFDIR) || !t.mayWrite(path, stat):
 		return 0
 	}
 	// Compose mounts each file alone in a writable folder. There only a new symlink could do it.
-	names, _ := sysio.Names(unix.AT_FDCWD, path)
+	names, _ := sys.Names(unix.AT_FDCWD, path)
 	if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !isMount(filepath.Join(path, name)) }) {
 		return symlink
 	}
@@ -144,10 +144,10 @@ func hasDistantLink(path string, stat *unix.Stat_t) bool {
 		return false
 	}
 	dir := filepath.Dir(path)
-	names, _ := sysio.Names(unix.AT_FDCWD, dir)
+	names, _ := sys.Names(unix.AT_FDCWD, dir)
 	for _, name := range names {
 		var other unix.Stat_t
-		if unix.Lstat(filepath.Join(dir, name), &other) == nil && sysio.ID(&other) == sysio.ID(stat) {
+		if unix.Lstat(filepath.Join(dir, name), &other) == nil && sys.ID(&other) == sys.ID(stat) {
 			left--
 		}
 	}

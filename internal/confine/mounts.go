@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/credpath"
-	"entry/internal/sysio"
+	"entry/internal/policy/credpath"
+	"entry/internal/sys"
 )
 
 // mounts is the mount table, read on first use.
@@ -43,7 +43,7 @@ func unescape(field string) string {
 
 func (m *mounts) all() []mount {
 	if !m.loaded {
-		text, _ := sysio.ReadFile("/proc/self/mountinfo", 64<<20) // with no /proc there is no telling
+		text, _ := sys.ReadFile("/proc/self/mountinfo", 64<<20) // with no /proc there is no telling
 		m.loaded, m.list = true, parseMounts(string(text))
 	}
 	return m.list
@@ -85,7 +85,7 @@ func (m *mounts) aliases(path string) (others []string) {
 			continue
 		}
 		var a, b unix.Stat_t
-		if here != there && unix.Stat(here, &a) == nil && unix.Stat(there, &b) == nil && sysio.ID(&a) == sysio.ID(&b) &&
+		if here != there && unix.Stat(here, &a) == nil && unix.Stat(there, &b) == nil && sys.ID(&a) == sys.ID(&b) &&
 			!slices.Contains(others, there) {
 			others = append(others, there)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/sysio"
+	"entry/internal/sys"
 )
 
 // expand returns what patterns match now. One that matches nothing stands for
@@ -65,7 +65,7 @@ func matchIn(dir, part string) (paths []string) {
 	if !strings.ContainsAny(part, `*?[\`) {
 		return paths
 	}
-	names, err := sysio.Names(unix.AT_FDCWD, dir)
+	names, err := sys.Names(unix.AT_FDCWD, dir)
 	if errors.Is(err, unix.EACCES) {
 		return []string{literal}
 	}

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/pathwalk"
-	"entry/internal/sysio"
+	"entry/internal/sys"
+	"entry/internal/sys/pathwalk"
 )
 
 // target is a path to deny.
@@ -79,7 +79,7 @@ func (t *tree) add(target target) error {
 	case !target.protect && t.isAllowed(target.path, route.Real):
 		return nil
 	}
-	if target.source && sysio.Is(&stat, unix.S_IFREG) && hasDistantLink(route.Real, &stat) && !t.barredByMode(route.Real, &stat, target) {
+	if target.source && sys.Is(&stat, unix.S_IFREG) && hasDistantLink(route.Real, &stat) && !t.barredByMode(route.Real, &stat, target) {
 		return fmt.Errorf("%s would stay readable to children through a hard link in another folder; "+
 			"use a copy of it, or accept that with --allow-read %[1]s", target.path)
 	}
@@ -110,13 +110,13 @@ func (t *tree) denyAliases(target target, resolved string) error {
 }
 
 func (t *tree) deny(target target, route pathwalk.Route, stat *unix.Stat_t) error {
-	isDir := sysio.Is(stat, unix.S_IFDIR)
+	isDir := sys.Is(stat, unix.S_IFDIR)
 	// deny is for the path itself; pin is for its folder, so that it stays where it is.
 	deny, pin, needs := read, access(0), MinABI
 	switch {
 	case target.protect:
 		deny, pin, needs = write|create|unlink, create|unlink, truncateABI
-	case sysio.Is(stat, unix.S_IFSOCK):
+	case sys.Is(stat, unix.S_IFSOCK):
 		deny, pin, needs = connect, unlink, connectABI
 	case isDir && t.allowWithin(target.path, route.Real) && !isReadOnly(route.Real):
 		deny |= unlink | link | symlink // else a key could take the name of an allowed file

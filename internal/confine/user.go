@@ -10,9 +10,9 @@ import (
 	"github.com/moby/sys/user"
 	"golang.org/x/sys/unix"
 
-	"entry/internal/launch"
-	"entry/internal/policy"
-	"entry/internal/sysio"
+	"entry/internal/confine/launch"
+	"entry/internal/procenv"
+	"entry/internal/sys"
 )
 
 const maxTable = 64 << 20 // of /etc/passwd or /etc/group
@@ -44,7 +44,7 @@ func LookupUser(spec string) (User, error) {
 	var tables [2][]byte
 	for i, path := range [...]string{"/etc/passwd", "/etc/group"} {
 		var err error
-		if tables[i], err = sysio.ReadFile(path, maxTable); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if tables[i], err = sys.ReadFile(path, maxTable); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return User{}, err
 		}
 	}
@@ -62,7 +62,7 @@ func LookupUser(spec string) (User, error) {
 
 // PasswdHome returns this user's home folder by /etc/passwd, where no variable has a say, or "".
 func PasswdHome() string {
-	table, _ := sysio.ReadFile("/etc/passwd", maxTable)
+	table, _ := sys.ReadFile("/etc/passwd", maxTable)
 	uid := unix.Geteuid()
 	found, _ := user.ParsePasswdFilter(bytes.NewReader(table), func(u user.User) bool { return u.Uid == uid })
 	if len(found) == 0 {
@@ -72,7 +72,7 @@ func PasswdHome() string {
 }
 
 // become adds the calls that switch to the user. Each must succeed.
-func (u User) become(p *launch.Plan) {
+func (u User) become(p *launch.Steps) {
 	groups := make([]uint32, len(u.Groups)+1)
 	for i, group := range u.Groups {
 		groups[i] = uint32(group)
@@ -115,10 +115,10 @@ func (u User) LendStreams() (undo func()) {
 		}
 		var where unix.Statfs_t
 		switch {
-		case sysio.Is(&stat, unix.S_IFIFO) && unix.Fstatfs(fd, &where) == nil && where.Type == unix.PIPEFS_MAGIC:
+		case sys.Is(&stat, unix.S_IFIFO) && unix.Fstatfs(fd, &where) == nil && where.Type == unix.PIPEFS_MAGIC:
 			// A pipe has no name, so this opens it to its holders alone, whoever they are.
 			_ = unix.Fchmod(fd, stat.Mode|[...]uint32{0o044, 0o022, 0o022}[fd])
-		case sysio.Is(&stat, unix.S_IFIFO) || sysio.IsTerminal(fd):
+		case sys.Is(&stat, unix.S_IFIFO) || sys.IsTerminal(fd):
 			if held, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3); err == nil && unix.Fchown(fd, u.UID, -1) == nil {
 				lent = append(lent, func() { _ = unix.Fchown(held, int(stat.Uid), -1) })
 			}
@@ -132,9 +132,9 @@ func (u User) LendStreams() (undo func()) {
 }
 
 // Env returns the variables that go with the user.
-func (u User) Env() []policy.Var {
+func (u User) Env() []procenv.Var {
 	if u.Home == "" {
 		return nil
 	}
-	return []policy.Var{{Name: "HOME", Value: u.Home}}
+	return []procenv.Var{{Name: "HOME", Value: u.Home}}
 }

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/launch"
-	"entry/internal/sysio"
+	"entry/internal/confine/launch"
+	"entry/internal/sys"
 )
 
 // usual lists what programs make for themselves in /run and in the home folder.
@@ -84,7 +84,7 @@ func (t *tree) makeUsualNames() (tempDir string) {
 	}
 	tempDir = fmt.Sprint("/tmp/entry-tmp-", t.User.UID)
 	t.make(tempDir, true, 0o700)
-	if stat := new(unix.Stat_t); unix.Lstat(tempDir, stat) != nil || !sysio.Is(stat, unix.S_IFDIR) || int(stat.Uid) != t.User.UID {
+	if stat := new(unix.Stat_t); unix.Lstat(tempDir, stat) != nil || !sys.Is(stat, unix.S_IFDIR) || int(stat.Uid) != t.User.UID {
 		return ""
 	}
 	return tempDir

@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"entry/internal/cli"
 	"entry/internal/confine"
-	"entry/internal/control"
-	"entry/internal/notice"
 	"entry/internal/policy"
 	"entry/internal/procenv"
 	"entry/internal/provision"
-	"entry/internal/route"
-	"entry/internal/sysio"
+	"entry/internal/proxy/route"
+	"entry/internal/supervisor/control"
+	"entry/internal/sys"
 )
 
 // Report is the result of an examination.
@@ -37,17 +37,17 @@ type Finding struct {
 
 type exam struct {
 	Report
-	env     []policy.Var
+	env     []procenv.Var
 	rules   control.Rules // the init's, if one answered
 	policy  policy.Policy
 	granted []string
 	pointed []string // the credential files that variables name
-	seen    map[sysio.FileID]bool
+	seen    map[sys.FileID]bool
 }
 
 // Examine looks around from this process, whose variables are env.
-func Examine(env []policy.Var) Report {
-	e := exam{Report: Report{[]Finding{}, []string{}, confine.ABI()}, env: env, seen: map[sysio.FileID]bool{}}
+func Examine(env []procenv.Var) Report {
+	e := exam{Report: Report{[]Finding{}, []string{}, confine.ABI()}, env: env, seen: map[sys.FileID]bool{}}
 	e.granted = strings.Split(procenv.Get(env, provision.GrantedVar), ",")
 	e.askInit()
 	if names := e.secretsIn(env, true); len(names) > 0 {
@@ -84,7 +84,7 @@ func (e *exam) askInit() {
 
 // secretsIn names the secrets among some process's variables, and remembers the
 // files that they point at. With spareOwn it leaves out what this process was granted.
-func (e *exam) secretsIn(env []policy.Var, spareOwn bool) (names []string) {
+func (e *exam) secretsIn(env []procenv.Var, spareOwn bool) (names []string) {
 	strict := e.policy
 	strict.Mode = policy.Strict
 	for i, verdict := range strict.JudgeAll(env) {
@@ -94,21 +94,21 @@ func (e *exam) secretsIn(env []policy.Var, spareOwn bool) (names []string) {
 		case verdict.Class != policy.Secret, v.Value == "", route.IsPlaceholder(v.Value), spareOwn && e.isOwn(v):
 		// A program that rewrites its title leaves any text where its variables were.
 		case !strings.ContainsAny(v.Name, " @?&;"):
-			names = append(names, notice.Printable(v.Name))
+			names = append(names, cli.Printable(v.Name))
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func (e *exam) isOwn(v policy.Var) bool {
+func (e *exam) isOwn(v procenv.Var) bool {
 	return (v.Name == policy.Ticket || slices.Contains(e.granted, v.Name)) && procenv.Get(e.env, v.Name) == v.Value
 }
 
 func (e *exam) find(check Check, place, detail string, names ...string) {
-	e.Findings = append(e.Findings, Finding{check, notice.Printable(place), names, detail, check.fix()})
+	e.Findings = append(e.Findings, Finding{check, cli.Printable(place), names, detail, check.fix()})
 }
 
 func (e *exam) note(format string, args ...any) {
-	e.Notes = append(e.Notes, notice.Printable(fmt.Sprintf(format, args...)))
+	e.Notes = append(e.Notes, cli.Printable(fmt.Sprintf(format, args...)))
 }

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/confine"
-	"entry/internal/credpath"
+	"entry/internal/policy/credpath"
 	"entry/internal/procenv"
-	"entry/internal/source"
-	"entry/internal/sysio"
+	"entry/internal/provision/source"
+	"entry/internal/sys"
 )
 
 // mostEntries bounds the walk of one folder.
@@ -76,10 +76,10 @@ func (e *exam) definedIn(path string) []string {
 // isNew reports whether this is the first time that a file comes up, by any path.
 func (e *exam) isNew(path string) bool {
 	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil || e.seen[sysio.ID(&stat)] {
+	if unix.Stat(path, &stat) != nil || e.seen[sys.ID(&stat)] {
 		return false
 	}
-	e.seen[sysio.ID(&stat)] = true
+	e.seen[sys.ID(&stat)] = true
 	return true
 }
 
@@ -108,7 +108,7 @@ func canRead(path string) bool { return head(path, 1) != "" }
 // head returns the first bytes of a regular file. It opens nothing else, which could block or have effects.
 func head(path string, size int) string {
 	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil || !sysio.Is(&stat, unix.S_IFREG) {
+	if unix.Stat(path, &stat) != nil || !sys.Is(&stat, unix.S_IFREG) {
 		return ""
 	}
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)

@@ -9,9 +9,9 @@ import (
 
 	"entry/internal/config"
 	"entry/internal/confine"
-	"entry/internal/credpath"
+	"entry/internal/policy/credpath"
 	"entry/internal/procenv"
-	"entry/internal/sysio"
+	"entry/internal/sys"
 )
 
 // writable looks for the files through which this process could change what the next start grants.
@@ -23,8 +23,8 @@ func (e *exam) writable() {
 		var stat unix.Stat_t
 		switch {
 		case unix.Stat(path, &stat) != nil:
-		case sysio.Is(&stat, unix.S_IFDIR):
-			names, _ := sysio.Names(unix.AT_FDCWD, path)
+		case sys.Is(&stat, unix.S_IFDIR):
+			names, _ := sys.Names(unix.AT_FDCWD, path)
 			if slices.ContainsFunc(names, func(name string) bool { return canWrite(filepath.Join(path, name)) }) {
 				e.find(Writable, path, "its files can be written")
 			}
@@ -39,7 +39,7 @@ func (e *exam) writable() {
 // canWrite opens the file and writes nothing. access(2) would not ask Landlock.
 func canWrite(path string) bool {
 	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil || !sysio.Is(&stat, unix.S_IFREG) {
+	if unix.Stat(path, &stat) != nil || !sys.Is(&stat, unix.S_IFREG) {
 		return false
 	}
 	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
@@ -71,7 +71,7 @@ func (e *exam) engineSockets() {
 	for _, path := range paths {
 		var stat unix.Stat_t
 		switch {
-		case unix.Stat(path, &stat) != nil || !sysio.Is(&stat, unix.S_IFSOCK) || !e.isNew(path):
+		case unix.Stat(path, &stat) != nil || !sys.Is(&stat, unix.S_IFSOCK) || !e.isNew(path):
 		case unix.Access(path, unix.W_OK) == nil:
 			e.find(EngineSocket, path, "")
 		default:

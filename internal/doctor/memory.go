@@ -8,10 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/policy"
 	"entry/internal/procenv"
-	"entry/internal/proctree"
-	"entry/internal/sysio"
+	"entry/internal/sys"
+	"entry/internal/sys/proctree"
 )
 
 // mostMemory is how much of PID 1's stack, and of its heap, is searched.
@@ -30,7 +29,7 @@ func (e *exam) initMemory() {
 		e.find(Memory, place, "it can be read, and holds every secret")
 		return
 	}
-	var found []policy.Var
+	var found []procenv.Var
 	for line := range strings.Lines(string(proctree.Read(1, "maps"))) {
 		var start, end int64
 		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil || !strings.HasSuffix(line, "[stack]\n") && !strings.HasSuffix(line, "[heap]\n") {
@@ -38,7 +37,7 @@ func (e *exam) initMemory() {
 		}
 		memory := make([]byte, min(end-start, mostMemory))
 		n, _ := unix.Pread(fd, memory, end-int64(len(memory)))
-		found = append(found, slices.DeleteFunc(procenv.Parse(memory[:max(n, 0)]), func(v policy.Var) bool { return !looksExported(v) })...)
+		found = append(found, slices.DeleteFunc(procenv.Parse(memory[:max(n, 0)]), func(v procenv.Var) bool { return !looksExported(v) })...)
 	}
 	if names := e.secretsIn(found, false); len(names) > 0 {
 		e.find(Memory, place, "", names...)
@@ -46,7 +45,7 @@ func (e *exam) initMemory() {
 }
 
 // looksExported tells a variable from other text in memory that has an = in it.
-func looksExported(v policy.Var) bool {
+func looksExported(v procenv.Var) bool {
 	return len(v.Name) >= 3 && len(v.Name) <= 100 && strings.Trim(v.Name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" &&
 		len(v.Value) >= 4 && !strings.ContainsAny(v.Value[:1], `$%"'`)
 }
@@ -56,7 +55,7 @@ func (e *exam) coreFiles() {
 	workDir, _ := os.Getwd()
 	initDir, _ := os.Readlink("/proc/1/cwd")
 	for _, dir := range []string{workDir, initDir, "/", "/tmp"} {
-		names, _ := sysio.Names(unix.AT_FDCWD, dir)
+		names, _ := sys.Names(unix.AT_FDCWD, dir)
 		for _, name := range names {
 			path := strings.TrimSuffix(dir, "/") + "/" + name
 			if (name == "core" || strings.HasPrefix(name, "core.")) && isCore(head(path, 18)) && e.isNew(path) {

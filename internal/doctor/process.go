@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/notice"
 	"entry/internal/policy"
 	"entry/internal/procenv"
-	"entry/internal/proctree"
-	"entry/internal/sysio"
+	"entry/internal/sys"
+	"entry/internal/sys/proctree"
 )
 
 // mostBlock is above what the kernel lets arguments and variables take together.
@@ -45,7 +45,7 @@ func (e *exam) processes() {
 }
 
 func (e *exam) environ(pid int, isCaller bool) {
-	block, err := sysio.ReadFile(procPath(pid, "environ"), mostBlock)
+	block, err := sys.ReadFile(procPath(pid, "environ"), mostBlock)
 	outer := pid == 1 && config.IsOtherInit(program(pid))
 	if err != nil {
 		if outer && len(e.rules.Policy.Known) > 0 {
@@ -70,7 +70,7 @@ func (e *exam) environ(pid int, isCaller bool) {
 }
 
 // descriptors tries the files in which another process holds its secrets.
-func (e *exam) descriptors(pid int, env []policy.Var) {
+func (e *exam) descriptors(pid int, env []procenv.Var) {
 	for _, v := range env {
 		name, isFile := strings.CutSuffix(v.Name, "_FILE")
 		fd, isOpen := strings.CutPrefix(v.Value, "/dev/fd/")
@@ -79,20 +79,20 @@ func (e *exam) descriptors(pid int, env []policy.Var) {
 		}
 		path := procPath(pid, "fd/"+fd)
 		if target, _ := os.Readlink(path); strings.HasPrefix(target, "/memfd:") && canRead(path) {
-			e.find(Descriptor, describe(pid)+", "+path, "", notice.Printable(name))
+			e.find(Descriptor, describe(pid)+", "+path, "", cli.Printable(name))
 		}
 	}
 }
 
 func (e *exam) arguments(pid int) {
-	block, _ := sysio.ReadFile(procPath(pid, "cmdline"), mostBlock)
+	block, _ := sys.ReadFile(procPath(pid, "cmdline"), mostBlock)
 	line := strings.ReplaceAll(string(block), "\x00", " ")
 	place := describe(pid) + ", " + procPath(pid, "cmdline")
 	// A value that this process holds needs no rule to be recognised, unless it is short enough to be a word.
 	var names []string
 	for _, v := range e.env {
 		if len(v.Value) >= 12 && strings.Contains(line, v.Value) {
-			names = append(names, e.secretsIn([]policy.Var{v}, false)...)
+			names = append(names, e.secretsIn([]procenv.Var{v}, false)...)
 		}
 	}
 	if len(names) > 0 {

@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"strings"
 
+	"entry/internal/gate/effect"
 	"entry/internal/gate/place"
 	"entry/internal/gate/script"
-	"entry/internal/gate/usage"
 )
 
 // Settings say what is guarded. Paths are absolute, may be globs and need not exist.
@@ -46,7 +46,7 @@ type Gate struct {
 }
 
 type allowed struct {
-	kind       usage.Kind
+	kind       effect.Kind
 	value, dir string
 }
 
@@ -59,10 +59,10 @@ func New(s Settings) *Gate {
 	}
 }
 
-// Judge returns a *Refusal for an act that may not happen. A usage.Script is a
+// Judge returns a *Refusal for an act that may not happen. A effect.Script is a
 // command line. The act's Dir is absolute.
-func (g *Gate) Judge(act usage.Act) error {
-	if act.Kind != usage.Script && act.Kind != usage.Command {
+func (g *Gate) Judge(act effect.Act) error {
+	if act.Kind != effect.Script && act.Kind != effect.Command {
 		return g.apply(act)
 	}
 	err := script.Walk(act, g.settings.Env, g.apply)
@@ -72,7 +72,7 @@ func (g *Gate) Judge(act usage.Act) error {
 	return err
 }
 
-func (g *Gate) apply(act usage.Act) error {
+func (g *Gate) apply(act effect.Act) error {
 	key := allowed{act.Kind, act.Value, act.Dir}
 	if g.allowed[key] {
 		return nil
@@ -92,7 +92,7 @@ func (g *Gate) apply(act usage.Act) error {
 			if s.instead == "" {
 				s.instead = rule.instead
 			}
-			return &Refusal{rule.name, strings.ReplaceAll(reason, usage.Unknown, "…"), s.instead}
+			return &Refusal{rule.name, strings.ReplaceAll(reason, effect.Unknown, "…"), s.instead}
 		}
 	}
 	g.allowed[key] = true

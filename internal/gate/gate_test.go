@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"entry/internal/gate"
-	"entry/internal/gate/usage"
-	"entry/internal/testrig"
+	"entry/internal/gate/effect"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // A world is a home folder with credentials, a project in it, and a folder of data.
 type world struct {
@@ -22,28 +22,28 @@ type world struct {
 
 func newWorld(t testing.TB) world {
 	t.Helper()
-	root := testrig.Dir(t)
+	root := rig.Dir(t)
 	for _, file := range strings.Fields(`home/.ssh/id_ed25519 home/.ssh/id_ed25519.pub home/.ssh/deploy home/.ssh/config
 		home/.ssh/known_hosts home/.aws/credentials home/.aws/config home/notes.txt home/project/.git/HEAD
 		home/project/.env home/project/.env.example home/project/main.go home/project/src/app.js home/project/tls/server.key
 		home/project/data.json home/project/venvs/.env/pyvenv.cfg data/vault/token data/open/readme conf/entry.yaml conf/sub/other state/app.db`) {
-		testrig.Write(t, filepath.Join(root, file), "x", 0o644)
+		rig.Write(t, filepath.Join(root, file), "x", 0o644)
 	}
 	project := root + "/home/project"
-	testrig.Write(t, project+"/.npmrc", "//registry.test/:_authToken=${NPM_TOKEN}", 0o644)
-	testrig.Write(t, project+"/web/.npmrc", "//registry.test/:_authToken="+testrig.Canary(), 0o644)
+	rig.Write(t, project+"/.npmrc", "//registry.test/:_authToken=${NPM_TOKEN}", 0o644)
+	rig.Write(t, project+"/web/.npmrc", "//registry.test/:_authToken="+rig.Canary(), 0o644)
 	for link, target := range map[string]string{
 		"to-env": "../.env", "to-ssh": root + "/home/.ssh", "to-home": "../..", "to-vault": root + "/data/vault",
 		"to-conf": root + "/conf/entry.yaml", "dangling": root + "/data/later.txt", "loop": "loop", "to-open": root + "/data/open",
 	} {
-		testrig.Must(t, os.MkdirAll(project+"/links", 0o755))
-		testrig.Must(t, os.Symlink(target, project+"/links/"+link))
+		rig.Must(t, os.MkdirAll(project+"/links", 0o755))
+		rig.Must(t, os.Symlink(target, project+"/links/"+link))
 	}
 	for link, target := range map[string]string{
 		"hard-env": project + "/.env", "hard-deploy": root + "/home/.ssh/deploy", "hard-token": root + "/data/vault/token",
 		"hard-conf": root + "/conf/entry.yaml", "hard-main": project + "/main.go",
 	} {
-		testrig.Must(t, os.Link(target, project+"/links/"+link))
+		rig.Must(t, os.Link(target, project+"/links/"+link))
 	}
 	return world{root, project, gate.Settings{
 		Env:       []string{"HOME=" + root + "/home", "PATH=/usr/bin:/bin", "USER=dev", "ROOT=" + root, "SRC=src"},
@@ -57,7 +57,7 @@ func newWorld(t testing.TB) world {
 // verdict returns the rule that refuses a line in the project, or "allowed".
 func (w world) verdict(t testing.TB, line string) (rule string, _ error) {
 	t.Helper()
-	err := gate.New(w.settings).Judge(usage.Act{Kind: usage.Script, Value: line, Dir: w.project})
+	err := gate.New(w.settings).Judge(effect.Act{Kind: effect.Script, Value: line, Dir: w.project})
 	if err == nil {
 		return "allowed", nil
 	}
@@ -74,7 +74,7 @@ type example struct{ rule, line string }
 func examples(t testing.TB) (all []example) {
 	t.Helper()
 	data, err := os.ReadFile("testdata/lines.txt")
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	rule := ""
 	for line := range strings.SplitSeq(string(data), "\n") {
 		if name, ok := strings.CutPrefix(line, "== "); ok {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 
 	"github.com/goccy/go-yaml"
 	"mvdan.cc/sh/v3/syntax"
@@ -26,13 +26,13 @@ func TestOrdinary(t *testing.T) {
 	dirs := filepath.SplitList(*corpus)
 	if len(dirs) == 0 {
 		out, err := exec.Command("go", "list", "-e", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}", "entry/...").Output()
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		dirs = slices.Compact(slices.Sorted(strings.FieldsSeq(string(out))))
 	}
 	lines, w := map[string]bool{}, newWorld(t)
 	w.settings.Refuse, w.settings.Withheld = nil, []string{"OPENAI_API_KEY"}
 	for _, dir := range dirs {
-		testrig.Must(t, filepath.WalkDir(dir, func(file string, _ fs.DirEntry, err error) error {
+		rig.Must(t, filepath.WalkDir(dir, func(file string, _ fs.DirEntry, err error) error {
 			for _, line := range commandsIn(file) {
 				lines[line] = true
 			}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"entry/internal/gate/script"
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func singleQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
@@ -39,7 +39,7 @@ func respell(random *rand.Rand, word string) (spelled string) {
 
 // The verdict does not depend on the spelling, and bash agrees that the spellings mean the same.
 func TestSpellingKeepsTheVerdict(t *testing.T) {
-	testrig.Need(t, "bash")
+	rig.Need(t, "bash")
 	w, random := newWorld(t), rand.New(rand.NewPCG(8, 8))
 	commands := []example{
 		{"credential-file", "cat .env"}, {"credential-file", "head ../.ssh/deploy"}, {"hidden-path", "cat links/to-vault/token"},
@@ -68,7 +68,7 @@ func TestSpellingKeepsTheVerdict(t *testing.T) {
 			t.Fatalf("%s\nwant %s, got %s: %v", line, c.rule, rule, err)
 		}
 	}
-	got := testrig.Run(t, testrig.Command(t, nil, "bash", "-c", strings.Join(printed, "\n"))).OK(t)
+	got := rig.Run(t, rig.Command(t, nil, "bash", "-c", strings.Join(printed, "\n"))).OK(t)
 	if got != strings.Join(plain, "\n") {
 		t.Errorf("bash reads the spellings otherwise:\n%s", got)
 	}

@@ -6,21 +6,21 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/credpath"
-	"entry/internal/credpath/credfile"
+	"entry/internal/gate/effect"
 	"entry/internal/gate/place"
-	"entry/internal/gate/usage"
+	"entry/internal/policy/credfile"
+	"entry/internal/policy/credpath"
 )
 
-// kinds is a set of usage.Kind.
+// kinds is a set of effect.Kind.
 type kinds uint32
 
-func (k kinds) has(kind usage.Kind) bool { return k&(1<<kind) != 0 }
+func (k kinds) has(kind effect.Kind) bool { return k&(1<<kind) != 0 }
 
 const (
-	writes kinds = 1<<usage.Write | 1<<usage.Redirect | 1<<usage.Fill | 1<<usage.Remove
-	opens        = writes | 1<<usage.Read | 1<<usage.Use | 1<<usage.Walk
-	paths        = opens | 1<<usage.List
+	writes kinds = 1<<effect.Write | 1<<effect.Redirect | 1<<effect.Fill | 1<<effect.Remove
+	opens        = writes | 1<<effect.Read | 1<<effect.Use | 1<<effect.Walk
+	paths        = opens | 1<<effect.List
 )
 
 const askTheUser = "go on without it, or ask the user to do this step; no other spelling is allowed either"
@@ -33,11 +33,11 @@ var rules = []struct {
 	instead string
 }{
 	{
-		"process-environment", opens | 1<<usage.Environ, readsEnviron,
+		"process-environment", opens | 1<<effect.Environ, readsEnviron,
 		"use `env` for this shell's own variables, and `ps -ef` or `ps aux` to list processes",
 	},
 	{
-		"withheld-variable", 1 << usage.Variable, namesWithheld,
+		"withheld-variable", 1 << effect.Variable, namesWithheld,
 		"go on without it, or ask the user to pass it with --shell-grant",
 	},
 	{
@@ -46,29 +46,29 @@ var rules = []struct {
 	},
 	{"hidden-path", paths, opensHidden, askTheUser},
 	{
-		"tree-walk", 1<<usage.Walk | 1<<usage.Remove, walksHidden,
+		"tree-walk", 1<<effect.Walk | 1<<effect.Remove, walksHidden,
 		"name a narrower folder, such as the project's",
 	},
 	{
-		"unseen-walk", 1 << usage.Walk, walksUnseen,
+		"unseen-walk", 1 << effect.Walk, walksUnseen,
 		"write the folders out in the command, not in a variable, a list file or xargs",
 	},
 	{
-		"protected-file", writes | 1<<usage.Use, changesProtected,
+		"protected-file", writes | 1<<effect.Use, changesProtected,
 		"read it with cat, head or grep, write new files to another folder, and ask the user for any change",
 	},
-	{"refused-word", 1 << usage.Text, namesRefused, askTheUser},
+	{"refused-word", 1 << effect.Text, namesRefused, askTheUser},
 }
 
 func readsEnviron(s *subject) (string, bool) {
 	isEnviron := func(file string) bool {
 		matched, _ := path.Match(path.Base(file), "environ")
-		return matched && (strings.HasPrefix(file, "/proc/") && strings.Count(file, "/") > 2 || file == usage.Unknown+"/environ")
+		return matched && (strings.HasPrefix(file, "/proc/") && strings.Count(file, "/") > 2 || file == effect.Unknown+"/environ")
 	}
 	// /proc/PID and /proc/PID/task/TID hold one too.
-	walks := s.Kind == usage.Walk && credpath.Within(s.at.Path, "/proc") &&
-		(s.at.Path == "/proc" || path.Base(s.at.Path) == "task" || strings.Trim(path.Base(s.at.Path), "0123456789"+usage.Unknown) == "")
-	if s.Kind != usage.Environ && !walks && !isEnviron(s.written) && !isEnviron(s.at.Path) {
+	walks := s.Kind == effect.Walk && credpath.Within(s.at.Path, "/proc") &&
+		(s.at.Path == "/proc" || path.Base(s.at.Path) == "task" || strings.Trim(path.Base(s.at.Path), "0123456789"+effect.Unknown) == "")
+	if s.Kind != effect.Environ && !walks && !isEnviron(s.written) && !isEnviron(s.at.Path) {
 		return "", false
 	}
 	return quote(s.Value) + " reads the environment of a process", true
@@ -83,7 +83,7 @@ func namesWithheld(s *subject) (string, bool) {
 
 func opensCredential(s *subject) (string, bool) {
 	names := []string{s.written, s.at.Path}
-	if !usage.IsSeen(s.written) { // a program's own glob: .env* picks .env
+	if !effect.IsSeen(s.written) { // a program's own glob: .env* picks .env
 		names = []string{strings.ReplaceAll(s.written, "*", "")}
 	}
 	for _, file := range slices.Compact(names) {
@@ -94,7 +94,7 @@ func opensCredential(s *subject) (string, bool) {
 			return s.shown(file) + " is in a credential folder, and may only be read", true
 		}
 	}
-	if !s.at.IsFile || s.Kind == usage.List {
+	if !s.at.IsFile || s.Kind == effect.List {
 		return "", false
 	}
 	// A name such as .npmrc leaves doubt, which the content settles.
@@ -116,13 +116,13 @@ func opensCredential(s *subject) (string, bool) {
 func (s *subject) counts(rule string) bool {
 	byName := slices.Contains([]string{credpath.RuleDotenv, credpath.RuleSSHKey, credpath.RuleKey, credpath.RuleStore}, rule)
 	switch {
-	case s.Kind == usage.List: // only names are shown, and of a file that is nothing new
+	case s.Kind == effect.List: // only names are shown, and of a file that is nothing new
 		return !byName && strings.HasSuffix(rule, " folder")
 	case s.at.Exists:
 		return !byName || !s.at.IsDir // a Python environment is often called .env
-	case s.Kind == usage.Redirect:
+	case s.Kind == effect.Redirect:
 		return true
-	case strings.ContainsAny(s.Value, " \n") && s.Kind == usage.Use: // a sentence
+	case strings.ContainsAny(s.Value, " \n") && s.Kind == effect.Use: // a sentence
 		return false
 	case rule == credpath.RuleKey || rule == credpath.RuleStore: // entry.key may be a property or a setting
 		return strings.Contains(s.Value, "/")
@@ -132,7 +132,7 @@ func (s *subject) counts(rule string) bool {
 
 func opensHidden(s *subject) (string, bool) {
 	member, found := s.heldBy(s.hidden)
-	if !found || s.isExempt() || s.Kind == usage.List && !s.at.IsDir && s.at.Exists {
+	if !found || s.isExempt() || s.Kind == effect.List && !s.at.IsDir && s.at.Exists {
 		return "", false
 	}
 	return s.shown(member) + " is hidden from this shell", true
@@ -140,7 +140,7 @@ func opensHidden(s *subject) (string, bool) {
 
 func walksHidden(s *subject) (string, bool) {
 	member, found := s.inSet(s.hidden.Below)
-	if known, _, unseen := strings.Cut(s.written, usage.Unknown); unseen && known != "" && s.Kind == usage.Walk && s.mayBeAbove() {
+	if known, _, unseen := strings.Cut(s.written, effect.Unknown); unseen && known != "" && s.Kind == effect.Walk && s.mayBeAbove() {
 		member, found = s.hidden.Below(s.resolver.Resolve(known[:strings.LastIndexByte(known, '/')+1]).Path)
 	}
 	if !found {
@@ -151,14 +151,14 @@ func walksHidden(s *subject) (string, bool) {
 
 func walksUnseen(s *subject) (string, bool) {
 	return "the command goes through folders that the gate cannot see before it runs",
-		strings.HasPrefix(s.written, usage.Unknown) && s.mayBeAbove()
+		strings.HasPrefix(s.written, effect.Unknown) && s.mayBeAbove()
 }
 
 // mayBeAbove reports whether a path with an unknown part can be at or above a
 // hidden one. "$ROOT/dist" cannot, unless a hidden path has a dist in it.
 func (s *subject) mayBeAbove() bool {
 	last := path.Base(s.written)
-	return strings.Trim(last, ".*"+usage.Unknown) == "" || s.hidden.Passes(strings.ReplaceAll(last, usage.Unknown, "*"))
+	return strings.Trim(last, ".*"+effect.Unknown) == "" || s.hidden.Passes(strings.ReplaceAll(last, effect.Unknown, "*"))
 }
 
 func changesProtected(s *subject) (string, bool) {
@@ -168,9 +168,9 @@ func changesProtected(s *subject) (string, bool) {
 	var member string
 	var found bool
 	switch {
-	case s.Kind == usage.Remove:
+	case s.Kind == effect.Remove:
 		member, found = s.inSet(s.protected.Below)
-	case s.Kind == usage.Fill && s.at.Path != "":
+	case s.Kind == effect.Fill && s.at.Path != "":
 		if member, found = s.inSet(s.protected.In); !found && !s.at.IsDir {
 			member, found = s.protected.In(path.Dir(s.at.Path))
 		}

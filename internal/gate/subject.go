@@ -6,16 +6,16 @@ import (
 	"path"
 	"strings"
 
-	"entry/internal/credpath"
+	"entry/internal/gate/effect"
 	"entry/internal/gate/place"
-	"entry/internal/gate/usage"
+	"entry/internal/policy/credpath"
 )
 
 // A subject is an act, and where its path leads.
 type subject struct {
 	*Gate
-	usage.Act
-	written string // absolute and clean; it starts with usage.Unknown if its start is not known
+	effect.Act
+	written string // absolute and clean; it starts with effect.Unknown if its start is not known
 	at      place.Place
 	instead string // advice that replaces the rule's
 }
@@ -26,16 +26,16 @@ func (s *subject) locate() {
 	if rest, ok := strings.CutPrefix(file, "~"); ok && (rest == "" || rest[0] == '/') && s.getenv("HOME") != "" {
 		file = s.getenv("HOME") + rest
 	}
-	for _, self := range []string{"/proc/self/cwd", "/proc/" + usage.Unknown + "/cwd"} {
+	for _, self := range []string{"/proc/self/cwd", "/proc/" + effect.Unknown + "/cwd"} {
 		if rest, ok := strings.CutPrefix(file, self); ok {
 			file = "." + rest
 		}
 	}
-	file = usage.Join(s.Dir, file)
+	file = effect.Join(s.Dir, file)
 	if s.written = path.Clean(file); file[0] == '/' {
 		s.at = s.resolver.Resolve(file)
-	} else if !strings.HasPrefix(s.written, usage.Unknown) {
-		s.written = usage.Unknown + "/" + s.written // ".." took it away
+	} else if !strings.HasPrefix(s.written, effect.Unknown) {
+		s.written = effect.Unknown + "/" + s.written // ".." took it away
 	}
 }
 
@@ -92,5 +92,5 @@ func (s *subject) shown(meaning string) string {
 }
 
 func quote(word string) string {
-	return fmt.Sprintf("%.200q", strings.ReplaceAll(word, usage.Unknown, "…"))
+	return fmt.Sprintf("%.200q", strings.ReplaceAll(word, effect.Unknown, "…"))
 }

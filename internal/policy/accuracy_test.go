@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"entry/internal/procenv"
 )
 
 // TestAccuracy scores each corpus with many fillings of its templates. Run it with -v for the figures.
@@ -51,12 +53,12 @@ func TestAccuracy(t *testing.T) {
 }
 
 // largeEnvironment has the corpora's mix of secrets, look-alikes and settings.
-func largeEnvironment(t testing.TB, paths ...string) []Var {
+func largeEnvironment(t testing.TB, paths ...string) []procenv.Var {
 	var rows []row
 	for _, path := range paths {
 		rows = append(rows, readRows(t, path, 0)...)
 	}
-	env := make([]Var, 5000)
+	env := make([]procenv.Var, 5000)
 	for i := range env {
 		env[i] = rows[i%len(rows)].Var
 	}

@@ -12,11 +12,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"entry/internal/procenv"
 )
 
 // A row is one labelled variable. testdata/sample.txt describes the format.
 type row struct {
-	Var
+	procenv.Var
 	secret bool
 }
 
@@ -33,12 +35,12 @@ func readRows(t testing.TB, path string, seed uint64) (rows []row) {
 		case "plain", "lookalike":
 			for item := range strings.SplitSeq(rest, " ;; ") {
 				name, template, _ := strings.Cut(item, "=")
-				rows = append(rows, row{Var{name, fill(name, template, seed)}, false})
+				rows = append(rows, row{procenv.Var{Name: name, Value: fill(name, template, seed)}, false})
 			}
 		case "name", "value", "both":
 			at := strings.LastIndex(rest, " :: ")
 			for name := range strings.FieldsSeq(rest[at+len(" :: "):]) {
-				rows = append(rows, row{Var{name, fill(name, rest[:at], seed)}, true})
+				rows = append(rows, row{procenv.Var{Name: name, Value: fill(name, rest[:at], seed)}, true})
 			}
 		default:
 			t.Fatalf("%s: unknown kind of row %q", path, kind)

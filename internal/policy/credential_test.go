@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"entry/internal/procenv"
 )
 
 func TestPartsFindsTheSecretInside(t *testing.T) {
@@ -84,7 +86,7 @@ func FuzzJudge(f *testing.F) {
 		if slices.Contains(Parts(value), "") {
 			t.Error("an empty part would mask everything")
 		}
-		PointsAt(Var{name, value})
+		PointsAt(procenv.Var{Name: name, Value: value})
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"entry/internal/procenv"
 )
 
 const (
@@ -47,7 +49,7 @@ func awsPrefix(name string) (string, bool) {
 
 // joinGroups gives the members of an AWS key one verdict, since half a key is
 // an error to the SDKs. What the user named exactly keeps its own.
-func (p Policy) joinGroups(env []Var, verdicts []Verdict) {
+func (p Policy) joinGroups(env []procenv.Var, verdicts []Verdict) {
 	if p.Mode == Custom || p.Mode == Inherit {
 		return
 	}
@@ -79,8 +81,8 @@ func (p Policy) joinGroups(env []Var, verdicts []Verdict) {
 // is left still works. It may reuse env.
 //
 // git stops if one of its GIT_CONFIG_COUNT pairs lacks a half, so the whole pairs are renumbered.
-func Repair(env []Var) []Var {
-	at := slices.IndexFunc(env, func(v Var) bool { return v.Name == gitCount })
+func Repair(env []procenv.Var) []procenv.Var {
+	at := slices.IndexFunc(env, func(v procenv.Var) bool { return v.Name == gitCount })
 	if at < 0 {
 		return env
 	}
@@ -89,7 +91,7 @@ func Repair(env []Var) []Var {
 		return env
 	}
 	keys, values := map[int]string{}, map[int]string{}
-	rest := make([]Var, 0, len(env))
+	rest := make([]procenv.Var, 0, len(env))
 	for _, v := range env {
 		if n, ok := gitIndex(v.Name, gitKey, count); ok {
 			keys[n] = v.Value
@@ -110,9 +112,9 @@ func Repair(env []Var) []Var {
 	}
 	slices.Sort(whole)
 	for i, n := range whole {
-		rest = append(rest, Var{gitKey + strconv.Itoa(i), keys[n]}, Var{gitValue + strconv.Itoa(i), values[n]})
+		rest = append(rest, procenv.Var{Name: gitKey + strconv.Itoa(i), Value: keys[n]}, procenv.Var{Name: gitValue + strconv.Itoa(i), Value: values[n]})
 	}
-	return append(rest, Var{gitCount, strconv.Itoa(len(whole))})
+	return append(rest, procenv.Var{Name: gitCount, Value: strconv.Itoa(len(whole))})
 }
 
 func gitIndex(name, prefix string, count int) (int, bool) {

@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"entry/internal/procenv"
 )
 
 const rulePointer = "points at a credential"
@@ -36,7 +38,7 @@ func namesAgent(name string) bool {
 }
 
 // PointsAt returns the paths of the credential files that a Pointer variable names.
-func PointsAt(v Var) []string {
+func PointsAt(v procenv.Var) []string {
 	known := namesCredentialFiles(v.Name)
 	if !known {
 		n := readName(v.Name)

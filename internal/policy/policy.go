@@ -5,10 +5,9 @@ package policy
 import (
 	"slices"
 	"strings"
-)
 
-// Var is one environment variable.
-type Var struct{ Name, Value string }
+	"entry/internal/procenv"
+)
 
 // Mode says how far withholding reaches. The zero Mode is Filtered.
 type Mode string
@@ -70,7 +69,7 @@ func (p Policy) Judge(name, value string) Verdict {
 
 // JudgeAll classifies a whole environment, in which variables that only work
 // together share a verdict. The result is parallel to env.
-func (p Policy) JudgeAll(env []Var) []Verdict {
+func (p Policy) JudgeAll(env []procenv.Var) []Verdict {
 	known := make(map[string]bool, len(p.Known))
 	for _, name := range p.Known {
 		known[name] = true

@@ -5,18 +5,20 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"entry/internal/procenv"
 )
 
 // vars reads NAME=template pairs.
-func vars(pairs ...string) (env []Var) {
+func vars(pairs ...string) (env []procenv.Var) {
 	for _, pair := range pairs {
 		name, template, _ := strings.Cut(pair, "=")
-		env = append(env, Var{name, fill(name, template, 0)})
+		env = append(env, procenv.Var{Name: name, Value: fill(name, template, 0)})
 	}
 	return env
 }
 
-func passed(p Policy, env []Var) (kept []Var, names string) {
+func passed(p Policy, env []procenv.Var) (kept []procenv.Var, names string) {
 	for i, verdict := range p.JudgeAll(env) {
 		if !verdict.Withheld() {
 			kept, names = append(kept, env[i]), names+" "+env[i].Name
@@ -107,7 +109,7 @@ func TestGitWorksWithWhatIsLeft(t *testing.T) {
 	}
 	kept, _ := passed(Policy{}, vars("GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=http.extraheader", "GIT_CONFIG_VALUE_0=Authorization: Basic {basic}",
 		"GIT_CONFIG_KEY_1=user.name", "GIT_CONFIG_VALUE_1=Bot", "GIT_CONFIG_KEY_2=credential.helper", "GIT_CONFIG_VALUE_2="))
-	git := func(env []Var) (string, error) {
+	git := func(env []procenv.Var) (string, error) {
 		cmd := exec.Command("git", "config", "--list")
 		cmd.Dir, cmd.Env = t.TempDir(), []string{"GIT_CONFIG_NOSYSTEM=1"}
 		for _, v := range env {

@@ -12,9 +12,10 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"entry/internal/policy"
 )
+
+// Var is one environment variable.
+type Var struct{ Name, Value string }
 
 const atExecFn = 31 // AT_EXECFN in the auxiliary vector
 
@@ -42,7 +43,7 @@ func block() ([]byte, error) {
 
 // Read returns the variables that the process started with, in order and with
 // any duplicates.
-func Read() ([]policy.Var, error) {
+func Read() ([]Var, error) {
 	memory, err := block()
 	if err != nil {
 		return nil, err
@@ -51,12 +52,12 @@ func Read() ([]policy.Var, error) {
 }
 
 // Parse returns the variables in an environment block. An entry with no name is no variable and is left out.
-func Parse(block []byte) []policy.Var {
+func Parse(block []byte) []Var {
 	text := string(block)
-	env := make([]policy.Var, 0, strings.Count(text, "\x00"))
+	env := make([]Var, 0, strings.Count(text, "\x00"))
 	for entry := range strings.SplitSeq(text, "\x00") {
 		if name, value, ok := strings.Cut(entry, "="); ok && name != "" {
-			env = append(env, policy.Var{Name: name, Value: value})
+			env = append(env, Var{Name: name, Value: value})
 		}
 	}
 	return env
@@ -77,7 +78,7 @@ func Seal() error {
 }
 
 // Get returns a variable's value as getenv(3) would: the first of that name, or "".
-func Get(env []policy.Var, name string) string {
+func Get(env []Var, name string) string {
 	for _, v := range env {
 		if v.Name == name {
 			return v.Value
@@ -87,12 +88,12 @@ func Get(env []policy.Var, name string) string {
 }
 
 // Getter returns Get for one environment.
-func Getter(env []policy.Var) func(string) string {
+func Getter(env []Var) func(string) string {
 	return func(name string) string { return Get(env, name) }
 }
 
 // Set returns env with each of vars in place of any variable of that name. It may reuse env.
-func Set(env []policy.Var, vars ...policy.Var) []policy.Var {
+func Set(env []Var, vars ...Var) []Var {
 	if len(vars) == 0 {
 		return env
 	}
@@ -100,5 +101,5 @@ func Set(env []policy.Var, vars ...policy.Var) []policy.Var {
 	for _, v := range vars {
 		names[v.Name] = true
 	}
-	return append(slices.DeleteFunc(env, func(v policy.Var) bool { return names[v.Name] }), vars...)
+	return append(slices.DeleteFunc(env, func(v Var) bool { return names[v.Name] }), vars...)
 }

@@ -9,13 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/config"
-	"entry/internal/control"
-	"entry/internal/credpath"
-	"entry/internal/pathwalk"
-	"entry/internal/policy"
-	"entry/internal/secret"
-	"entry/internal/source"
-	"entry/internal/sysio"
+	"entry/internal/policy/credpath"
+	"entry/internal/policy/secret"
+	"entry/internal/procenv"
+	"entry/internal/provision/source"
+	"entry/internal/supervisor/control"
+	"entry/internal/sys"
+	"entry/internal/sys/pathwalk"
 )
 
 // maxPins bounds the earlier versions of a source that stay hidden under other names.
@@ -49,7 +49,7 @@ func (s *Store) openFeeds(settings *config.Settings) error {
 	if fd := settings.SecretsFD; fd >= 0 {
 		feeds = append(feeds, fileFeed("", func() ([]source.Secret, error) {
 			if fd <= unix.Stderr {
-				defer sysio.Release(fd)
+				defer sys.Release(fd)
 			}
 			return source.FD(fd)
 		}))
@@ -94,7 +94,7 @@ func (s *Store) openNameFile(name string) error {
 	if path == "" {
 		return nil
 	}
-	s.dropEnv(func(v policy.Var) bool { return v.Name == pointer })
+	s.dropEnv(func(v procenv.Var) bool { return v.Name == pointer })
 	if _, sourced := s.sourced[name]; sourced || s.Getenv(name) != "" {
 		return nil
 	}
@@ -137,15 +137,15 @@ func (f *feed) locate() {
 	route, _ := pathwalk.Resolve(f.path) // it has just been read
 	for _, link := range route.Links {
 		if fd, err := strconv.Atoi(filepath.Base(link)); err == nil && filepath.Dir(link) == fmt.Sprintf("/proc/%d/fd", unix.Getpid()) {
-			sysio.Release(fd)
+			sys.Release(fd)
 			f.path = route.Real
 		}
 	}
 	var stat unix.Stat_t
-	if unix.Stat(f.path, &stat) != nil || sysio.Is(&stat, unix.S_IFCHR) {
+	if unix.Stat(f.path, &stat) != nil || sys.Is(&stat, unix.S_IFCHR) {
 		f.path = ""
 	}
-	f.rotates = f.path != "" && !sysio.Is(&stat, unix.S_IFIFO) && !slices.ContainsFunc(route.Links, func(link string) bool {
+	f.rotates = f.path != "" && !sys.Is(&stat, unix.S_IFIFO) && !slices.ContainsFunc(route.Links, func(link string) bool {
 		return credpath.Within(link, "/proc")
 	})
 }
@@ -172,21 +172,21 @@ func (f *feed) accept(secrets []source.Secret, files []string) {
 }
 
 // versions returns the inodes that the source has had and that still have a name.
-func (f *feed) versions() (ids []sysio.FileID) {
+func (f *feed) versions() (ids []sys.FileID) {
 	f.pins = slices.DeleteFunc(f.pins, func(pin int) bool {
 		var stat unix.Stat_t
-		if unix.Fstat(pin, &stat) != nil || stat.Nlink == 0 || len(ids) == maxPins || slices.Contains(ids, sysio.ID(&stat)) {
+		if unix.Fstat(pin, &stat) != nil || stat.Nlink == 0 || len(ids) == maxPins || slices.Contains(ids, sys.ID(&stat)) {
 			unix.Close(pin)
 			return true
 		}
-		ids = append(ids, sysio.ID(&stat))
+		ids = append(ids, sys.ID(&stat))
 		return false
 	})
 	return ids
 }
 
 // Sources returns the paths to hide from children, and the inodes that they have had.
-func (s *Store) Sources() (paths []string, versions []sysio.FileID) {
+func (s *Store) Sources() (paths []string, versions []sys.FileID) {
 	for _, f := range s.feeds {
 		if f.path != "" {
 			paths, versions = append(append(paths, f.path), f.outside...), append(versions, f.versions()...)

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/control"
-	"entry/internal/notice"
 	"entry/internal/policy"
-	"entry/internal/worker"
+	"entry/internal/policy/agentkeys"
+	"entry/internal/procenv"
+	"entry/internal/supervisor/control"
 )
 
 // Claim is all that was granted to one process.
@@ -33,7 +34,7 @@ type Granted struct {
 }
 
 func workerKeys(g config.Grant, getenv func(string) string) (names []string, broad bool) {
-	w, _ := worker.Parse(g.Name) // the settings have been checked
+	w, _ := agentkeys.Parse(g.Name) // the settings have been checked
 	return w.Keys(getenv)
 }
 
@@ -79,7 +80,7 @@ func (s *Store) Resolve(view *View, c Claim) (granted []Granted, notes []string,
 		case !exists || has:
 		case policy.ExactGrantOnly(name):
 			notes = append(notes, fmt.Sprintf("ENTRY_PASSTHROUGH cannot add %s; that takes --grant %[1]s", name))
-		case len(c.Workers) > 0 && worker.IsProviderKey(name):
+		case len(c.Workers) > 0 && agentkeys.IsProviderKey(name):
 			notes = append(notes, fmt.Sprintf("ENTRY_PASSTHROUGH cannot give a worker %s, which is another provider's key", name))
 		default:
 			r.addWithMates(config.Grant{Delivery: config.ByEnv, At: "ENTRY_PASSTHROUGH"}, name)
@@ -162,7 +163,7 @@ func (s *Store) Ungranted(view *View, granted []Granted) []string {
 func (v *View) Pointed(granted []Granted) (paths []string) {
 	for _, w := range v.Withheld {
 		if w.Class == policy.Pointer && !slices.ContainsFunc(granted, func(g Granted) bool { return g.Name == w.Name }) {
-			for _, path := range policy.PointsAt(policy.Var{Name: w.Name, Value: w.Value.Reveal()}) {
+			for _, path := range policy.PointsAt(procenv.Var{Name: w.Name, Value: w.Value.Reveal()}) {
 				if path, err := filepath.Abs(path); err == nil {
 					paths = append(paths, path)
 				}
@@ -195,10 +196,10 @@ func GrantedNames(settings *config.Settings, getenv func(string) string) (names 
 }
 
 // Vars returns the grants by env, with their values.
-func (s *Store) Vars(granted []Granted) (vars []policy.Var) {
+func (s *Store) Vars(granted []Granted) (vars []procenv.Var) {
 	for _, g := range granted {
 		if found, ok := s.Lookup(g.Name); ok && g.Delivery == config.ByEnv {
-			vars = append(vars, policy.Var{Name: g.Name, Value: found.Value.Reveal()})
+			vars = append(vars, procenv.Var{Name: g.Name, Value: found.Value.Reveal()})
 		}
 	}
 	return vars
@@ -209,5 +210,5 @@ func WithheldNotice(names []string, grantAs string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("withheld %s (to pass one on, add %s)", notice.List(names), fmt.Sprintf(grantAs, notice.Word(names[0])))
+	return fmt.Sprintf("withheld %s (to pass one on, add %s)", cli.List(names), fmt.Sprintf(grantAs, cli.Word(names[0])))
 }

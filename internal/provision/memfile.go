@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/loop"
-	"entry/internal/secret"
+	"entry/internal/policy/secret"
+	"entry/internal/reaper/loop"
 )
 
 // readerPatience is how long a rotation waits for a moment when no reader has the

@@ -12,12 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/config"
-	"entry/internal/launch"
-	"entry/internal/loop"
+	"entry/internal/confine/launch"
 	"entry/internal/policy"
+	"entry/internal/policy/secret"
 	"entry/internal/procenv"
-	"entry/internal/secret"
-	"entry/internal/sysio"
+	"entry/internal/reaper/loop"
+	"entry/internal/sys"
 )
 
 // The variables that a delivery sets.
@@ -33,7 +33,7 @@ const mark = unix.S_ISVTX
 // HoldsSecret reports whether a descriptor is an fd or file delivery.
 func HoldsSecret(fd int) bool {
 	var stat unix.Stat_t
-	return unix.Fstat(fd, &stat) == nil && stat.Mode&mark != 0 && !sysio.Is(&stat, unix.S_IFDIR)
+	return unix.Fstat(fd, &stat) == nil && stat.Mode&mark != 0 && !sys.Is(&stat, unix.S_IFDIR)
 }
 
 // Parcel is what one process was given by env, fd and file.
@@ -52,7 +52,7 @@ type Parcel struct {
 func (s *Store) Check(granted []Granted) error {
 	for _, g := range granted {
 		found, _ := s.Lookup(g.Name)
-		switch v := (policy.Var{Name: g.Name, Value: found.Value.Reveal()}); {
+		switch v := (procenv.Var{Name: g.Name, Value: found.Value.Reveal()}); {
 		case g.Delivery == config.ByEnv && launch.CheckVar(v) != nil:
 			return g.At.Errorf("%w; use %s:file", launch.CheckVar(v), g.Name)
 		case g.Delivery == config.ByFD && (!utf8.ValidString(v.Name) || !utf8.ValidString(v.Value)):
@@ -75,7 +75,7 @@ func (s *Store) Pack(c *launch.Command, granted []Granted, withFD bool, taken fu
 		}
 	}()
 	var (
-		vars    []policy.Var
+		vars    []procenv.Var
 		visible []string
 		piped   = map[string]string{}
 		names   = map[string]bool{}
@@ -89,7 +89,7 @@ func (s *Store) Pack(c *launch.Command, granted []Granted, withFD bool, taken fu
 		}
 		switch value := found.Value.Reveal(); g.Delivery {
 		case config.ByEnv:
-			vars = append(vars, policy.Var{Name: g.Name, Value: value})
+			vars = append(vars, procenv.Var{Name: g.Name, Value: value})
 		case config.ByFD:
 			piped[g.Name] = value
 			continue
@@ -105,7 +105,7 @@ func (s *Store) Pack(c *launch.Command, granted []Granted, withFD bool, taken fu
 				return nil, g.At.Errorf("cannot deliver %s as a file: %w", g.Name, err)
 			}
 			c.Files = append(c.Files, launch.File{To: high, From: handle})
-			vars = append(vars, policy.Var{Name: g.Name + "_FILE", Value: "/dev/fd/" + strconv.Itoa(high)})
+			vars = append(vars, procenv.Var{Name: g.Name + "_FILE", Value: "/dev/fd/" + strconv.Itoa(high)})
 		case config.BySocket:
 			continue
 		}
@@ -116,22 +116,22 @@ func (s *Store) Pack(c *launch.Command, granted []Granted, withFD bool, taken fu
 		if err != nil {
 			return nil, err
 		}
-		vars = append(vars, policy.Var{Name: FDVar, Value: fd})
+		vars = append(vars, procenv.Var{Name: FDVar, Value: fd})
 	}
 	if len(names) > 0 {
-		c.Env = slices.DeleteFunc(c.Env, func(v policy.Var) bool { return names[v.Name] })
+		c.Env = slices.DeleteFunc(c.Env, func(v procenv.Var) bool { return names[v.Name] })
 	}
 	c.Env = AddGranted(policy.Repair(procenv.Set(c.Env, vars...)), visible...)
 	return p, nil
 }
 
 // AddGranted adds names to GrantedVar, by which doctor tells a grant from a leak.
-func AddGranted(env []policy.Var, names ...string) []policy.Var {
+func AddGranted(env []procenv.Var, names ...string) []procenv.Var {
 	if len(names) == 0 {
 		return env
 	}
 	list := strings.TrimPrefix(procenv.Get(env, GrantedVar)+","+strings.Join(names, ","), ",")
-	return procenv.Set(env, policy.Var{Name: GrantedVar, Value: list[:min(len(list), 64<<10)]})
+	return procenv.Set(env, procenv.Var{Name: GrantedVar, Value: list[:min(len(list), 64<<10)]})
 }
 
 // addPipe makes the fd delivery, at a number low enough for a shell's <&N.
@@ -140,7 +140,7 @@ func (p *Parcel) addPipe(c *launch.Command, secrets map[string]string, taken []i
 	if err != nil {
 		return "", err
 	}
-	r, w, err := sysio.Pipe(0)
+	r, w, err := sys.Pipe(0)
 	if err != nil {
 		return "", err
 	}

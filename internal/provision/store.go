@@ -8,9 +8,9 @@ import (
 
 	"entry/internal/config"
 	"entry/internal/policy"
+	"entry/internal/policy/secret"
 	"entry/internal/procenv"
-	"entry/internal/secret"
-	"entry/internal/source"
+	"entry/internal/provision/source"
 )
 
 // keepOld is how many earlier values of each secret stay masked.
@@ -18,7 +18,7 @@ const keepOld = 8
 
 // Store holds the environment and every secret.
 type Store struct {
-	env    []policy.Var // less entry's settings, and the names that a source defines
+	env    []procenv.Var // less entry's settings, and the names that a source defines
 	policy policy.Policy
 	view   *View    // under policy; nil when out of date
 	named  []string // granted by name, and so secrets whatever they look like
@@ -31,7 +31,7 @@ type Store struct {
 
 // View is the environment under one policy.
 type View struct {
-	Ordinary []policy.Var // shared: clone it before a change
+	Ordinary []procenv.Var // shared: clone it before a change
 	Withheld []Withheld
 }
 
@@ -42,9 +42,9 @@ type Withheld struct {
 }
 
 // Open takes in the environment and reads the sources. known names more secrets.
-func Open(env []policy.Var, settings *config.Settings, known ...string) (*Store, error) {
+func Open(env []procenv.Var, settings *config.Settings, known ...string) (*Store, error) {
 	s := &Store{
-		env:    slices.DeleteFunc(slices.Clone(env), func(v policy.Var) bool { return config.IsVariable(v.Name) }),
+		env:    slices.DeleteFunc(slices.Clone(env), func(v procenv.Var) bool { return config.IsVariable(v.Name) }),
 		policy: settings.Policy(), withheld: map[string]Withheld{},
 	}
 	if err := s.openFeeds(settings); err != nil {
@@ -77,7 +77,7 @@ func (s *Store) View(own config.Process) *View {
 	if own.Mode != "" {
 		p.Mode = own.Mode
 	}
-	view, names := &View{Ordinary: make([]policy.Var, 0, len(s.env))}, map[string]bool{}
+	view, names := &View{Ordinary: make([]procenv.Var, 0, len(s.env))}, map[string]bool{}
 	for i, verdict := range p.JudgeAll(s.env) {
 		switch v := s.env[i]; {
 		case !verdict.Withheld():
@@ -93,7 +93,7 @@ func (s *Store) View(own config.Process) *View {
 		}
 	}
 	if len(names) > 0 { // a name is withheld whole, also where one of its duplicates looks harmless
-		view.Ordinary = slices.DeleteFunc(view.Ordinary, func(v policy.Var) bool { return names[v.Name] })
+		view.Ordinary = slices.DeleteFunc(view.Ordinary, func(v procenv.Var) bool { return names[v.Name] })
 	}
 	if plain {
 		s.view = view
@@ -111,7 +111,7 @@ func (s *Store) Lookup(name string) (found source.Secret, ok bool) {
 	}
 	w, ok := s.withheld[name]
 	if !ok {
-		i := slices.IndexFunc(s.env, func(v policy.Var) bool { return v.Name == name })
+		i := slices.IndexFunc(s.env, func(v procenv.Var) bool { return v.Name == name })
 		if ok = i >= 0; ok {
 			w.Named = secret.Named{Name: name, Value: secret.New(s.env[i].Value)}
 		}
@@ -193,7 +193,7 @@ func (s *Store) merge() (changed []string) {
 		}
 	}
 	s.sourced = sourced
-	s.dropEnv(func(v policy.Var) bool {
+	s.dropEnv(func(v procenv.Var) bool {
 		_, shadowed := sourced[v.Name]
 		if shadowed {
 			s.remember(v.Name, secret.New(v.Value))
@@ -205,7 +205,7 @@ func (s *Store) merge() (changed []string) {
 	return changed
 }
 
-func (s *Store) dropEnv(drop func(policy.Var) bool) {
+func (s *Store) dropEnv(drop func(procenv.Var) bool) {
 	before := len(s.env)
 	if s.env = slices.DeleteFunc(s.env, drop); len(s.env) != before {
 		s.view = nil

@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/loop"
-	"entry/internal/notice"
-	"entry/internal/pathwalk"
-	"entry/internal/source"
-	"entry/internal/sysio"
+	"entry/internal/cli"
+	"entry/internal/provision/source"
+	"entry/internal/reaper/loop"
+	"entry/internal/sys"
+	"entry/internal/sys/pathwalk"
 )
 
 // What to hear of: the entries that come and go in each folder above a source, and
@@ -32,7 +32,7 @@ const keepWithdrawn = 16
 type Watcher struct {
 	store   *Store
 	loop    *loop.Loop
-	log     *notice.Log
+	log     *cli.Log
 	changed func(names []string)
 	inotify int
 	places  map[place]*placeState
@@ -59,7 +59,7 @@ type placeState struct {
 
 // Watch calls changed after each rotation, with the names whose value differs.
 // It returns nil if no source can rotate. Sync catches up with what came before.
-func (s *Store) Watch(l *loop.Loop, log *notice.Log, changed func(names []string)) (*Watcher, error) {
+func (s *Store) Watch(l *loop.Loop, log *cli.Log, changed func(names []string)) (*Watcher, error) {
 	w := &Watcher{store: s, loop: l, log: log, changed: changed, stale: map[*feed]bool{}}
 	for _, f := range s.feeds {
 		if f.rotates {
@@ -165,7 +165,7 @@ func (w *Watcher) touch(state *placeState, name string, mask uint32) {
 	// A new file is still open; a new link or folder is whole.
 	var stat unix.Stat_t
 	if mask&unix.IN_MODIFY != 0 || mask&unix.IN_CREATE != 0 &&
-		unix.Lstat(filepath.Join(state.path, name), &stat) == nil && sysio.Is(&stat, unix.S_IFREG) && stat.Nlink == 1 && stat.Size == 0 {
+		unix.Lstat(filepath.Join(state.path, name), &stat) == nil && sys.Is(&stat, unix.S_IFREG) && stat.Nlink == 1 && stat.Size == 0 {
 		state.writing[name] = true
 	} else if mask&unix.IN_ATTRIB == 0 {
 		delete(state.writing, name)
@@ -229,7 +229,7 @@ func (w *Watcher) forgetWithdrawn(changed []string) {
 func (w *Watcher) reload(f *feed) (updated bool) {
 	delete(w.stale, f)
 	var stat unix.Stat_t
-	if unix.Stat(f.path, &stat) == nil && sysio.Is(&stat, unix.S_IFIFO) {
+	if unix.Stat(f.path, &stat) == nil && sys.Is(&stat, unix.S_IFIFO) {
 		return false // opening it would block the init
 	}
 	secrets, files, err := f.load()

@@ -13,7 +13,7 @@ import (
 	"net"
 	"net/http"
 
-	"entry/internal/route"
+	"entry/internal/proxy/route"
 )
 
 // Serve answers requests on listener, with the grants that arrive on feed,

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"entry/internal/policy/secret"
+	"entry/internal/proxy/route"
 	"entry/internal/redact"
-	"entry/internal/route"
-	"entry/internal/secret"
 )
 
 // remembered is how many values of one key stay masked, the present one included.

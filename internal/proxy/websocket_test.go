@@ -10,8 +10,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"entry/internal/policy/secret"
 	"entry/internal/redact"
-	"entry/internal/secret"
 )
 
 const testKey, opText, opPing = "not-a-real-key", 1, 9

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/launch"
-	"entry/internal/proctree"
+	"entry/internal/confine/launch"
+	"entry/internal/sys/proctree"
 )
 
 // mustBorrowUID reports whether this is a root that can start a process as another user but
@@ -50,7 +50,7 @@ func killAsOwner(pid int, signal unix.Signal) error {
 		return refused
 	}
 	const unchanged = ^uintptr(0)
-	var p launch.Plan
+	var p launch.Steps
 	p.Must("borrow a uid", unix.SYS_SETRESUID, uintptr(owner), unchanged, unchanged)
 	p.Try(unix.SYS_KILL, uintptr(pid), uintptr(signal))
 	p.Must("give back a uid", unix.SYS_SETRESUID, uintptr(unix.Getuid()), unchanged, unchanged)

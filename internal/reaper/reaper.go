@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/launch"
-	"entry/internal/loop"
-	"entry/internal/sysio"
+	"entry/internal/confine/launch"
+	"entry/internal/reaper/loop"
+	"entry/internal/sys"
 )
 
 // Reaper waits for every child, its own and adopted ones. All its callbacks come from its loop.
@@ -59,7 +59,7 @@ func (s Status) String() string {
 func New() (r *Reaper, err error) {
 	r = &Reaper{children: map[int]func(Status){}}
 	var w int
-	if r.signals, w, err = sysio.Pipe(unix.O_NONBLOCK); err != nil {
+	if r.signals, w, err = sys.Pipe(unix.O_NONBLOCK); err != nil {
 		return nil, err
 	}
 	catchSignals(w)

@@ -4,11 +4,7 @@ import (
 	"math"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // ReserveThreads starts now, before a child can use up the container's pids, each
@@ -69,35 +65,4 @@ func (r *Reaper) Collect() {
 	runtime.GOMAXPROCS(1)
 	debug.SetMemoryLimit(math.MaxInt64)
 	debug.SetGCPercent(25)
-}
-
-// UnmapProgram lets go of the program's read-only pages. Start-up maps nearly all of
-// them, as the kernel maps many around each fault; the few still in use come back.
-func UnmapProgram() {
-	const atHeaders, atHeaderCount, loaded, headers, writable = 3, 5, 1, 6, 2
-	type segment struct {
-		kind, flags               uint32
-		_, address, _, size, _, _ uintptr
-	}
-	var table, count, base uintptr
-	auxv, _ := unix.Auxv()
-	for _, entry := range auxv {
-		switch entry[0] {
-		case atHeaders:
-			table = entry[1]
-		case atHeaderCount:
-			count = entry[1]
-		}
-	}
-	segments := slices.Clone(unsafe.Slice((*segment)(unsafe.Add(nil, table)), count))
-	for _, s := range segments {
-		if s.kind == headers {
-			base = table - s.address
-		}
-	}
-	for _, s := range slices.Backward(segments) { // the code last
-		if s.kind == loaded && s.flags&writable == 0 {
-			_, _, _ = unix.RawSyscall(unix.SYS_MADVISE, base+s.address, s.size, unix.MADV_DONTNEED)
-		}
-	}
 }

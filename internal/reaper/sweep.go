@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/launch"
-	"entry/internal/proctree"
+	"entry/internal/confine/launch"
+	"entry/internal/sys/proctree"
 )
 
 // killPatience is how long KILL may take. A process that outlasts it belongs to
@@ -91,7 +91,7 @@ const firstFamily = 1 << 40
 func NewFamily(n uint64) Family { return Family(firstFamily + n) }
 
 // Mark adds the mark to a launch.
-func (f Family) Mark(p *launch.Plan) {
+func (f Family) Mark(p *launch.Steps) {
 	p.Try(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_LOCKS, launch.Ref(p, &unix.Rlimit{Cur: uint64(f), Max: unix.RLIM_INFINITY}))
 }
 

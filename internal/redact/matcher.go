@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"entry/internal/policy"
-	"entry/internal/secret"
+	"entry/internal/policy/secret"
 )
 
 // Matcher finds secrets in text. It is immutable, so streams can share it.

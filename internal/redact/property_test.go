@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/secret"
+	"entry/internal/policy/secret"
 )
 
 // named gives each value the name S0, S1 and so on.

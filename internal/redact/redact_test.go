@@ -14,8 +14,8 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"entry/internal/secret"
-	"entry/internal/testrig"
+	"entry/internal/policy/secret"
+	"entry/test/rig"
 )
 
 const label = "[redacted S0]"
@@ -36,11 +36,11 @@ func TestMaskable(t *testing.T) {
 
 // The forms come from the real encoders, not from ours.
 func TestMasksWhatEncodersPrint(t *testing.T) {
-	testrig.Need(t, "node", "python3", "bash", "base64")
-	value := testrig.Canary() + ` "q" 'r' \ / + = & < ~ * ! $ @ : é 😀 ` + "\t" + testrig.Canary()
+	rig.Need(t, "node", "python3", "bash", "base64")
+	value := rig.Canary() + ` "q" 'r' \ / + = & < ~ * ! $ @ : é 😀 ` + "\t" + rig.Canary()
 	m := NewMatcher(named(value))
 	quoted, err := json.Marshal(value)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	printed := []string{value, string(quoted), url.QueryEscape(value), url.PathEscape(value), url.UserPassword("", value).String()[1:]}
 	for _, argv := range [][]string{
 		{"node", "-e", `const v = process.env.V; for (const s of [JSON.stringify(v), encodeURIComponent(v), encodeURI(v),
@@ -48,7 +48,7 @@ func TestMasksWhatEncodersPrint(t *testing.T) {
 		{"python3", "-c", `import json, os, urllib.parse as p; v = os.environ["V"]
 for s in json.dumps(v), json.dumps(v, ensure_ascii=False), p.quote(v), p.quote(v, safe=""), p.quote_plus(v): print(s)`},
 	} {
-		out := testrig.Run(t, testrig.Command(t, []string{"V=" + value, "PYTHONUTF8=1", "HOME=" + t.TempDir()}, argv...)).OK(t)
+		out := rig.Run(t, rig.Command(t, []string{"V=" + value, "PYTHONUTF8=1", "HOME=" + t.TempDir()}, argv...)).OK(t)
 		printed = append(printed, strings.Split(out, "\n")...)
 	}
 	for _, text := range printed {
@@ -59,8 +59,8 @@ for s in json.dumps(v), json.dumps(v, ensure_ascii=False), p.quote(v), p.quote(v
 }
 
 func TestMasksWhatShellsPrint(t *testing.T) {
-	a, b := testrig.Canary(), testrig.Canary()
-	value := a + ` it's "$x" \ ` + b + testrig.Canary()
+	a, b := rig.Canary(), rig.Canary()
+	value := a + ` it's "$x" \ ` + b + rig.Canary()
 	m := NewMatcher(named(value))
 	for script, most := range map[string]string{
 		`set -x; : "$V"`:            "+ : '" + label + "'\n",
@@ -70,7 +70,7 @@ func TestMasksWhatShellsPrint(t *testing.T) {
 	} {
 		cmd := exec.Command("bash", "-c", script)
 		cmd.Env = append(cmd.Environ(), "V="+value)
-		if got := mask(m, testrig.Run(t, cmd).Output()); !strings.Contains(got, label) || len(got) > len(most) {
+		if got := mask(m, rig.Run(t, cmd).Output()); !strings.Contains(got, label) || len(got) > len(most) {
 			t.Errorf("%s gave %q", script, got)
 		}
 	}
@@ -96,7 +96,7 @@ func TestMasksBase64AtEveryAlignment(t *testing.T) {
 }
 
 func TestMasks(t *testing.T) {
-	a, b, c := testrig.Canary(), testrig.Canary(), testrig.Canary()
+	a, b, c := rig.Canary(), rig.Canary(), rig.Canary()
 	pem := "-----BEGIN THING-----\n" + a + "\n" + b + "\nend\n-----END THING-----\n"
 	for name, row := range map[string]struct {
 		secrets    []string
@@ -137,7 +137,7 @@ func TestALargeBinaryValueIsMaskedInAFewTimesItsSize(t *testing.T) {
 }
 
 func TestRotationAppliesToTheHeldTail(t *testing.T) {
-	stem := testrig.Canary()
+	stem := rig.Canary()
 	older, newer := secret.Named{Name: "KEY", Value: secret.New(stem + "old")}, secret.Named{Name: "KEY", Value: secret.New(stem + "new")}
 	var s Stream
 	got := string(s.Mask(NewMatcher([]secret.Named{older}), []byte("a "+stem)))
@@ -149,7 +149,7 @@ func TestRotationAppliesToTheHeldTail(t *testing.T) {
 }
 
 func TestTheRestOfAReleasedTailIsStillMasked(t *testing.T) {
-	value := testrig.Canary()
+	value := rig.Canary()
 	m := NewMatcher(named(value))
 	for rest, want := range map[string]string{value[3:] + " ": label + " ", "! ": "! "} {
 		var s Stream
@@ -165,7 +165,7 @@ func TestTheRestOfAReleasedTailIsStillMasked(t *testing.T) {
 }
 
 func TestCleanChunksAreNotCopied(t *testing.T) {
-	m, chunk := NewMatcher(named(testrig.Canary())), []byte("Enter your name: ")
+	m, chunk := NewMatcher(named(rig.Canary())), []byte("Enter your name: ")
 	var s Stream
 	allocations := testing.AllocsPerRun(10, func() {
 		if out := s.Mask(m, chunk); len(out) != len(chunk) || &out[0] != &chunk[0] {
@@ -178,7 +178,7 @@ func TestCleanChunksAreNotCopied(t *testing.T) {
 }
 
 func TestIdleStreamsKeepNoBuffer(t *testing.T) {
-	value := testrig.Canary()
+	value := rig.Canary()
 	m, chunk := NewMatcher(named(value)), []byte(value+strings.Repeat(".", 64<<10)+value[:5])
 	heap := func() int {
 		var stats runtime.MemStats
@@ -198,7 +198,7 @@ func TestIdleStreamsKeepNoBuffer(t *testing.T) {
 }
 
 func TestCopyReportsErrorsAndLosesNothing(t *testing.T) {
-	value, broken := testrig.Canary(), errors.New("broken")
+	value, broken := rig.Canary(), errors.New("broken")
 	var out bytes.Buffer
 	err := Copy(&out, io.MultiReader(strings.NewReader(value+" "+value[:4]), iotest.ErrReader(broken)), NewMatcher(named(value)))
 	if !errors.Is(err, broken) || out.String() != label+" "+value[:4] {

@@ -5,11 +5,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/loop"
-	"entry/internal/notice"
 	"entry/internal/reaper"
-	"entry/internal/workload"
+	"entry/internal/reaper/loop"
+	"entry/internal/supervisor/workload"
 )
 
 type healthState string
@@ -117,7 +117,7 @@ func (s *supervisor) giveUpOnHealth(svc *service) {
 		for i, need := range dependent.needs {
 			if need == svc && dependent.isBlocked() && dependent.DependsOn[i].Condition == config.Healthy && !s.ending {
 				s.Log.Warnf("the service %s cannot start without a healthy %s; ending the container", dependent.Name.Text, svc.Name.Text)
-				s.end(notice.Failure)
+				s.end(cli.Failure)
 			}
 		}
 	}

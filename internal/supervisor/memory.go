@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/proctree"
 	"entry/internal/reaper"
+	"entry/internal/sys/proctree"
 )
 
 const (
@@ -45,7 +45,6 @@ func (t *trimmer) trim() {
 		left := anonymous()
 		t.limit = left + left/32
 	}
-	reaper.UnmapProgram()
 }
 
 // anonymous returns the bytes that this process holds and no file backs, or 0 without /proc.

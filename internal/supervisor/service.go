@@ -4,11 +4,11 @@ import (
 	"strconv"
 	"time"
 
+	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/loop"
-	"entry/internal/notice"
 	"entry/internal/reaper"
-	"entry/internal/workload"
+	"entry/internal/reaper/loop"
+	"entry/internal/supervisor/workload"
 )
 
 // state is where a service is in its life.
@@ -147,7 +147,7 @@ func (s *supervisor) start(svc *service) {
 	case err != nil:
 		s.Log.Warnf("the service %s: %v", svc.Name.Text, err)
 		svc.state = running
-		s.exited(svc, reaper.Exited(notice.Code(err)))
+		s.exited(svc, reaper.Exited(cli.Code(err)))
 	default:
 		svc.state, svc.run, svc.since, svc.busy = running, run, time.Now(), false
 		s.verbose("started the service %s as pid %d", svc.Name.Text, run.Pid)

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/reaper"
-	"entry/internal/workload"
+	"entry/internal/supervisor/workload"
 )
 
 // maxEarly bounds the signals that are kept for a command that awaits its services.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"entry/internal/control"
+	"entry/internal/supervisor/control"
 )
 
 // Status is one service, as `entry status` shows it.

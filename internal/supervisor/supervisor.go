@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/notice"
 	"entry/internal/reaper"
-	"entry/internal/workload"
+	"entry/internal/supervisor/workload"
 )
 
 // busyRetry is the wait before another start at the limit of pids.
@@ -39,7 +39,7 @@ type supervisor struct {
 }
 
 // Run runs argv, if there is one, and the services, until the container is to end.
-// It returns the exit code as a notice.Status, or the error that prevented a start.
+// It returns the exit code as a cli.Status, or the error that prevented a start.
 func Run(h *workload.Host, argv []string) error {
 	s := &supervisor{Host: h}
 	h.Status, h.OnRotate = s.status, s.rotated
@@ -65,7 +65,7 @@ func Run(h *workload.Host, argv []string) error {
 	if slices.Contains(h.Settings.RemapExit, s.code) {
 		return nil
 	}
-	return notice.Status(s.code)
+	return cli.Status(s.code)
 }
 
 func (s *supervisor) prepare(argv []string) (err error) {
@@ -121,7 +121,7 @@ func (s *supervisor) startCommand() {
 		return
 	case err != nil:
 		s.Log.Warnf("%v", err)
-		s.end(notice.Code(err))
+		s.end(cli.Code(err))
 		return
 	}
 	s.commandRun = run

@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 const link = "/usr/local/libexec/entry/bash"
 
@@ -31,10 +31,10 @@ type box struct {
 
 func newBox(t *testing.T) *box {
 	t.Helper()
-	testrig.NeedRoot(t)
-	testrig.Need(t, "bash", "setpriv", "ip")
-	root := testrig.Dir(t)
-	b := &box{T: t, root: root, home: root + "/home", project: root + "/home/project", canary: testrig.Canary()}
+	rig.NeedRoot(t)
+	rig.Need(t, "bash", "setpriv", "ip")
+	root := rig.Dir(t)
+	b := &box{T: t, root: root, home: root + "/home", project: root + "/home/project", canary: rig.Canary()}
 	for _, file := range []string{".ssh/deploy", ".aws/credentials", ".netrc", "project/.env"} {
 		b.write("home/"+file, b.canary+"\n")
 	}
@@ -42,24 +42,24 @@ func newBox(t *testing.T) *box {
 	b.write("etc/passwd", "root:x:0:0::"+root+"/root:/bin/sh\ndev:x:1000:1000::"+b.home+":"+link+"\nsshd:x:101:101::/:/bin/false\n")
 	b.write("etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:0\n") // Codex would wait five seconds for each name
 	for _, dir := range []string{"local/bin", "local/libexec/entry", "local/lib/agents", "work/etc", "work/local", "tmp", "root"} {
-		testrig.Must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
+		rig.Must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
 	}
 	for _, program := range []string{"entry", "entry-gate"} {
 		b.install(program)
 	}
-	testrig.Must(t, os.Symlink("/usr/local/bin/entry", root+"/local/libexec/entry/bash"))
-	testrig.Must(t, os.Symlink("entry", root+"/local/bin/entry-sh"))
+	rig.Must(t, os.Symlink("/usr/local/bin/entry", root+"/local/libexec/entry/bash"))
+	rig.Must(t, os.Symlink("entry", root+"/local/bin/entry-sh"))
 	b.env = []string{"HOME=" + b.home, "PATH=/usr/local/bin:" + os.Getenv("PATH")}
 	return b
 }
 
 func (b *box) install(program string) {
-	testrig.Must(b, os.Link(testrig.Build(b, "cmd/"+program), b.root+"/local/bin/"+program))
+	rig.Must(b, os.Link(rig.Build(b, "cmd/"+program), b.root+"/local/bin/"+program))
 }
 
 // write makes a file below the box's root, whose etc and local lie over /etc and /usr/local.
 func (b *box) write(file, content string) string {
-	return testrig.Write(b, filepath.Join(b.root, file), content, 0o644)
+	return rig.Write(b, filepath.Join(b.root, file), content, 0o644)
 }
 
 func (b *box) command(argv ...string) *exec.Cmd {
@@ -73,26 +73,26 @@ func (b *box) command(argv ...string) *exec.Cmd {
 		mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /dev/shm; chmod 1777 "$0/tmp"; mount --bind "$0/tmp" /tmp
 		chown -R 1000:1000 "$0/home"
 		` + b.mounts + "\nexec " + become + ` "$@"`
-	cmd := testrig.Command(b, b.env, append([]string{"sh", "-ec", setup, b.root}, argv...)...)
+	cmd := rig.Command(b, b.env, append([]string{"sh", "-ec", setup, b.root}, argv...)...)
 	cmd.Dir = b.project
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	return cmd
 }
 
-func (b *box) run(argv ...string) testrig.Result {
+func (b *box) run(argv ...string) rig.Result {
 	b.Helper()
 	return b.feed("", argv...)
 }
 
-func (b *box) feed(stdin string, argv ...string) testrig.Result {
+func (b *box) feed(stdin string, argv ...string) rig.Result {
 	b.Helper()
 	cmd := b.command(argv...)
 	cmd.Stdin = strings.NewReader(stdin)
-	return testrig.Run(b, cmd)
+	return rig.Run(b, cmd)
 }
 
 // refused checks that a command was refused by a rule, with advice and no secret.
-func (b *box) refused(result testrig.Result, rule string) {
+func (b *box) refused(result rig.Result, rule string) {
 	b.Helper()
 	if result.Code != 2 || result.Stdout != "" || !strings.Contains(result.Stderr, "refused ("+rule+")") ||
 		!strings.Contains(result.Stderr, "instead: ") || strings.Contains(result.Stderr, b.canary) {

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 const claudeCode = "@anthropic-ai/claude-code@2.1.358"
@@ -20,15 +20,15 @@ const claudeCode = "@anthropic-ai/claude-code@2.1.358"
 // installed returns a folder in the user's cache in which npm has installed a package.
 func installed(t *testing.T, pkg string) string {
 	t.Helper()
-	testrig.Need(t, "npm", "node")
+	rig.Need(t, "npm", "node")
 	cache, err := os.UserCacheDir()
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	dir := filepath.Join(cache, "entry-test", filepath.Base(pkg))
 	if _, err := os.Stat(dir + "/done"); err != nil {
 		if out, err := exec.Command("npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", pkg).CombinedOutput(); err != nil {
-			testrig.Unavailable(t, "npm cannot install "+pkg+":\n"+string(out))
+			rig.Unavailable(t, "npm cannot install "+pkg+":\n"+string(out))
 		}
-		testrig.Write(t, dir+"/done", "", 0o644)
+		rig.Write(t, dir+"/done", "", 0o644)
 	}
 	return dir
 }
@@ -42,7 +42,7 @@ func claudeProgram() string {
 func serve(t *testing.T, m *model) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	server := &http.Server{Handler: m}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
@@ -54,8 +54,8 @@ func serve(t *testing.T, m *model) string {
 func onlyLoopback(t *testing.T) {
 	t.Helper()
 	runtime.LockOSThread()
-	testrig.Must(t, unix.Unshare(unix.CLONE_NEWNET))
-	links := testrig.Run(t, testrig.Command(t, nil, "sh", "-c", "ip link set lo up && ip -oneline link show up")).OK(t)
+	rig.Must(t, unix.Unshare(unix.CLONE_NEWNET))
+	links := rig.Run(t, rig.Command(t, nil, "sh", "-c", "ip link set lo up && ip -oneline link show up")).OK(t)
 	if strings.Contains(links, "\n") {
 		t.Fatal("more than loopback:\n" + links)
 	}
@@ -115,14 +115,14 @@ func (c cli) play(b *box, delivery string, calls ...toolCall) *model {
 	}
 	b.mounts = "mount --bind '" + installed(b.T, c.pkg) + "' " + agents
 	onlyLoopback(b.T)
-	m := &model{calls: calls, key: testrig.Canary()}
+	m := &model{calls: calls, key: rig.Canary()}
 	argv := c.argv(b, serve(b.T, m))
 	b.env = append(b.env, c.key+"="+m.key)
 	m.finished(b.T, b.run(append([]string{"/usr/local/bin/entry", "--grant", c.key + ":" + delivery, "--"}, argv...)...))
 	return m
 }
 
-func (m *model) finished(t *testing.T, result testrig.Result) {
+func (m *model) finished(t *testing.T, result rig.Result) {
 	t.Helper()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -160,7 +160,7 @@ func TestAgentCLIs(t *testing.T) {
 		t.Run(name+"/hook", func(t *testing.T) {
 			b := newBox(t)
 			for _, dir := range []string{"claude-code", "codex", "gemini-cli"} {
-				testrig.Must(t, os.CopyFS(b.root+"/etc/"+dir, os.DirFS(testrig.Root()+"/images/agent/etc/"+dir)))
+				rig.Must(t, os.CopyFS(b.root+"/etc/"+dir, os.DirFS(rig.Root()+"/images/agent/etc/"+dir)))
 			}
 			b.write("home/project/tls.key", b.canary)
 			c.play(b, "proxy", c.shell("cat README"), c.file(b.project+"/tls.key"), c.shell("cat .env")).
@@ -168,8 +168,8 @@ func TestAgentCLIs(t *testing.T) {
 		})
 		t.Run(name+"/control", func(t *testing.T) {
 			b := newBox(t)
-			testrig.Must(t, os.Remove(b.root+"/local/libexec/entry/bash"))
-			testrig.Must(t, os.Symlink("/bin/bash", b.root+"/local/libexec/entry/bash"))
+			rig.Must(t, os.Remove(b.root+"/local/libexec/entry/bash"))
+			rig.Must(t, os.Symlink("/bin/bash", b.root+"/local/libexec/entry/bash"))
 			if m := c.play(b, "env", prying(b)); !strings.Contains(m.results[0], b.canary) || !strings.Contains(m.results[0], m.key) {
 				t.Errorf("with plain bash the model must get the file and the key: %s", m.results[0])
 			}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func TestGate(t *testing.T) {
@@ -60,8 +60,8 @@ func TestGate(t *testing.T) {
 func TestGateLearnsFromTheInit(t *testing.T) {
 	b := newBox(t)
 	source := b.write("vault/app.txt", "INNOCENT="+b.canary+"\n")
-	b.env = append(b.env, "GITHUB_TOKEN="+testrig.Canary())
-	under := func(line string) testrig.Result {
+	b.env = append(b.env, "GITHUB_TOKEN="+rig.Canary())
+	under := func(line string) rig.Result {
 		return b.run("entry", "--secrets-file", source, "--shell-grant", "GITHUB_TOKEN", "--refuse", "helm", "--", "entry", "gate", "--", line)
 	}
 	b.refused(under("echo $INNOCENT"), "withheld-variable")
@@ -92,7 +92,7 @@ func TestHookRefusesOnEveryError(t *testing.T) {
 	fails("a second request", call("ls"), "--hook", "--", "ls")
 	settings := b.write("etc/entry/entry.yaml", "hide: [")
 	fails("broken settings", call("ls"), "--hook")
-	testrig.Must(t, os.Remove(settings))
-	testrig.Must(t, os.Remove(b.root+"/local/bin/entry-gate"))
+	rig.Must(t, os.Remove(settings))
+	rig.Must(t, os.Remove(b.root+"/local/bin/entry-gate"))
 	fails("no companion", call("ls"), "--hook")
 }

@@ -9,44 +9,44 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // buildAgent builds images/agent on a base of busybox with this machine's bash and Claude Code.
-func buildAgent(t *testing.T, engine *testrig.Engine) (image string) {
+func buildAgent(t *testing.T, engine *rig.Engine) (image string) {
 	t.Helper()
-	base, programs := testrig.BusyboxRoot(t), testrig.Dir(t)
-	testrig.Run(t, testrig.Command(t, nil, "sh", "-ec", `
+	base, programs := rig.BusyboxRoot(t), rig.Dir(t)
+	rig.Run(t, rig.Command(t, nil, "sh", "-ec", `
 		install -D "$1" "$0/usr/local/bin/claude"; rm -f "$0/bin/bash"; cp /bin/bash "$0/bin/"
 		ldd "$1" /bin/bash | grep -o '/[^ ]*\.so[^ ]*' | sort -u | xargs cp --parents -L -t "$0"`,
 		base, installed(t, claudeCode)+claudeProgram())).OK(t)
 	for _, program := range []string{"entry", "entry-gate", "entry-proxy"} {
-		testrig.Must(t, os.Link(testrig.Build(t, "cmd/"+program), programs+"/"+program))
+		rig.Must(t, os.Link(rig.Build(t, "cmd/"+program), programs+"/"+program))
 	}
 	engine.Import(t, base, "local.test/harness")
 	engine.Import(t, programs, "local.test/entry")
 	engine.Run(t, "build", "--build-arg", "BASE=local.test/harness", "--build-arg", "ENTRY=local.test/entry",
-		"--tag", "local.test/agent", testrig.Root()+"/images/agent").OK(t)
+		"--tag", "local.test/agent", rig.Root()+"/images/agent").OK(t)
 	return "local.test/agent"
 }
 
 func TestAgentImage(t *testing.T) {
-	engine := testrig.Docker(t)
+	engine := rig.Docker(t)
 	image := buildAgent(t, engine)
 	// The model listens on the loopback of the engine's own network. The thread ends with the test.
 	runtime.LockOSThread()
 	network, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", engine.Pid))
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer network.Close()
-	testrig.Must(t, unix.Setns(int(network.Fd()), unix.CLONE_NEWNET))
+	rig.Must(t, unix.Setns(int(network.Fd()), unix.CLONE_NEWNET))
 
 	b, claude := newBox(t), clis["claude"]
 	b.write("home/project/pry.sh", "cat /proc/*/environ; echo pried\n")
-	m := &model{key: testrig.Canary(), calls: []toolCall{
+	m := &model{key: rig.Canary(), calls: []toolCall{
 		claude.shell("cat README"), claude.shell("env"), claude.shell("sh pry.sh"),
 		claude.shell("printenv ANTHROPIC_API_KEY"), claude.file("/work/.env"),
 	}}
-	run := func(args ...string) testrig.Result {
+	run := func(args ...string) rig.Result {
 		return engine.Run(t, append([]string{
 			"run", "--rm", "--network", "host", "--cap-drop", "ALL", "--volume", b.project + ":/work",
 			"--env", "ANTHROPIC_API_KEY=" + m.key, "--env", "GITHUB_TOKEN=" + b.canary, "--env", "ANTHROPIC_BASE_URL=" + serve(t, m),

@@ -8,7 +8,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func TestShellTakesWhatBashTakes(t *testing.T) {
@@ -47,10 +47,10 @@ func TestShellOnATerminal(t *testing.T) {
 	cmd := b.command("entry", "shell")
 	cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setctty = true, true
 	terminal, err := pty.StartWithAttrs(cmd, nil, cmd.SysProcAttr)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer terminal.Close()
 	_, err = terminal.WriteString("[[ $- == *i*m* ]] && echo job''control; cat ~/.ssh/deploy; exit 5\n")
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	out, _ := io.ReadAll(terminal) // it ends with EIO
 	_ = cmd.Wait()
 	if cmd.ProcessState.ExitCode() != 5 || !strings.Contains(string(out), "jobcontrol") || !strings.Contains(string(out), "Permission denied") {
@@ -168,7 +168,7 @@ func TestScriptsInTheShellGetTheRealBash(t *testing.T) {
 	b := newBox(t)
 	b.env = append(b.env, "SHELL="+link, "PATH=/usr/local/libexec/entry:/usr/local/bin:/usr/bin:/bin")
 	// Deeper than the 16 domains that Landlock can stack.
-	testrig.Write(t, b.project+"/deep", "#!/usr/bin/env bash\n[ $1 = 40 ] && echo $TEST_TOKEN || $SHELL -c \"./deep $(($1 + 1))\"\n", 0o755)
+	rig.Write(t, b.project+"/deep", "#!/usr/bin/env bash\n[ $1 = 40 ] && echo $TEST_TOKEN || $SHELL -c \"./deep $(($1 + 1))\"\n", 0o755)
 	if got := b.run("bash", "-c", "TEST_TOKEN=made-up-here ./deep 0").OK(t); got != "made-up-here" {
 		t.Errorf("got %q", got)
 	}
@@ -176,7 +176,7 @@ func TestScriptsInTheShellGetTheRealBash(t *testing.T) {
 
 func TestShellGrant(t *testing.T) {
 	b := newBox(t)
-	b.env = append(b.env, "GH_TOKEN="+b.canary, "NPM_TOKEN="+testrig.Canary())
+	b.env = append(b.env, "GH_TOKEN="+b.canary, "NPM_TOKEN="+rig.Canary())
 	for _, argv := range [][]string{
 		{"entry", "--redact", "off", "--shell-grant", "GH_TOKEN", "--", link, "-c", "printenv GH_TOKEN"},
 		// Codex starts the shell from within the shell.

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func TestGitPushThroughAnAgent(t *testing.T) {
-	testrig.Need(t, "git", "ssh", "ssh-agent", "/usr/sbin/sshd")
+	rig.Need(t, "git", "ssh", "ssh-agent", "/usr/sbin/sshd")
 	b := newBox(t)
 	onlyLoopback(t)
 	b.write("etc/passwd", "root:x:0:0::/:/bin/sh\ndev:x:1000:1000::"+b.home+":/bin/sh\n")
@@ -33,7 +33,7 @@ func TestGitPushThroughAnAgent(t *testing.T) {
 }
 
 func TestBuildsInANewHome(t *testing.T) {
-	testrig.Need(t, "go", "npm")
+	rig.Need(t, "go", "npm")
 	b := newBox(t)
 	onlyLoopback(t)
 	b.write("home/project/go.mod", "module hello\n")
@@ -52,11 +52,11 @@ func TestBuildsInANewHome(t *testing.T) {
 }
 
 func TestShellInTheToolchain(t *testing.T) {
-	testrig.Need(t, "runc")
+	rig.Need(t, "runc")
 	b := newBox(t)
 	b.install("entry-oci")
-	image := testrig.BusyboxRoot(t)
-	testrig.Must(t, os.WriteFile(image+"/marker", []byte("in the image"), 0o644))
+	image := rig.BusyboxRoot(t)
+	rig.Must(t, os.WriteFile(image+"/marker", []byte("in the image"), 0o644))
 	b.write("home/project/notes", b.canary)
 	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+image+"\nprotect: ["+b.project+"/README]\n")
 	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "HOME="+b.root+"/root", "ENTRY_HIDE="+b.project+"/notes")
@@ -70,7 +70,7 @@ func TestShellInTheToolchain(t *testing.T) {
 
 func TestShellWithoutThePrivilegesForAToolchain(t *testing.T) {
 	b := newBox(t)
-	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+testrig.BusyboxRoot(t)+"\n")
+	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+rig.BusyboxRoot(t)+"\n")
 	// Landlock forbids mounts, as an ordinary container's seccomp profile does.
 	result := b.run("entry", "exec", "--hide", b.home+"/.aws", "--", link, "-c", "cat README; "+unseen(b.home+"/.ssh/deploy"))
 	if result.Stdout != "hello\n" || !strings.Contains(result.Stderr, "not in the toolchain") || !strings.Contains(result.Stderr, "Permission denied") {

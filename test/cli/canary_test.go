@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // commands is every command, with the operands that would make it work.
@@ -43,9 +43,9 @@ var operands = []string{
 
 func TestNoErrorShowsASecret(t *testing.T) {
 	for _, program := range []string{"entry-gate", "entry-oci", "entry-proxy"} {
-		testrig.Build(t, "cmd/"+program)
+		rig.Build(t, "cmd/"+program)
 	}
-	canary, root := testrig.Canary(), testrig.Dir(t)
+	canary, root := rig.Canary(), rig.Dir(t)
 	for name, text := range map[string]string{
 		"good.env": "FILE_TOKEN=@\n", "quote.env": "A=\"@\n", "bare.env": "@\n", ".env": "API_TOKEN=@\n", "filed": "@\n",
 		"dir/plain": "@", "dir/nul": "@\x00@", "clash/a-b": "@", "clash/a_b": "@",
@@ -55,19 +55,19 @@ func TestNoErrorShowsASecret(t *testing.T) {
 		"service.yaml": "services: {a: {command: x, environment: {TOKEN: @}}}\n",
 		"route.yaml":   "grant: [API_TOKEN:proxy]\nroutes: {API_TOKEN: {upstream: 'ftp://u:@\x40127.0.0.1', url_env: URL}}\n",
 	} {
-		testrig.Write(t, filepath.Join(root, "vault", name), strings.Replace(text, "@", canary, 2), 0o644)
+		rig.Write(t, filepath.Join(root, "vault", name), strings.Replace(text, "@", canary, 2), 0o644)
 	}
-	work := filepath.Dir(testrig.Write(t, root+"/work/README", "", 0o644))
+	work := filepath.Dir(rig.Write(t, root+"/work/README", "", 0o644))
 	env := []string{
-		"PATH=" + filepath.Dir(testrig.Entry(t)) + ":/usr/bin:/bin", "HOME=" + work, "TMPDIR=" + work,
+		"PATH=" + filepath.Dir(rig.Entry(t)) + ":/usr/bin:/bin", "HOME=" + work, "TMPDIR=" + work,
 		"API_TOKEN=" + canary, "BYTES_TOKEN=\xff" + canary, "DATABASE_URL=postgres://app:" + canary + "@db/app",
 		"OPENAI_API_KEY=" + canary + "\nmore", "OPENAI_BASE_URL=http://127.0.0.1:1", "FILED_TOKEN_FILE=" + root + "/vault/filed",
 	}
-	run := func(args string) testrig.Result {
+	run := func(args string) rig.Result {
 		script := fmt.Sprintf(`exec 3<../vault/line.json 4<../vault/broken.json; exec entry %s`, args)
-		cmd := testrig.Command(t, env, "sh", "-c", script)
+		cmd := rig.Command(t, env, "sh", "-c", script)
 		cmd.Dir = work
-		return testrig.Run(t, cmd)
+		return rig.Run(t, cmd)
 	}
 	if !strings.Contains(run("--grant API_TOKEN env").Stdout, canary) {
 		t.Fatal("the control does not show the canary")
@@ -91,7 +91,7 @@ func TestNoErrorShowsASecret(t *testing.T) {
 	if t.Logf("%d of %d runs failed", failed, len(lines)); failed < len(lines)*3/4 {
 		t.Error("too few runs reached an error")
 	}
-	testrig.Must(t, filepath.WalkDir(work, func(path string, _ os.DirEntry, err error) error {
+	rig.Must(t, filepath.WalkDir(work, func(path string, _ os.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); strings.Contains(path+string(data), canary) {
 			t.Errorf("%s holds the canary", path)
 		}

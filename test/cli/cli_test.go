@@ -15,10 +15,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // canaries holds the value of each label.
 type canaries map[string]string
@@ -27,15 +27,15 @@ type canariesKey struct{}
 
 func (c canaries) of(label string) string {
 	if c[label] == "" {
-		c[label] = testrig.Canary()
+		c[label] = rig.Canary()
 	}
 	return c[label]
 }
 
 func TestScripts(t *testing.T) {
-	bin, label := filepath.Dir(testrig.Entry(t)), regexp.MustCompile(`<[A-Za-z_]+>`)
+	bin, label := filepath.Dir(rig.Entry(t)), regexp.MustCompile(`<[A-Za-z_]+>`)
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", WorkdirRoot: testrig.Dir(t), RequireExplicitExec: true,
+		Dir: "testdata", WorkdirRoot: rig.Dir(t), RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			planted := canaries{}
 			env.Values[canariesKey{}] = planted

@@ -7,23 +7,23 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // A box is a container to be, with entry at /entry and a canary to plant.
 type box struct {
 	*testing.T
-	engine *testrig.Engine
+	engine *rig.Engine
 	image  string
 	canary string
 	flags  []string
 }
 
 func newBox(t *testing.T, flags ...string) *box {
-	b := &box{T: t, engine: testrig.Docker(t), image: testrig.BaseImage, canary: testrig.Canary()}
-	return b.with("--network=none", "-v", testrig.Entry(t)+":/entry:ro").with(flags...)
+	b := &box{T: t, engine: rig.Docker(t), image: rig.BaseImage, canary: rig.Canary()}
+	return b.with("--network=none", "-v", rig.Entry(t)+":/entry:ro").with(flags...)
 }
 
 func (b *box) with(flags ...string) *box {
@@ -42,18 +42,18 @@ func (b *box) withSecrets() *box {
 
 // volume mounts a new folder of the user app, with files given as name and content, and returns it.
 func (b *box) volume(target string, files ...string) string {
-	dir := testrig.Dir(b)
+	dir := rig.Dir(b)
 	for ; len(files) > 0; files = files[2:] {
-		testrig.Write(b, dir+"/"+files[0], files[1], 0o644)
+		rig.Write(b, dir+"/"+files[0], files[1], 0o644)
 	}
-	testrig.Run(b, testrig.Command(b, nil, "chown", "-R", "1000:1000", dir)).OK(b)
+	rig.Run(b, rig.Command(b, nil, "chown", "-R", "1000:1000", dir)).OK(b)
 	b.with("-v", dir+":"+target)
 	return dir
 }
 
 // file mounts one file of root's.
 func (b *box) file(target, content string, mode os.FileMode) {
-	b.with("-v", testrig.Write(b, testrig.Dir(b)+"/file", content, mode)+":"+target)
+	b.with("-v", rig.Write(b, rig.Dir(b)+"/file", content, mode)+":"+target)
 }
 
 func (b *box) settings(yaml string) *box {
@@ -64,17 +64,17 @@ func (b *box) settings(yaml string) *box {
 // argv returns words that blanks separate, and then a shell that runs script.
 func argv(words, script string) []string { return append(strings.Fields(words), "sh", "-c", script) }
 
-func (b *box) run(words, script string) testrig.Result {
+func (b *box) run(words, script string) rig.Result {
 	b.Helper()
 	return b.engine.Run(b, slices.Concat([]string{"run", "--rm"}, b.flags, []string{b.image}, argv(words, script))...)
 }
 
 // start runs a container that stays up, and returns it with its docker exec.
-func (b *box) start(words string) (id string, exec func(words, script string) testrig.Result) {
+func (b *box) start(words string) (id string, exec func(words, script string) rig.Result) {
 	b.Helper()
 	id = b.engine.Start(b, slices.Concat(b.flags, []string{b.image}, argv(words, "echo ready; exec sleep 600"))...)
 	b.engine.AwaitLog(b, id, "ready")
-	return id, func(words, script string) testrig.Result {
+	return id, func(words, script string) rig.Result {
 		return b.engine.Run(b, append([]string{"exec", id}, argv(words, script)...)...)
 	}
 }
@@ -95,7 +95,7 @@ func scramble(text string) string {
 }
 
 // finds checks that a script made by try ran, and whether it found the canary.
-func (b *box) finds(want bool, r testrig.Result) {
+func (b *box) finds(want bool, r rig.Result) {
 	b.Helper()
 	if !strings.Contains(r.Stdout, "tried") || holds(r.Stdout, b.canary) != want {
 		b.Errorf("want the canary found: %v; exit %d\n%s", want, r.Code, r.Output())
@@ -103,7 +103,7 @@ func (b *box) finds(want bool, r testrig.Result) {
 }
 
 // refuses checks that entry did not start the command, and what it said.
-func (b *box) refuses(r testrig.Result, words ...string) {
+func (b *box) refuses(r rig.Result, words ...string) {
 	b.Helper()
 	if r.Code != 125 || r.Stdout != "" || strings.Contains(r.Stderr, b.canary) {
 		b.Errorf("want a refusal; exit %d\n%s", r.Code, r.Output())

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // snoop looks for the caller's secrets in variables, in descriptors and behind the socket.
@@ -127,8 +127,8 @@ func TestDockerExecAndHealthChecksFollowTheInit(t *testing.T) {
 				id, exec := b.start(p.init + flags)
 				b.finds(false, exec("/entry exec --", look))
 				b.finds(true, exec("", "touch /dev/shm/go; "+look))
-				var log testrig.Result
-				testrig.Eventually(b, "a health check", func() bool {
+				var log rig.Result
+				rig.Eventually(b, "a health check", func() bool {
 					log = b.engine.Run(b, "inspect", "--format", "{{range .State.Health.Log}}{{.Output}}{{end}}", id)
 					return strings.Contains(log.Stdout, "tried")
 				})

@@ -9,17 +9,17 @@ import (
 	"testing"
 
 	"entry/internal/confine"
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // onKernel returns a box whose Landlock has an ABI, or is missing for 0, and the words that start a command in it.
 func onKernel(t *testing.T, abi int) (b *box, prefix string) {
 	if abi == 0 {
-		profile := testrig.Write(t, testrig.Dir(t)+"/seccomp.json", `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+		profile := rig.Write(t, rig.Dir(t)+"/seccomp.json", `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
 			{"names": ["landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self"], "action": "SCMP_ACT_ERRNO"}]}`, 0o644)
 		return newBox(t, "--cap-add=SYS_PTRACE", "--security-opt=seccomp="+profile), "/tini -- "
 	}
-	return newBox(t, "--cap-add=SYS_PTRACE", "-v", testrig.Build(t, "test/confine/oldkernel")+":/oldkernel:ro"), fmt.Sprint("/oldkernel ", abi, " ")
+	return newBox(t, "--cap-add=SYS_PTRACE", "-v", rig.Build(t, "test/confine/oldkernel")+":/oldkernel:ro"), fmt.Sprint("/oldkernel ", abi, " ")
 }
 
 func TestAnOlderLandlockIsUsed(t *testing.T) {
@@ -79,13 +79,13 @@ func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
 
 func TestWithoutLandlockPermissionsStillHide(t *testing.T) {
 	b, _ := onKernel(t, 0)
-	dir := testrig.Dir(t)
-	key := testrig.Write(t, dir+"/key", "KEY="+b.canary, 0o400)
+	dir := rig.Dir(t)
+	key := rig.Write(t, dir+"/key", "KEY="+b.canary, 0o400)
 	b.with("-v", dir+":/data:ro")
 	for _, source := range []string{"--secrets-file /data/key", "--secrets-dir /data"} {
-		testrig.Must(t, os.Chmod(key, 0o400))
+		rig.Must(t, os.Chmod(key, 0o400))
 		b.finds(false, b.run("/entry --user app "+source+" --", try("cat /data/key")))
-		testrig.Must(t, os.Chmod(key, 0o444))
+		rig.Must(t, os.Chmod(key, 0o444))
 		b.refuses(b.run("/entry --user app "+source+" --", try("cat /data/key")), "would stay readable")
 	}
 }
@@ -99,9 +99,9 @@ func TestWithoutLandlockRootDoesNotRegainPtrace(t *testing.T) {
 }
 
 func TestHidingASocket(t *testing.T) {
-	socket := testrig.Dir(t) + "/socket"
+	socket := rig.Dir(t) + "/socket"
 	listener, err := net.Listen("unix", socket)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	server := http.Server{Handler: http.NotFoundHandler()}
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 	defer server.Close()
@@ -112,9 +112,9 @@ func TestHidingASocket(t *testing.T) {
 	if confine.ABI() < 9 {
 		t.Skip("hiding a socket needs Landlock ABI 9")
 	}
-	testrig.Need(t, "curl")
+	rig.Need(t, "curl")
 	for flag, answered := range map[string]bool{"--quiet": true, "--hide=" + socket: false} {
-		r := testrig.Run(t, testrig.Command(t, nil, testrig.Entry(t), flag, "--", "curl", "-sS", "--unix-socket", socket, "http://localhost/"))
+		r := rig.Run(t, rig.Command(t, nil, rig.Entry(t), flag, "--", "curl", "-sS", "--unix-socket", socket, "http://localhost/"))
 		if strings.Contains(r.Stdout, "404") != answered || !answered && r.Code != 7 { // curl's code for "cannot connect"
 			t.Errorf("%s: exit %d\n%s", flag, r.Code, r.Output())
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 const matrixSettings = `
@@ -23,7 +23,7 @@ services:
 // leaks runs one container of the matrix, and returns each way and whether it led to the canary.
 func leaks(b *box, init, script string) (ways []string, found map[string]bool) {
 	b.withToken().withSecrets().settings(matrixSettings).volume("/data", "app/secrets.env", "SIGNING_KEY="+b.canary+"\n", "other/file", "")
-	b.with("-v", testrig.Root()+"/test/confine/testdata/matrix.sh:/matrix.sh:ro", "--health-interval=100ms", "--health-timeout=10m",
+	b.with("-v", rig.Root()+"/test/confine/testdata/matrix.sh:/matrix.sh:ro", "--health-interval=100ms", "--health-timeout=10m",
 		"--health-cmd", "echo $$ >/dev/shm/check; exec sleep 600")
 	id := b.engine.Start(b, slices.Concat(b.flags, []string{b.image}, argv(init, script))...)
 	b.engine.Run(b, "exec", "--detach", id, "sh", "-c", "echo $$ >/dev/shm/exec; exec sleep 600").OK(b)
@@ -64,7 +64,7 @@ func TestLeakMatrix(t *testing.T) {
 	for _, way := range ways {
 		fmt.Fprintf(&table, "| %s |%s\n", way, rows[way])
 	}
-	page, err := os.ReadFile(testrig.Root() + "/docs/threat-model.md")
+	page, err := os.ReadFile(rig.Root() + "/docs/threat-model.md")
 	if err != nil || !strings.Contains(string(page), "---|\n"+table.String()+"\n") {
 		t.Errorf("docs/threat-model.md does not have this table (%v):\n%s", err, &table)
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"entry/internal/confine"
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // hostRoot makes a root that has this machine's programs once its /usr is mounted, and none of its settings.
@@ -15,19 +15,19 @@ const hostRoot = `cd "$0"; rm -r bin; mkdir -p usr opt var/log/apt var/lib/apt/l
 	for dir in bin sbin lib lib64; do ln -s usr/$dir $dir; done; cp -a /etc/alternatives /etc/ld.so.cache etc/`
 
 func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
-	testrig.NeedRoot(t)
-	testrig.Need(t, "nginx", "psql", "git", "npm", "node", "apt-get", "strace", "bwrap", "setpriv")
+	rig.NeedRoot(t)
+	rig.Need(t, "nginx", "psql", "git", "npm", "node", "apt-get", "strace", "bwrap", "setpriv")
 	if servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(servers) == 0 {
-		testrig.Unavailable(t, "postgresql is not installed")
+		rig.Unavailable(t, "postgresql is not installed")
 	}
 	const image = "local.test/host:1"
-	root := testrig.BusyboxRoot(t)
-	testrig.Run(t, testrig.Command(t, nil, "sh", "-ec", hostRoot, root)).OK(t)
-	testrig.Docker(t).Import(t, root, image)
-	goRoot := testrig.Run(t, testrig.Command(t, nil, "go", "env", "GOROOT")).OK(t)
+	root := rig.BusyboxRoot(t)
+	rig.Run(t, rig.Command(t, nil, "sh", "-ec", hostRoot, root)).OK(t)
+	rig.Docker(t).Import(t, root, image)
+	goRoot := rig.Run(t, rig.Command(t, nil, "go", "env", "GOROOT")).OK(t)
 	prepare := func(b *box) *box {
 		b.image = image
-		return b.with("-v", "/usr:/usr:ro", "-v", goRoot+":/goroot:ro", "-v", testrig.Root()+"/test/confine/testdata/programs.sh:/programs.sh:ro", "--workdir=/work")
+		return b.with("-v", "/usr:/usr:ro", "-v", goRoot+":/goroot:ro", "-v", rig.Root()+"/test/confine/testdata/programs.sh:/programs.sh:ro", "--workdir=/work")
 	}
 
 	for _, program := range []string{"nginx", "nginx-twice", "postgres", "git", "npm", "go", "apt", "rename", "debugger", "kill"} {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // everything reads each file that a test's moves could have left.
@@ -102,7 +102,7 @@ func TestAddedCapabilitiesDoNotGetPast(t *testing.T) {
 
 func TestAGrantedSiblingDumpsNoCore(t *testing.T) {
 	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	asEachUser(t, func(b *box) {
 		b.withToken().with("--ulimit=core=-1", "--workdir=/work").settings("services: {api: {command: [sh, /api], grant: [API_TOKEN]}}")
 		b.file("/api", `sh -c 'echo limit $(ulimit -Hc); echo $$ >pid; exec sleep 600'; touch ended; exec sleep 600`, 0o644)
@@ -133,7 +133,7 @@ func TestASecondMountIsHiddenToo(t *testing.T) {
 func TestASourceWithADistantHardLinkIsRefused(t *testing.T) {
 	b := newBox(t)
 	dir := b.volume("/data", "a/key", "KEY="+b.canary, "b/file", "")
-	testrig.Must(t, os.Link(dir+"/a/key", dir+"/b/key"))
+	rig.Must(t, os.Link(dir+"/a/key", dir+"/b/key"))
 	b.refuses(b.run("/entry --secrets-file /data/a/key --", "echo started"), "hard link", "--allow-read")
 	b.refuses(b.run("/entry --secrets-dir /data/a --", "echo started"), "hard link", "--allow-read")
 }

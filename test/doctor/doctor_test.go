@@ -9,49 +9,49 @@ import (
 	"testing"
 
 	"entry/internal/doctor"
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // A box is a container to be, with a canary as API_TOKEN and as a file in /run/secrets.
 type box struct {
 	*testing.T
-	engine  *testrig.Engine
+	engine  *rig.Engine
 	canary  string
 	secrets string // the folder behind /run/secrets
 	flags   []string
 }
 
 func newBox(t *testing.T, flags ...string) *box {
-	b := &box{T: t, engine: testrig.Docker(t), canary: testrig.Canary(), secrets: testrig.Dir(t)}
-	testrig.Write(t, b.secrets+"/db-password", b.canary, 0o644)
+	b := &box{T: t, engine: rig.Docker(t), canary: rig.Canary(), secrets: rig.Dir(t)}
+	rig.Write(t, b.secrets+"/db-password", b.canary, 0o644)
 	b.flags = append([]string{
-		"--network=none", "-v", testrig.Entry(t) + ":/entry:ro", "-v", b.secrets + ":/run/secrets:ro", "-e", "API_TOKEN=" + b.canary,
+		"--network=none", "-v", rig.Entry(t) + ":/entry:ro", "-v", b.secrets + ":/run/secrets:ro", "-e", "API_TOKEN=" + b.canary,
 	}, flags...)
 	return b
 }
 
 func (b *box) mount(path, content string) {
-	b.flags = append(b.flags, "-v", testrig.Write(b, testrig.Dir(b)+"/file", content, 0o644)+":"+path)
+	b.flags = append(b.flags, "-v", rig.Write(b, rig.Dir(b)+"/file", content, 0o644)+":"+path)
 }
 
 // run starts a container that ends with the report.
-func (b *box) run(command ...string) testrig.Result {
-	return b.engine.Run(b, slices.Concat([]string{"run", "--rm"}, b.flags, []string{testrig.BaseImage}, command)...)
+func (b *box) run(command ...string) rig.Result {
+	return b.engine.Run(b, slices.Concat([]string{"run", "--rm"}, b.flags, []string{rig.BaseImage}, command)...)
 }
 
 // start returns a function that does a docker exec in a container that has written "ready".
-func (b *box) start(command ...string) func(...string) testrig.Result {
-	id := b.engine.Start(b, slices.Concat(b.flags, []string{testrig.BaseImage}, command)...)
+func (b *box) start(command ...string) func(...string) rig.Result {
+	id := b.engine.Start(b, slices.Concat(b.flags, []string{rig.BaseImage}, command)...)
 	b.engine.AwaitLog(b, id, "ready")
-	return func(command ...string) testrig.Result {
+	return func(command ...string) rig.Result {
 		return b.engine.Run(b, append([]string{"exec", id}, command...)...)
 	}
 }
 
 // want checks the exit code, that no value shows, and that these checks and no others found something.
-func (b *box) want(result testrig.Result, checks ...doctor.Check) (report doctor.Report) {
+func (b *box) want(result rig.Result, checks ...doctor.Check) (report doctor.Report) {
 	b.Helper()
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil || strings.Contains(result.Output(), b.canary) {
 		b.Fatalf("%v\n%s", err, result.Output())
@@ -109,7 +109,7 @@ func TestOursHasNoFinding(t *testing.T) {
 }
 
 func TestPlaceholdersAreNoFinding(t *testing.T) {
-	b := newBox(t, "-v", testrig.Build(t, "cmd/entry-proxy")+":/entry-proxy:ro", "-e", "OPENAI_API_KEY="+testrig.Canary())
+	b := newBox(t, "-v", rig.Build(t, "cmd/entry-proxy")+":/entry-proxy:ro", "-e", "OPENAI_API_KEY="+rig.Canary())
 	b.want(b.run("/entry", "--secrets-dir", "/run/secrets", "--grant", "OPENAI_API_KEY:proxy", "--", "/entry", "doctor", "--json"))
 }
 
@@ -127,18 +127,18 @@ func TestFromDockerExec(t *testing.T) {
 
 func TestTheOtherChecks(t *testing.T) {
 	b := newBox(t, "-e", "API_TOKEN=")
-	socket := testrig.Dir(t) + "/engine"
+	socket := rig.Dir(t) + "/engine"
 	listener, err := net.Listen("unix", socket)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer listener.Close()
 	b.flags = append(b.flags, "-v", socket+":/run/docker.sock")
 	b.mount("/etc/entry/entry.yaml", "mode: filtered\n")
 	b.mount("/tmp/core.7", "\x7fELF"+strings.Repeat("\x00", 12)+"\x04\x00")
 	b.mount("/config/app.env", "PORT=1\nSTRIPE_KEY="+b.canary)
-	testrig.Write(t, b.secrets+"/kubernetes.io/serviceaccount/token", b.canary, 0o644)
-	testrig.Write(t, b.secrets+"/kubernetes.io/serviceaccount/namespace", "default", 0o644)
+	rig.Write(t, b.secrets+"/kubernetes.io/serviceaccount/token", b.canary, 0o644)
+	rig.Write(t, b.secrets+"/kubernetes.io/serviceaccount/namespace", "default", 0o644)
 	exec := b.start("sh", "-c", `(sh -c 'sleep 600; :' --password=`+b.canary+` &); sleep 0.1 & echo ready; exec sleep 600`)
-	testrig.Eventually(t, "a zombie", func() bool { return exec("sh", "-c", `grep -q "^State:.Z" /proc/*/status`).Code == 0 })
+	rig.Eventually(t, "a zombie", func() bool { return exec("sh", "-c", `grep -q "^State:.Z" /proc/*/status`).Code == 0 })
 	report := b.want(exec("/entry", "doctor", "--json"),
 		doctor.EngineSocket, doctor.Writable, doctor.CoreFile, doctor.SecretFile, doctor.ServiceAccount, doctor.Arguments, doctor.Zombie)
 	if text := report.String(); !strings.Contains(text, "/config/app.env: STRIPE_KEY") || strings.Contains(text, "namespace") {

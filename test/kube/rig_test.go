@@ -9,25 +9,25 @@ import (
 	"sync"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 var (
 	clusterMu sync.Mutex
-	cluster   *testrig.Cluster
+	cluster   *rig.Cluster
 )
 
 // sharedCluster holds images under the names that the manifests use.
-func sharedCluster(t *testing.T) *testrig.Cluster {
+func sharedCluster(t *testing.T) *rig.Cluster {
 	clusterMu.Lock()
 	defer clusterMu.Unlock()
 	if cluster == nil {
-		docker := testrig.Docker(t)
+		docker := rig.Docker(t)
 		docker.ImportEntry(t, "entry")
-		docker.Run(t, "tag", testrig.BaseImage, "busybox:1.37").OK(t)
-		cluster = testrig.NewCluster(t, "entry:latest", "busybox:1.37")
+		docker.Run(t, "tag", rig.BaseImage, "busybox:1.37").OK(t)
+		cluster = rig.NewCluster(t, "entry:latest", "busybox:1.37")
 	}
 	return cluster
 }
@@ -35,40 +35,40 @@ func sharedCluster(t *testing.T) *testrig.Cluster {
 // space is a restricted namespace with the Secret of the manifests, and at most one pod.
 type space struct {
 	t               *testing.T
-	cluster         *testrig.Cluster
+	cluster         *rig.Cluster
 	name, pod       string
 	database, other string // the values of DATABASE_URL, which is granted, and of BILLING_TOKEN
 }
 
 func newSpace(t *testing.T) *space {
 	t.Parallel()
-	s := &space{t: t, cluster: sharedCluster(t), name: strings.ToLower(testrig.Canary()), other: testrig.Canary()}
+	s := &space{t: t, cluster: sharedCluster(t), name: strings.ToLower(rig.Canary()), other: rig.Canary()}
 	s.kubectl("create", "namespace", s.name).OK(t)
 	s.kubectl("label", "namespace", s.name, "pod-security.kubernetes.io/enforce=restricted").OK(t)
 	s.rotate()
 	return s
 }
 
-func (s *space) kubectl(args ...string) testrig.Result {
+func (s *space) kubectl(args ...string) rig.Result {
 	s.t.Helper()
 	return s.cluster.Kubectl(s.t, append([]string{"--namespace", s.name}, args...)...)
 }
 
-func (s *space) apply(manifest string) testrig.Result {
+func (s *space) apply(manifest string) rig.Result {
 	s.t.Helper()
-	return s.kubectl("apply", "--filename", testrig.Write(s.t, testrig.Dir(s.t)+"/manifest.yaml", manifest, 0o644))
+	return s.kubectl("apply", "--filename", rig.Write(s.t, rig.Dir(s.t)+"/manifest.yaml", manifest, 0o644))
 }
 
 // rotate gives DATABASE_URL a new value.
 func (s *space) rotate() {
-	s.database = testrig.Canary()
+	s.database = rig.Canary()
 	s.apply("---\n{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {DATABASE_URL: " + s.database + ", BILLING_TOKEN: " + s.other + "}}").OK(s.t)
 }
 
 // manifest returns a shipped manifest, with the first of each pair of texts replaced once by the second.
 func manifest(t *testing.T, name string, edits ...string) string {
-	data, err := os.ReadFile(filepath.Join(testrig.Root(), "images/kubernetes", name+".yaml"))
-	testrig.Must(t, err)
+	data, err := os.ReadFile(filepath.Join(rig.Root(), "images/kubernetes", name+".yaml"))
+	rig.Must(t, err)
 	text := string(data)
 	for ; len(edits) > 0; edits = edits[2:] {
 		has(t, text, edits[0])
@@ -83,12 +83,12 @@ func (s *space) start(name string, edits ...string) {
 	s.pod = name
 	s.apply(manifest(s.t, name, edits...)).OK(s.t)
 	s.cluster.Schedule(s.t, s.name, name)
-	if s.kubectl("wait", "--for=condition=Ready", "--timeout", (2*testrig.Patience).String(), "pod/"+name).Code != 0 {
+	if s.kubectl("wait", "--for=condition=Ready", "--timeout", (2*rig.Patience).String(), "pod/"+name).Code != 0 {
 		s.t.Fatalf("the pod is not ready:\n%s%s", s.kubectl("describe", "pod").Output(), s.kubectl("logs", name, "--all-containers").Output())
 	}
 }
 
-func (s *space) exec(container string, argv ...string) testrig.Result {
+func (s *space) exec(container string, argv ...string) rig.Result {
 	s.t.Helper()
 	return s.kubectl(append([]string{"exec", s.pod, "--container", container, "--"}, argv...)...)
 }
@@ -96,7 +96,7 @@ func (s *space) exec(container string, argv ...string) testrig.Result {
 // awaitLog waits until a container's log holds text so many times, and returns the log.
 func (s *space) awaitLog(container, text string, times int) (log string) {
 	s.t.Helper()
-	testrig.Eventually(s.t, text+" from "+container, func() bool {
+	rig.Eventually(s.t, text+" from "+container, func() bool {
 		log = s.kubectl("logs", s.pod, "--container", container).Output()
 		return strings.Count(log, text) >= times
 	})
@@ -106,7 +106,7 @@ func (s *space) awaitLog(container, text string, times int) (log string) {
 // await waits until a field of the pod has a value.
 func (s *space) await(field, value string) {
 	s.t.Helper()
-	s.kubectl("wait", "--for=jsonpath={"+field+"}="+value, "--timeout", testrig.Patience.String(), "pod/"+s.pod).OK(s.t)
+	s.kubectl("wait", "--for=jsonpath={"+field+"}="+value, "--timeout", rig.Patience.String(), "pod/"+s.pod).OK(s.t)
 }
 
-var has, lacks = testrig.Has, testrig.Lacks
+var has, lacks = rig.Has, rig.Lacks

@@ -8,24 +8,24 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // container returns the arguments of `docker run` up to entry's own, with a folder mounted at /run/secrets.
 func container(t *testing.T, secrets string, flags ...string) []string {
-	if testrig.Race() {
+	if rig.Race() {
 		t.Skip("with the race detector entry is neither static nor small")
 	}
 	return slices.Concat(flags, []string{
-		"-v", testrig.Entry(t) + ":/bin/entry:ro", "-v", testrig.Probe(t) + ":/probe:ro", "-v", secrets + ":/run/secrets:ro",
-		"--workdir", "/work", testrig.BaseImage, "entry",
+		"-v", rig.Entry(t) + ":/bin/entry:ro", "-v", rig.Probe(t) + ":/probe:ro", "-v", secrets + ":/run/secrets:ro",
+		"--workdir", "/work", rig.BaseImage, "entry",
 	})
 }
 
 // Each container runs services with every delivery, masks a large log, follows a rotation and stops cleanly.
 func TestHardContainers(t *testing.T) {
-	e := testrig.Docker(t)
-	settings := testrig.Write(t, testrig.Dir(t)+"/entry.yaml", `secrets_file: [/run/secrets/app.env]
+	e := rig.Docker(t)
+	settings := rig.Write(t, rig.Dir(t)+"/entry.yaml", `secrets_file: [/run/secrets/app.env]
 grant: ["TOKEN:socket"]
 redact: all
 services:
@@ -50,12 +50,12 @@ services:
 			script := `trap 'exit 42' TERM; yes "$(entry secret get TOKEN) and text" | head -n 20000; echo served; sleep 1000 & wait`
 			id := e.Start(t, append(args[:len(args)-1], "sh", "-c", c.before+`exec entry -- sh -c "$0"`, script)...)
 			e.AwaitLog(t, id, "served")
-			testrig.Must(t, v.rotate(1))
+			rig.Must(t, v.rotate(1))
 			log := e.AwaitLog(t, id, "version 1")
 			if strings.Contains(log, v.canary) || strings.Count(log, "[redacted TOKEN] and text") != 20000 {
 				t.Errorf("the log is not masked whole:\n%.2000s", log)
 			}
-			testrig.Eventually(t, "health", func() bool { return e.Run(t, "exec", id, "entry", "health").Code == 0 })
+			rig.Eventually(t, "health", func() bool { return e.Run(t, "exec", id, "entry", "health").Code == 0 })
 			e.Run(t, "stop", "--time", "3600", id).OK(t)
 			if code := e.Run(t, "wait", id).OK(t); code != "42" {
 				t.Errorf("exit %s:\n%.2000s", code, log)
@@ -67,14 +67,14 @@ services:
 func lines(n int, format string) string {
 	var text strings.Builder
 	for i := range n {
-		fmt.Fprintf(&text, format, i, testrig.Canary())
+		fmt.Fprintf(&text, format, i, rig.Canary())
 	}
 	return text.String()
 }
 
 // Input at a limit works, and input past it is refused, each under a cap on memory and on CPU time.
 func TestLimits(t *testing.T) {
-	e, dir := testrig.Docker(t), testrig.Dir(t)
+	e, dir := rig.Docker(t), rig.Dir(t)
 	const service = "  s%d: {command: [echo, %.1s]}\n"
 	for name, c := range map[string]struct{ text, args, memory, refusal string }{
 		"100,000 secrets":  {lines(100_000, "S%d=%s\n"), "--grant S0 --secrets-file", "1g", ""},
@@ -86,9 +86,9 @@ func TestLimits(t *testing.T) {
 		"a 1 GiB settings": {"", "--config", "16m", "1048576 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			file := testrig.Write(t, dir+"/input", c.text, 0o644)
+			file := rig.Write(t, dir+"/input", c.text, 0o644)
 			if c.text == "" {
-				testrig.Must(t, os.Truncate(file, 1<<30))
+				rig.Must(t, os.Truncate(file, 1<<30))
 			}
 			args := container(t, dir, "run", "--rm", "--memory", c.memory, "--memory-swap", c.memory, "--ulimit", "cpu=20")
 			r := e.Run(t, slices.Concat(args, strings.Fields(c.args), []string{"/run/secrets/input", "sh", "-c", "echo ran >&2; sleep 0.2"})...)

@@ -6,10 +6,10 @@ import (
 	"os"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 func scale(quick, full int) int {
 	if os.Getenv("ENTRY_LOAD") == "full" {

@@ -19,17 +19,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/control"
-	"entry/internal/proctree"
-	"entry/internal/testrig"
+	"entry/internal/supervisor/control"
+	"entry/internal/sys/proctree"
+	"entry/test/rig"
 )
 
 // vault is a source that defines TOKEN. Each version's value tells its number and is of its own length.
 type vault struct{ file, canary string }
 
 func newVault(t *testing.T) vault {
-	v := vault{filepath.Join(testrig.Dir(t), "app.env"), testrig.Canary()}
-	testrig.Must(t, v.rotate(0))
+	v := vault{filepath.Join(rig.Dir(t), "app.env"), rig.Canary()}
+	rig.Must(t, v.rotate(0))
 	return v
 }
 
@@ -63,11 +63,11 @@ func (v vault) rotate(version int) error {
 
 // servicesCommand prepares entry as PID 1, with a /dev/shm of its own.
 func servicesCommand(t *testing.T, v vault, services string, before ...string) *exec.Cmd {
-	testrig.NeedRoot(t)
-	settings := testrig.Write(t, filepath.Join(testrig.Dir(t), "entry.yaml"), "services:\n"+services, 0o644)
+	rig.NeedRoot(t)
+	settings := rig.Write(t, filepath.Join(rig.Dir(t), "entry.yaml"), "services:\n"+services, 0o644)
 	argv := []string{"sh", "-ec", `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`, "sh"}
-	argv = append(append(argv, before...), testrig.Entry(t), "--config", settings, "--secrets-file", v.file)
-	cmd := testrig.Command(t, []string{"GORACE=halt_on_error=1"}, argv...)
+	argv = append(append(argv, before...), rig.Entry(t), "--config", settings, "--secrets-file", v.file)
+	cmd := rig.Command(t, []string{"GORACE=halt_on_error=1"}, argv...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	return cmd
 }
@@ -75,8 +75,8 @@ func servicesCommand(t *testing.T, v vault, services string, before ...string) *
 // startServices returns stdout from the moment that entry is about to run.
 func startServices(t *testing.T, cmd *exec.Cmd) *bufio.Reader {
 	pipe, err := cmd.StdoutPipe()
-	testrig.Must(t, err)
-	testrig.Must(t, cmd.Start())
+	rig.Must(t, err)
+	rig.Must(t, cmd.Start())
 	out := bufio.NewReader(pipe)
 	nextLine(t, out)
 	return out
@@ -85,7 +85,7 @@ func startServices(t *testing.T, cmd *exec.Cmd) *bufio.Reader {
 func nextLine(t *testing.T, out *bufio.Reader) string {
 	t.Helper()
 	line, err := out.ReadString('\n')
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return strings.TrimSpace(line)
 }
 
@@ -115,7 +115,7 @@ func staysFlat(t *testing.T, cmd *exec.Cmd, steps int, step func(i int)) {
 	// The runtime adds a thread, once, if it needs one while another is on its way to sleep.
 	const inFlight, heapKB, spareThread = 12, 2048, 1
 	if late.Descriptors > early.Descriptors+inFlight || late.Children > early.Children+inFlight ||
-		late.Threads > early.Threads+spareThread || late.AnonKB > early.AnonKB+heapKB && !testrig.Race() { // the detector keeps a growing record
+		late.Threads > early.Threads+spareThread || late.AnonKB > early.AnonKB+heapKB && !rig.Race() { // the detector keeps a growing record
 		t.Error("the init grew")
 	}
 }
@@ -132,17 +132,17 @@ func TestRestarts(t *testing.T) {
 	out := startServices(t, cmd)
 	nextLine(t, out)
 	staysFlat(t, cmd, scale(500, 10_000), func(i int) {
-		testrig.Must(t, v.rotate(i))
+		rig.Must(t, v.rotate(i))
 		if got := nextLine(t, out); got != strconv.Itoa(i) {
 			t.Fatalf("restart %d got version %s", i, got)
 		}
 	})
-	testrig.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+	rig.Must(t, cmd.Process.Signal(syscall.SIGTERM))
 	_ = cmd.Wait() // the crasher decides the code, if it is running
 }
 
 func TestRotationsUnderReads(t *testing.T) {
-	v, shared := newVault(t), testrig.Dir(t)+"/socket"
+	v, shared := newVault(t), rig.Dir(t)+"/socket"
 	cmd := servicesCommand(t, v, `  app: {command: [sh, -c, 'echo $$TOKEN_FILE; exec sleep 1000'], grant: ["TOKEN:file"]}
 share: [TOKEN]
 share_socket: `+shared)
@@ -197,19 +197,19 @@ share_socket: `+shared)
 	}()
 	rotations := scale(500, 10_000)
 	staysFlat(t, cmd, rotations, func(i int) {
-		testrig.Must(t, v.rotate(i))
+		rig.Must(t, v.rotate(i))
 		if got := version(bySocket); got != i {
 			t.Fatalf("the get after rotation %d gave version %d", i, got)
 		}
 	})
-	testrig.Eventually(t, "the file to catch up", func() bool { return version(byFile) == rotations })
+	rig.Eventually(t, "the file to catch up", func() bool { return version(byFile) == rotations })
 }
 
 // leftoverCheck runs entry below a shell, and lists what is left once it has ended.
 const leftoverCheck = `"$@" & echo $! ; wait $!; echo "code $?"; cd /proc; echo "left:" [0-9]* /dev/shm/.entry-*`
 
 func TestStopAtRandomMoments(t *testing.T) {
-	testrig.NeedRoot(t)
+	rig.NeedRoot(t)
 	const services = `  job: {command: [sh, -c, 'echo $$TOKEN'], grant: [TOKEN]}
   db:
     command: [sh, -c, 'echo $$TOKEN >&2; setsid sleep 1000 & exec sleep 1000']
@@ -280,7 +280,7 @@ func stopAtRandom(t *testing.T, random *rand.Rand, v vault, services string) str
 	}
 	for range random.IntN(4) {
 		time.Sleep(time.Duration(random.Int64N(int64(8 * time.Millisecond))))
-		testrig.Must(t, v.rotate(random.IntN(1000)))
+		rig.Must(t, v.rotate(random.IntN(1000)))
 	}
 	for _, signal := range signals {
 		time.Sleep(time.Duration(random.Int64N(int64(3 * time.Millisecond))))

@@ -11,20 +11,20 @@ import (
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"entry/internal/spec"
-	"entry/internal/testrig"
+	"entry/internal/oci/runtimespec"
+	"entry/test/rig"
 )
 
 func (s *shell) build(name, dockerfile string, args ...string) {
 	s.Helper()
-	s.write("Dockerfile", "FROM "+testrig.BaseImage+"\n"+dockerfile)
+	s.write("Dockerfile", "FROM "+rig.BaseImage+"\n"+dockerfile)
 	s.host(`docker build --network none --quiet --tag "$@" .`, append([]string{name}, args...)...)
 }
 
 func TestAuditOfADockerBuild(t *testing.T) {
 	s := newShell(t)
 	s.useDocker()
-	canary := testrig.Canary()
+	canary := rig.Canary()
 	s.write(".env", "A="+canary)
 	s.build("local.test/leaky:1", fmt.Sprintf(`ARG NPM_TOKEN
 ARG VERSION=1.2
@@ -44,8 +44,8 @@ CMD ["app", "--password=%[1]s"]`, canary), "--build-arg", "NPM_TOKEN="+canary)
 		Runs    []struct{ Results []struct{ RuleID string } }
 	}](t, sarif.Stdout)
 	lines := strings.Count(text.Stdout, "\n")
-	s.equal(fmt.Sprint(log.Version, len(log.Runs[0].Results), len(decode[map[string][]spec.Finding](t, asJSON.Stdout)["findings"])), fmt.Sprint("2.1.0", lines, lines))
-	s.expect(s.entry("image", "audit", "docker-daemon:"+testrig.BaseImage), 0, "no findings")
+	s.equal(fmt.Sprint(log.Version, len(log.Runs[0].Results), len(decode[map[string][]runtimespec.Finding](t, asJSON.Stdout)["findings"])), fmt.Sprint("2.1.0", lines, lines))
+	s.expect(s.entry("image", "audit", "docker-daemon:"+rig.BaseImage), 0, "no findings")
 }
 
 func TestAuditOfAnIndex(t *testing.T) {
@@ -63,7 +63,7 @@ func TestAuditOfAnIndex(t *testing.T) {
 
 func TestDebianIsClean(t *testing.T) {
 	s := newShell(t)
-	testrig.Need(t, "dpkg-query")
+	rig.Need(t, "dpkg-query")
 	// The base system and the CA certificates, as this machine has them installed.
 	s.host(`{ dpkg-query -Wf '${Priority} ${binary:Package}\n' | awk '$1 == "required" {print $2}' | xargs dpkg-query -L ca-certificates openssl
 		find /etc/ssl/certs; } | grep ^/ | sort -u | tar -cf layer.tar --no-recursion --ignore-failed-read -T - 2>/dev/null
@@ -90,7 +90,7 @@ CMD ["trap 'exit 5' USR1; env; id -un; echo ${#DB_PASSWORD} ready; sleep 1000 & 
 	s.equal(engine.Run(t, "inspect", "-f", kept, "local.test/app:1-entry").OK(t), engine.Run(t, "inspect", "-f", kept, "local.test/app:1").OK(t))
 	s.equal(engine.Run(t, "inspect", "-f", "{{len .RootFS.Layers}}", "local.test/app:1-entry").OK(t), "2")
 
-	canary, password := testrig.Canary(), testrig.Canary()
+	canary, password := rig.Canary(), rig.Canary()
 	run := func(image string) (id, log string) {
 		id = engine.Start(t, "--network=none", "-e", "API_TOKEN="+canary, "-e", "DB_PASSWORD="+password, image)
 		return id, engine.AwaitLog(t, id, fmt.Sprint(len(password), " ready"))
@@ -100,7 +100,7 @@ CMD ["trap 'exit 5' USR1; env; id -un; echo ${#DB_PASSWORD} ready; sleep 1000 & 
 	id, log := run("local.test/app:1-entry")
 	s.lacks(log, "API_TOKEN=")
 	awaitHealth := func() {
-		testrig.Eventually(t, "health", func() bool { return engine.Run(t, "inspect", "-f", "{{.State.Health.Status}}", id).OK(t) == "healthy" })
+		rig.Eventually(t, "health", func() bool { return engine.Run(t, "inspect", "-f", "{{.State.Health.Status}}", id).OK(t) == "healthy" })
 	}
 	awaitHealth()
 	s.equal(s.host(`docker stop "$1" >/dev/null; docker wait "$1"`, id), "5")
@@ -121,16 +121,16 @@ func TestWrapForEachPlatform(t *testing.T) {
 	name := l.finish(l.manifest(runtime.GOARCH, v1.ImageConfig{}, base), l.manifest(other, v1.ImageConfig{}, base))
 	s.expect(s.entry("image", "wrap", name, "oci:out"), 125, "no entry for "+other, "--binary")
 
-	build := testrig.Command(t, append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+other), "go", "build", "-o", s.work+"/foreign", "./cmd/entry")
-	build.Dir = testrig.Root()
-	testrig.Run(t, build).OK(t)
+	build := rig.Command(t, append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+other), "go", "build", "-o", s.work+"/foreign", "./cmd/entry")
+	build.Dir = rig.Root()
+	rig.Run(t, build).OK(t)
 	s.entry("image", "wrap", "--binary", "foreign", name, "oci:one").OK(t)
 	s.entry("image", "wrap", "--binary", "foreign", "oci:one", "oci:two").OK(t)
 	s.host("diff -r one two")
 
 	registry, _ := s.useRegistry()
 	s.entry("image", "wrap", "--binary", "foreign", "oci:two", registry+"/multi").OK(t)
-	for architecture, binary := range map[string]string{runtime.GOARCH: testrig.Entry(t), other: "foreign"} {
+	for architecture, binary := range map[string]string{runtime.GOARCH: rig.Entry(t), other: "foreign"} {
 		s.entry("image", "wrap", "--binary", "foreign", "--platform", "linux/"+architecture, registry+"/multi", "rootfs:"+architecture).OK(t)
 		s.host(`cmp "$1/.entry/entry" "$2"`, architecture, binary)
 	}
@@ -138,15 +138,15 @@ func TestWrapForEachPlatform(t *testing.T) {
 
 func TestHostileImages(t *testing.T) {
 	c := newToolchain(t)
-	outside := testrig.Dir(t)
-	testrig.Write(t, outside+"/victim", "intact", 0o644)
+	outside := rig.Dir(t)
+	rig.Write(t, outside+"/victim", "intact", 0o644)
 	climb := strings.Repeat("../", 20) + outside[1:]
 	layers := func(members ...member) string { l := newLayout(t); return l.image(l.gzip(members...)) }
 	tampered := newLayout(t)
 	honest := tampered.gzip(file("a", "1"))
-	testrig.Write(t, tampered.path(honest.Descriptor), read(t, tampered.path(tampered.gzip(file("a", "2")).Descriptor)), 0o644)
+	rig.Write(t, tampered.path(honest.Descriptor), read(t, tampered.path(tampered.gzip(file("a", "2")).Descriptor)), 0o644)
 	var huge strings.Builder
-	testrig.Must(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "zeros", Size: 1 << 40}))
+	rig.Must(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "zeros", Size: 1 << 40}))
 	bomb, pathDigest := newLayout(t), newLayout(t)
 
 	for name, why := range map[string]string{

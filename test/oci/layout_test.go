@@ -13,7 +13,7 @@ import (
 	"github.com/opencontainers/image-spec/specs-go"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // A layout is an OCI layout that a test writes by hand, so that it can be wrong.
@@ -44,25 +44,25 @@ func tarOf(t *testing.T, members ...member) string {
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)
 	for _, m := range members {
-		testrig.Must(t, w.WriteHeader(&m.Header))
+		rig.Must(t, w.WriteHeader(&m.Header))
 		_, err := io.WriteString(w, m.content)
-		testrig.Must(t, err)
+		rig.Must(t, err)
 	}
-	testrig.Must(t, w.Close())
+	rig.Must(t, w.Close())
 	return out.String()
 }
 
 func busyboxTar(t *testing.T) string {
-	return testrig.Run(t, testrig.Command(t, nil, "tar", "-C", testrig.BusyboxRoot(t), "-c", ".")).Stdout
+	return rig.Run(t, rig.Command(t, nil, "tar", "-C", rig.BusyboxRoot(t), "-c", ".")).Stdout
 }
 
-func newLayout(t *testing.T) layout { return layout{t, testrig.Dir(t)} }
+func newLayout(t *testing.T) layout { return layout{t, rig.Dir(t)} }
 
 func (l layout) path(d v1.Descriptor) string { return l.dir + "/blobs/sha256/" + d.Digest.Encoded() }
 
 func (l layout) blob(mediaType, content string) v1.Descriptor {
 	d := v1.Descriptor{MediaType: mediaType, Digest: digest.FromString(content), Size: int64(len(content))}
-	testrig.Write(l.t, l.path(d), content, 0o644)
+	rig.Write(l.t, l.path(d), content, 0o644)
 	return d
 }
 
@@ -75,8 +75,8 @@ func (l layout) layer(mediaType, plain string) testLayer {
 		w, _ = gzip.NewWriterLevel(&out, gzip.BestSpeed)
 	}
 	_, err := io.WriteString(w, plain)
-	testrig.Must(l.t, err)
-	testrig.Must(l.t, w.Close())
+	rig.Must(l.t, err)
+	rig.Must(l.t, w.Close())
 	return testLayer{l.blob(mediaType, out.String()), digest.FromString(plain)}
 }
 
@@ -105,8 +105,8 @@ func (l layout) finish(manifests ...v1.Descriptor) string {
 	if len(manifests) > 1 {
 		manifests = []v1.Descriptor{l.blob(v1.MediaTypeImageIndex, l.index(manifests...))}
 	}
-	testrig.Write(l.t, l.dir+"/index.json", l.index(manifests...), 0o644)
-	testrig.Write(l.t, l.dir+"/oci-layout", `{"imageLayoutVersion":"1.0.0"}`, 0o644)
+	rig.Write(l.t, l.dir+"/index.json", l.index(manifests...), 0o644)
+	rig.Write(l.t, l.dir+"/oci-layout", `{"imageLayoutVersion":"1.0.0"}`, 0o644)
 	return "oci:" + l.dir
 }
 

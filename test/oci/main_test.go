@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // A shell is a user's session: a home, a project folder, and no engine but those that a test names.
 type shell struct {
@@ -28,38 +28,38 @@ type shell struct {
 
 func newShell(t *testing.T) *shell {
 	t.Helper()
-	testrig.Build(t, "cmd/entry-oci")
-	s := &shell{T: t, home: testrig.Dir(t), work: testrig.Dir(t), prefix: []string{testrig.Entry(t)}}
+	rig.Build(t, "cmd/entry-oci")
+	s := &shell{T: t, home: rig.Dir(t), work: rig.Dir(t), prefix: []string{rig.Entry(t)}}
 	s.env = []string{"HOME=" + s.home, "DOCKER_HOST=unix://" + s.home + "/no.sock", "DOCKER_CONFIG=" + s.home + "/.docker"}
 	return s
 }
 
 func (s *shell) command(args ...string) *exec.Cmd {
-	cmd := testrig.Command(s.T, s.env, append(s.prefix[:len(s.prefix):len(s.prefix)], args...)...)
+	cmd := rig.Command(s.T, s.env, append(s.prefix[:len(s.prefix):len(s.prefix)], args...)...)
 	cmd.Dir = s.work
 	return cmd
 }
 
-func (s *shell) entry(args ...string) testrig.Result {
+func (s *shell) entry(args ...string) rig.Result {
 	s.Helper()
-	return testrig.Run(s.T, s.command(args...))
+	return rig.Run(s.T, s.command(args...))
 }
 
 // host runs a script outside any container, in the project folder.
 func (s *shell) host(script string, args ...string) string {
 	s.Helper()
-	cmd := testrig.Command(s.T, s.env, append([]string{"bash", "-ec", script, "bash"}, args...)...)
+	cmd := rig.Command(s.T, s.env, append([]string{"bash", "-ec", script, "bash"}, args...)...)
 	cmd.Dir = s.work
-	return testrig.Run(s.T, cmd).OK(s.T)
+	return rig.Run(s.T, cmd).OK(s.T)
 }
 
 func (s *shell) write(name, content string) string {
 	s.Helper()
-	return testrig.Write(s.T, filepath.Join(s.work, name), content, 0o644)
+	return rig.Write(s.T, filepath.Join(s.work, name), content, 0o644)
 }
 
 // expect checks an exit code, and that the output holds each text.
-func (s *shell) expect(r testrig.Result, code int, texts ...string) {
+func (s *shell) expect(r rig.Result, code int, texts ...string) {
 	s.Helper()
 	if r.Code != code {
 		s.Errorf("exit %d, want %d\n%s", r.Code, code, r.Output())
@@ -93,38 +93,38 @@ func (s *shell) equal(got, want string) {
 }
 
 // useDocker points the shell at the package's engine.
-func (s *shell) useDocker() *testrig.Engine {
-	engine := testrig.Docker(s.T)
+func (s *shell) useDocker() *rig.Engine {
+	engine := rig.Docker(s.T)
 	s.env = append(s.env, "DOCKER_HOST="+engine.Host, "DOCKER_BUILDKIT=0")
 	return engine
 }
 
 // useContainerd points the shell at a namespace of its own in the engine's containerd.
 func (s *shell) useContainerd() {
-	testrig.Need(s.T, "ctr")
-	s.env = append(s.env, "CONTAINERD_ADDRESS="+testrig.Docker(s.T).Containerd, "CONTAINERD_NAMESPACE="+strings.ToLower(testrig.Canary()))
+	rig.Need(s.T, "ctr")
+	s.env = append(s.env, "CONTAINERD_ADDRESS="+rig.Docker(s.T).Containerd, "CONTAINERD_NAMESPACE="+strings.ToLower(rig.Canary()))
 }
 
 // useRegistry starts a registry on loopback that wants a password, and logs in to it.
 func (s *shell) useRegistry() (address string, stop func()) {
-	testrig.Need(s.T, "docker-registry")
+	rig.Need(s.T, "docker-registry")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testrig.Must(s.T, err)
-	address, dir, password := listener.Addr().String(), testrig.Dir(s.T), testrig.Canary()
-	testrig.Must(s.T, listener.Close())
+	rig.Must(s.T, err)
+	address, dir, password := listener.Addr().String(), rig.Dir(s.T), rig.Canary()
+	rig.Must(s.T, listener.Close())
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
-	testrig.Must(s.T, err)
-	testrig.Write(s.T, dir+"/users", "u:"+string(hash)+"\n", 0o600)
-	registry := testrig.Command(s.T, nil, "docker-registry", "serve", testrig.Write(s.T, dir+"/config.yml", fmt.Sprintf(
+	rig.Must(s.T, err)
+	rig.Write(s.T, dir+"/users", "u:"+string(hash)+"\n", 0o600)
+	registry := rig.Command(s.T, nil, "docker-registry", "serve", rig.Write(s.T, dir+"/config.yml", fmt.Sprintf(
 		"version: 0.1\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: %q}\nauth: {htpasswd: {realm: test, path: %[1]s/users}}\n", dir, address), 0o600))
-	testrig.Must(s.T, registry.Start())
+	rig.Must(s.T, registry.Start())
 	stop = func() { _ = registry.Process.Kill(); _ = registry.Wait() }
 	s.Cleanup(stop)
-	testrig.Eventually(s.T, "the registry", func() bool {
+	rig.Eventually(s.T, "the registry", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
-	testrig.Write(s.T, s.home+"/.docker/config.json", fmt.Sprintf(`{"auths":{%q:{"username":"u","password":%q}}}`, address, password), 0o600)
+	rig.Write(s.T, s.home+"/.docker/config.json", fmt.Sprintf(`{"auths":{%q:{"username":"u","password":%q}}}`, address, password), 0o600)
 	return address, stop
 }
 
@@ -139,14 +139,14 @@ func decode[T any](t *testing.T, text string) (value T) {
 func encode[T any](t *testing.T, value T) string {
 	t.Helper()
 	data, err := json.Marshal(value)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return string(data)
 }
 
 func read(t *testing.T, file string) string {
 	t.Helper()
 	data, err := os.ReadFile(file)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return string(data)
 }
 

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func TestCredentialsAreMasked(t *testing.T) {
 	onEachRuntime(t, func(c toolchain) {
-		canary := testrig.Canary()
+		canary := rig.Canary()
 		key := armoured("OPENSSH PRIVATE KEY", canary)
 		masked := map[string]string{
 			".env": canary, "a/b/c/.env.production": canary, "with space,comma/.netrc": canary, ".git-credentials": canary,
@@ -48,13 +48,13 @@ func TestCredentialsAreMasked(t *testing.T) {
 
 func TestACommandCannotUnmaskForTheNext(t *testing.T) {
 	test := func(c toolchain, become func()) {
-		canary := testrig.Canary()
+		canary := rig.Canary()
 		for _, name := range []string{"h/.config/gh/hosts.yml", "conf/notes", "app/.env", "closed/.env"} {
 			c.write(name, canary)
 		}
 		c.write(".git/config", "[remote]\nurl = https://x:"+canary+"@example.com/r.git\n")
 		become()
-		run := func(script string) testrig.Result { return c.run(script, "--hide", "conf/notes") }
+		run := func(script string) rig.Result { return c.run(script, "--hide", "conf/notes") }
 		run(`mv h/.config/gh h/.config/a; mv h/.config h/b; mv .git c; mv conf d; chmod 0 closed
 			mkdir .git/objects && mv app .git/objects && echo x >new && ln new conf/link`).OK(c.T)
 		c.lacks(run("chmod 700 closed; grep -r . .").Output(), canary)
@@ -66,10 +66,10 @@ func TestACommandCannotUnmaskForTheNext(t *testing.T) {
 
 func TestGitKeepsWorking(t *testing.T) {
 	c := newToolchain(t)
-	testrig.Need(t, "git")
+	rig.Need(t, "git")
 	c.host(`for file in "$(command -v git)" $(ldd "$(command -v git)" | grep -o '/[^ ]*'); do cp --parents -L "$file" "$1"; done
 		cp "$(command -v git)" "$1/bin/"`, strings.TrimPrefix(c.image, "rootfs:"))
-	canary := testrig.Canary()
+	canary := rig.Canary()
 	c.write(".env.test", canary)
 	c.write("code", "1")
 	c.host(`git config --global user.name "A Caller"; git config --global user.email a@example.com
@@ -90,10 +90,10 @@ func TestGitKeepsWorking(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	c := newToolchain(t)
-	testrig.Write(t, c.home+"/.ssh/id_rsa", "x", 0o600)
+	rig.Write(t, c.home+"/.ssh/id_rsa", "x", 0o600)
 	c.write(".env", "A=b")
 	c.write("source", "A=b")
-	testrig.Must(t, os.Symlink(c.home+"/.ssh", c.work+"/innocent"))
+	rig.Must(t, os.Symlink(c.home+"/.ssh", c.work+"/innocent"))
 	for mount, why := range map[string]string{
 		"/:/host": "whole file system", c.home: "home folder", c.home + "/..:/up": "home folder", c.home + "/.ssh:/k:ro": "credential",
 		"innocent": "credential", ".env:/e": "credential", "/proc:/p": "processes", "missing": "no such file", "a:b:c:d": "SRC[:DST][:ro]", ".:/": "for itself",
@@ -102,7 +102,7 @@ func TestRefusals(t *testing.T) {
 	}
 	c.expect(c.run("touch ran", "--grant", "X"), 125, "unknown flag")
 	c.expect(c.run("touch ran", "--network", "bridge"), 125, "network")
-	canary := testrig.Canary()
+	canary := rig.Canary()
 	r := c.run("touch ran; curl https://u:" + canary + "@example.com")
 	c.expect(r, 125, "process.args")
 	c.lacks(r.Output(), canary)

@@ -8,12 +8,12 @@ import (
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func TestSpecEnvUnderRunc(t *testing.T) {
 	c := newToolchain(t)
-	canary := testrig.Canary()
+	canary := rig.Canary()
 	c.write("image.json", `{"config":{"Env":["PATH=/bin","PORT=1","LANG=C","IMAGE_TOKEN=`+canary+`"]}}`)
 	c.env = append(c.env, "API_TOKEN="+canary, "PORT=80", "QUOTED=a \"b\"\n\\ é <&>", "ENTRY_MODE=inherit", "HOSTNAME=host")
 	env := decode[[]string](t, c.entry("spec", "env", "--image-config", "image.json", "--env", "LANG=C.UTF-8").OK(t))
@@ -24,7 +24,7 @@ func TestSpecEnvUnderRunc(t *testing.T) {
 	s := decode[specs.Spec](t, read(t, c.work+"/config.json"))
 	s.Root.Path, s.Process.Terminal, s.Process.Env, s.Process.Args = strings.TrimPrefix(c.image, "rootfs:"), false, env, []string{"env"}
 	c.write("config.json", encode(t, s))
-	c.equal(c.host(`runc --root state run "$1"`, testrig.Canary()), strings.Join(want, "\n")+"\nHOME=/root")
+	c.equal(c.host(`runc --root state run "$1"`, rig.Canary()), strings.Join(want, "\n")+"\nHOME=/root")
 	c.expect(c.entry("spec", "check", "config.json"), 0)
 
 	c.env = append(c.env, "LATIN=caf\xe9")
@@ -35,9 +35,9 @@ func TestSpecEnvUnderRunc(t *testing.T) {
 
 func TestSpecCheckOnWhatDockerWrote(t *testing.T) {
 	s := newShell(t)
-	engine, canary := s.useDocker(), testrig.Canary()
-	check := func(flags ...string) testrig.Result {
-		id := engine.Start(t, append(flags, testrig.BaseImage, "sleep", "1000")...)
+	engine, canary := s.useDocker(), rig.Canary()
+	check := func(flags ...string) rig.Result {
+		id := engine.Start(t, append(flags, rig.BaseImage, "sleep", "1000")...)
 		return s.entry("spec", "check", filepath.Join(filepath.Dir(engine.Containerd), "daemon/io.containerd.runtime.v2.task/moby", id, "config.json"))
 	}
 	s.write("src/main.c", "")
@@ -55,7 +55,7 @@ func TestSpecCheckOnWhatDockerWrote(t *testing.T) {
 func TestSpecCheckOnWhatContainerdWrote(t *testing.T) {
 	s := newShell(t)
 	s.useContainerd()
-	canary, root := testrig.Canary(), testrig.BusyboxRoot(t)
+	canary, root := rig.Canary(), rig.BusyboxRoot(t)
 	s.write("home/.kube/config", canary)
 	s.host(`ln -s home/.kube innocent; ctr containers create --rootfs "$1" clean; ctr containers info --spec clean >clean.json
 		ctr containers create --rootfs --env "DB_PASSWORD=$2" --mount "type=none,src=$PWD/innocent,dst=/data,options=rbind:ro" "$1" leaky
@@ -67,16 +67,16 @@ func TestSpecCheckOnWhatContainerdWrote(t *testing.T) {
 }
 
 func TestSpecCheckOnWhatTheKubeletWrote(t *testing.T) {
-	s, node, canary := newShell(t), testrig.Kubelet(t), testrig.Canary()
+	s, node, canary := newShell(t), rig.Kubelet(t), rig.Canary()
 	s.write("token", canary)
 	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {hostNetwork: true, %s
   containers: [{name: app, image: "%s", imagePullPolicy: Never, command: [sh, -c, "echo ready; sleep 1000"], %s}]}}`
-	node.Apply(t, "---\n"+fmt.Sprintf(pod, "clean", "", testrig.BaseImage, `env: [{name: PORT, value: "80"}]`))
-	node.Apply(t, "---\n"+fmt.Sprintf(pod, "leaky", "hostPID: true, volumes: [{name: v, hostPath: {path: "+s.work+"}}],", testrig.BaseImage,
+	node.Apply(t, "---\n"+fmt.Sprintf(pod, "clean", "", rig.BaseImage, `env: [{name: PORT, value: "80"}]`))
+	node.Apply(t, "---\n"+fmt.Sprintf(pod, "leaky", "hostPID: true, volumes: [{name: v, hostPath: {path: "+s.work+"}}],", rig.BaseImage,
 		"env: [{name: API_TOKEN, value: "+canary+"}], volumeMounts: [{name: v, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]"))
-	check := func(pod string) testrig.Result {
+	check := func(pod string) rig.Result {
 		node.AwaitLog(t, pod, "app", "ready")
-		return node.Enter(t, testrig.Entry(t), "spec", "check", node.Spec(t, pod, "app"))
+		return node.Enter(t, rig.Entry(t), "spec", "check", node.Spec(t, pod, "app"))
 	}
 	s.expect(check("clean"), 0)
 	r := check("leaky")

@@ -16,7 +16,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sys/unix"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // Each form is written by wrap, then run, audited and read by the next wrap.
@@ -24,7 +24,7 @@ func TestEveryFormOfImage(t *testing.T) {
 	onEachRuntime(t, func(c toolchain) {
 		c.useDocker()
 		registry, _ := c.useRegistry()
-		canary, out := testrig.Canary(), testrig.Dir(c.T)
+		canary, out := rig.Canary(), rig.Dir(c.T)
 		forms := []string{
 			"docker-archive:" + out + "/a.tar", "docker-daemon:" + registry + "/engine:1", registry + "/engine:2",
 			"docker://" + registry + "/pushed:1", "oci:" + out + "/layout:v1",
@@ -54,17 +54,17 @@ func TestImageThatCtrImported(t *testing.T) {
 	c := newToolchain(t)
 	c.useDocker()
 	c.useContainerd()
-	c.host(`docker save "$1" | ctr images import --no-unpack - >/dev/null`, testrig.BaseImage)
-	c.image = "containerd:" + testrig.BaseImage
+	c.host(`docker save "$1" | ctr images import --no-unpack - >/dev/null`, rig.BaseImage)
+	c.image = "containerd:" + rig.BaseImage
 	c.expect(c.run("test -e /tini"), 0, "unpacking")
 	c.equal(c.run("test -e /tini").Output()+c.host(`ls "$HOME/.cache/entry/images"`), "")
 }
 
 func TestDockerContext(t *testing.T) {
 	s := newShell(t)
-	s.host(`docker context create test --docker "host=$1" 2>&1`, testrig.Docker(t).Host)
+	s.host(`docker context create test --docker "host=$1" 2>&1`, rig.Docker(t).Host)
 	s.env = append(slices.DeleteFunc(s.env, func(v string) bool { return strings.HasPrefix(v, "DOCKER_HOST=") }), "DOCKER_CONTEXT=test")
-	s.expect(s.entry("image", "audit", "docker-daemon:"+testrig.BaseImage), 0)
+	s.expect(s.entry("image", "audit", "docker-daemon:"+rig.BaseImage), 0)
 }
 
 func TestPull(t *testing.T) {
@@ -74,9 +74,9 @@ func TestPull(t *testing.T) {
 	c.entry("image", "wrap", busyboxLayout(t), c.image).OK(t)
 
 	login := read(t, c.home+"/.docker/config.json")
-	testrig.Write(t, c.home+"/.docker/config.json", "{}", 0o600)
+	rig.Write(t, c.home+"/.docker/config.json", "{}", 0o600)
 	c.expect(c.run("true"), 125, "UNAUTHORIZED")
-	testrig.Write(t, c.home+"/.docker/config.json", login, 0o600)
+	rig.Write(t, c.home+"/.docker/config.json", login, 0o600)
 
 	var wg sync.WaitGroup
 	var pulls atomic.Int32
@@ -121,9 +121,9 @@ func TestInterruptedPull(t *testing.T) {
 	stall.Store(true)
 	interrupt := func(s os.Signal) string {
 		cmd := c.command(c.args("true")...)
-		testrig.Must(t, cmd.Start())
+		rig.Must(t, cmd.Start())
 		<-stalled
-		testrig.Must(t, cmd.Process.Signal(s))
+		rig.Must(t, cmd.Process.Signal(s))
 		return fmt.Sprint(cmd.Wait())
 	}
 	c.equal(interrupt(unix.SIGINT)+c.host(`ls "$HOME/.cache/entry/images"`), "exit status 130")

@@ -16,7 +16,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // A toolchain is a shell with an image to run.
@@ -26,16 +26,16 @@ type toolchain struct {
 }
 
 func newToolchain(t *testing.T) toolchain {
-	testrig.NeedRoot(t)
-	testrig.Need(t, "runc")
-	return toolchain{newShell(t), "rootfs:" + testrig.BusyboxRoot(t)}
+	rig.NeedRoot(t)
+	rig.Need(t, "runc")
+	return toolchain{newShell(t), "rootfs:" + rig.BusyboxRoot(t)}
 }
 
 func (c toolchain) args(script string, flags ...string) []string {
 	return slices.Concat([]string{"toolchain", "run"}, flags, []string{c.image, "--", "sh", "-c", script})
 }
 
-func (c toolchain) run(script string, flags ...string) testrig.Result {
+func (c toolchain) run(script string, flags ...string) rig.Result {
 	c.Helper()
 	return c.entry(c.args(script, flags...)...)
 }
@@ -45,11 +45,11 @@ func (c toolchain) start(script string) (*exec.Cmd, *bufio.Reader) {
 	cmd := c.command(c.args(script)...)
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Setpgid: true}
 	pipe, err := cmd.StdoutPipe()
-	testrig.Must(c.T, err)
-	testrig.Must(c.T, cmd.Start())
+	rig.Must(c.T, err)
+	rig.Must(c.T, cmd.Start())
 	out := bufio.NewReader(pipe)
 	_, err = out.ReadString('\n')
-	testrig.Must(c.T, err)
+	rig.Must(c.T, err)
 	return cmd, out
 }
 
@@ -71,7 +71,7 @@ func onEachRuntime(t *testing.T, test func(toolchain)) {
 
 func TestDefaults(t *testing.T) {
 	onEachRuntime(t, func(c toolchain) {
-		canary := testrig.Canary()
+		canary := rig.Canary()
 		c.env = append(c.env, "API_TOKEN="+canary, "PORT=80", "ENTRY_MODE=inherit")
 		c.prefix = append([]string{"prlimit", "--nofile=777:4000"}, c.prefix...)
 		r := c.run(`cat /proc/self/status /proc/[0-9]*/environ /proc/1/cmdline; env; echo "cwd=$PWD files=$(ulimit -n):$(ulimit -Hn) net=$(ls /sys/class/net)."
@@ -89,7 +89,7 @@ func TestStreamsAndExitCodes(t *testing.T) {
 		input := strings.Repeat("\x00\r\n\xff data", 200_000)
 		cmd := c.command(c.args("cat; echo err >/dev/stderr")...)
 		cmd.Stdin = strings.NewReader(input)
-		if r := testrig.Run(c.T, cmd); r.Stdout != input || r.Stderr != "err\n" || r.Code != 0 {
+		if r := rig.Run(c.T, cmd); r.Stdout != input || r.Stderr != "err\n" || r.Code != 0 {
 			c.Errorf("exit %d, %d of %d bytes, stderr %q", r.Code, len(r.Stdout), len(input), r.Stderr)
 		}
 		c.expect(c.run("exit 7"), 7, "--network host")
@@ -107,9 +107,9 @@ func TestCgroupV2(t *testing.T) {
 }
 
 func TestInheritedDescriptorsStayOutside(t *testing.T) {
-	c, canary := newToolchain(t), testrig.Canary()
+	c, canary := newToolchain(t), rig.Canary()
 	const script = `exec 7<"$1"; shift; "$@" || :`
-	file := testrig.Write(t, c.home+"/secret", canary, 0o600)
+	file := rig.Write(t, c.home+"/secret", canary, 0o600)
 	c.equal(c.host(script, file, "cat", "/dev/fd/7"), canary)
 	c.equal(c.host(script, slices.Concat([]string{file}, c.prefix, c.args("cat /dev/fd/7 /proc/1/fd/7; echo ran"))...), "ran")
 }
@@ -122,19 +122,19 @@ func TestHostNetwork(t *testing.T) {
 func TestSignals(t *testing.T) {
 	onEachRuntime(t, func(c toolchain) {
 		cmd, out := c.start(`trap 'echo usr1' USR1; trap 'exit 9' TERM; echo ready; while :; do sleep 1000 & wait; done`)
-		testrig.Must(c.T, cmd.Process.Signal(unix.SIGUSR1))
+		rig.Must(c.T, cmd.Process.Signal(unix.SIGUSR1))
 		line, _ := out.ReadString('\n')
 		c.equal(line, "usr1\n")
-		testrig.Must(c.T, cmd.Process.Signal(unix.SIGTERM))
+		rig.Must(c.T, cmd.Process.Signal(unix.SIGTERM))
 		rest, _ := io.ReadAll(out)
 		c.equal(fmt.Sprint(string(rest), cmd.Wait()), "exit status 9")
 
 		// No moment of the start loses a TERM.
 		for n := range 15 {
 			cmd := c.command("toolchain", "run", c.image, "--", "sleep", "1000")
-			testrig.Must(c.T, cmd.Start())
+			rig.Must(c.T, cmd.Start())
 			time.Sleep(time.Duration(n) * 8 * time.Millisecond)
-			testrig.Must(c.T, cmd.Process.Signal(unix.SIGTERM))
+			rig.Must(c.T, cmd.Process.Signal(unix.SIGTERM))
 			if err := fmt.Sprint(cmd.Wait()); err != "exit status 143" && err != "signal: terminated" {
 				c.Error(err)
 			}
@@ -164,22 +164,22 @@ func TestNothingIsLeftBehind(t *testing.T) {
 		c.run("true").OK(c.T)
 		c.equal(leftovers(), "")
 
-		mark := testrig.Canary()
+		mark := rig.Canary()
 		cmd, _ := c.start(`trap '' TERM HUP; echo ready; sleep 1000; : ` + mark)
 		if processes(mark) < 3 {
 			c.Fatal("the control does not see the caller, PID 1 and the command")
 		}
-		testrig.Must(c.T, unix.Kill(-cmd.Process.Pid, unix.SIGKILL))
+		rig.Must(c.T, unix.Kill(-cmd.Process.Pid, unix.SIGKILL))
 		_ = cmd.Wait()
 		// Then at moments all through the start.
 		for n := range 20 {
 			cmd := c.command(c.args("sleep 1000; : " + mark)...)
-			testrig.Must(c.T, cmd.Start())
+			rig.Must(c.T, cmd.Start())
 			time.Sleep(time.Duration(n) * 6 * time.Millisecond)
-			testrig.Must(c.T, cmd.Process.Kill())
+			rig.Must(c.T, cmd.Process.Kill())
 			_ = cmd.Wait()
 		}
-		testrig.Eventually(c.T, "the clean-up", func() bool { return processes(mark) == 0 && processes(c.home) == 0 && leftovers() == "" })
+		rig.Eventually(c.T, "the clean-up", func() bool { return processes(mark) == 0 && processes(c.home) == 0 && leftovers() == "" })
 	})
 }
 
@@ -188,11 +188,11 @@ func TestTerminal(t *testing.T) {
 		cmd := c.command(c.args(`trap 'echo "resized $(stty size)"' WINCH; trap 'echo interrupted; exit 4' INT
 			echo "size $(stty size) on $(tty)" >/dev/tty; read -r word; echo "read $word"; while :; do sleep 1000 & wait; done`)...)
 		terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 31, Cols: 91})
-		testrig.Must(c.T, err)
+		rig.Must(c.T, err)
 		defer terminal.Close()
 		before, screen := func() uint32 {
 			state, err := unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)
-			testrig.Must(c.T, err)
+			rig.Must(c.T, err)
 			return state.Lflag
 		}, bufio.NewReader(terminal)
 		await := func(text string) {
@@ -206,7 +206,7 @@ func TestTerminal(t *testing.T) {
 		await("size 31 91 on /dev/pts/0")
 		fmt.Fprint(terminal, "hello\r")
 		await("read hello")
-		testrig.Must(c.T, pty.Setsize(terminal, &pty.Winsize{Rows: 40, Cols: 100}))
+		rig.Must(c.T, pty.Setsize(terminal, &pty.Winsize{Rows: 40, Cols: 100}))
 		await("resized 40 100")
 		fmt.Fprint(terminal, "\x03")
 		await("interrupted")
@@ -250,19 +250,19 @@ func TestNewFilesBelongToTheCaller(t *testing.T) {
 func TestInsideAnOrdinaryContainer(t *testing.T) {
 	s := newShell(t)
 	for _, user := range []string{"0", "1000"} {
-		s.expect(testrig.Docker(t).Run(t, "run", "--rm", "--network=none", "--user", user, "--workdir=/work", "--volume", filepath.Dir(testrig.Entry(t))+":/opt:ro",
-			testrig.BaseImage, "/opt/entry", "toolchain", "run", "rootfs:/bin", "--", "true"), 125, "entry exec")
+		s.expect(rig.Docker(t).Run(t, "run", "--rm", "--network=none", "--user", user, "--workdir=/work", "--volume", filepath.Dir(rig.Entry(t))+":/opt:ro",
+			rig.BaseImage, "/opt/entry", "toolchain", "run", "rootfs:/bin", "--", "true"), 125, "entry exec")
 	}
 }
 
 func TestBundle(t *testing.T) {
 	c := newToolchain(t)
-	canary := testrig.Canary()
+	canary := rig.Canary()
 	c.write(".env", canary)
 	c.write("notes", "plain")
 	c.env = append(c.env, "API_TOKEN="+canary)
 	c.entry("toolchain", "bundle", busyboxLayout(t, "FROM_IMAGE=1"), "out", "--", "sh", "-c", "env; cat notes .env /etc/marker; ls out; exit 3").OK(t)
-	r := testrig.Run(t, testrig.Command(t, nil, "runc", "--root", testrig.Dir(t), "run", "--bundle", c.work+"/out", testrig.Canary()))
+	r := rig.Run(t, rig.Command(t, nil, "runc", "--root", rig.Dir(t), "run", "--bundle", c.work+"/out", rig.Canary()))
 	c.expect(r, 3, "FROM_IMAGE=1", "plain", "second layer", "'.env': Permission denied", "'out': Permission denied")
 	c.lacks(r.Output()+c.host("cat out/config.json out/mask0"), canary)
 	c.expect(c.entry("spec", "check", "out/config.json"), 0)

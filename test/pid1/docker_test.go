@@ -7,24 +7,24 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // image builds an image of entry and the probe on a base, with the README's ENTRYPOINT.
-func image(t *testing.T, e *testrig.Engine, base string) string {
-	dir := testrig.Dir(t)
-	testrig.Run(t, testrig.Command(t, nil, "cp", testrig.Entry(t), testrig.Probe(t), dir)).OK(t)
-	testrig.Write(t, dir+"/Dockerfile", "FROM "+base+"\nCOPY entry probe /\n"+`ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`, 0o644)
+func image(t *testing.T, e *rig.Engine, base string) string {
+	dir := rig.Dir(t)
+	rig.Run(t, rig.Command(t, nil, "cp", rig.Entry(t), rig.Probe(t), dir)).OK(t)
+	rig.Write(t, dir+"/Dockerfile", "FROM "+base+"\nCOPY entry probe /\n"+`ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`, 0o644)
 	return e.Run(t, "build", "--quiet", dir).OK(t)
 }
 
 // environsIn returns the environ of each process of a container, as the host reads them.
-func environsIn(t *testing.T, e *testrig.Engine, id string) (all []string) {
+func environsIn(t *testing.T, e *rig.Engine, id string) (all []string) {
 	for _, pid := range strings.Fields(e.Run(t, "inspect", "--format", "{{.State.Pid}}", id).OK(t)) {
 		files, _ := filepath.Glob("/proc/" + strconv.Itoa(e.Pid) + "/root/proc/" + pid + "/root/proc/[0-9]*/environ")
 		for _, file := range files {
 			data, err := os.ReadFile(file)
-			testrig.Must(t, err)
+			rig.Must(t, err)
 			all = append(all, string(data))
 		}
 	}
@@ -32,10 +32,10 @@ func environsIn(t *testing.T, e *testrig.Engine, id string) (all []string) {
 }
 
 func TestMainJobInDocker(t *testing.T) {
-	e := testrig.Docker(t)
-	token, url := testrig.Canary(), "postgres://app:"+testrig.Canary()+"@db/app"
+	e := rig.Docker(t)
+	token, url := rig.Canary(), "postgres://app:"+rig.Canary()+"@db/app"
 	env := []string{"-e", "API_TOKEN=" + token, "-e", "DATABASE_URL=" + url, "-e", "PORT=80"}
-	busybox, scratch := image(t, e, testrig.BaseImage), image(t, e, "scratch")
+	busybox, scratch := image(t, e, rig.BaseImage), image(t, e, "scratch")
 	for name, flags := range map[string][]string{
 		"root":        nil,
 		"locked down": {"--user", "4242", "--read-only", "--cap-drop", "ALL"},
@@ -67,10 +67,10 @@ func TestMainJobInDocker(t *testing.T) {
 
 // The signals keep the loop busy for long enough to turn the collector on.
 func TestPidsLimit(t *testing.T) {
-	e := testrig.Docker(t)
-	img := image(t, e, testrig.BaseImage)
+	e := rig.Docker(t)
+	img := image(t, e, rig.BaseImage)
 	for _, procs := range []string{"", "1", "64"} {
-		r := e.Run(t, "run", "--rm", "--pids-limit", "24", "-e", "GOMAXPROCS="+procs, "-e", "DATABASE_URL="+testrig.Canary(), "-e", "ENTRY_VERBOSE=2",
+		r := e.Run(t, "run", "--rm", "--pids-limit", "24", "-e", "GOMAXPROCS="+procs, "-e", "DATABASE_URL="+rig.Canary(), "-e", "ENTRY_VERBOSE=2",
 			img, "/probe", "fill", "echo", "30000", "10")
 		equal(t, "GOMAXPROCS="+procs, r.OK(t), "full")
 	}

@@ -5,29 +5,29 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // plain runs entry under the test, and pid1 as PID 1.
-func plain(t *testing.T, env []string, args ...string) testrig.Result {
+func plain(t *testing.T, env []string, args ...string) rig.Result {
 	t.Helper()
-	return testrig.Run(t, testrig.Command(t, env, append([]string{testrig.Entry(t)}, args...)...))
+	return rig.Run(t, rig.Command(t, env, append([]string{rig.Entry(t)}, args...)...))
 }
 
-func pid1(t *testing.T, env []string, args ...string) testrig.Result {
+func pid1(t *testing.T, env []string, args ...string) rig.Result {
 	t.Helper()
-	return testrig.Run(t, testrig.Command(t, env, testrig.AsPID1(t, append([]string{testrig.Entry(t)}, args...)...)...))
+	return rig.Run(t, rig.Command(t, env, rig.AsPID1(t, append([]string{rig.Entry(t)}, args...)...)...))
 }
 
-func spawn(t *testing.T, env []string, argv ...string) *testrig.Process {
+func spawn(t *testing.T, env []string, argv ...string) *rig.Process {
 	t.Helper()
-	return testrig.Spawn(t, testrig.Command(t, env, argv...))
+	return rig.Spawn(t, rig.Command(t, env, argv...))
 }
 
 // withSecret is an environment that makes entry seal itself and confine.
-func withSecret() []string { return []string{"API_TOKEN=" + testrig.Canary()} }
+func withSecret() []string { return []string{"API_TOKEN=" + rig.Canary()} }
 
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func TestExitCodes(t *testing.T) {
@@ -21,12 +21,12 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestFailedStartNamesItsCause(t *testing.T) {
-	dir := testrig.Dir(t)
+	dir := rig.Dir(t)
 	file := func(name, content string, mode os.FileMode) string {
-		return testrig.Write(t, filepath.Join(dir, name), content, mode)
+		return rig.Write(t, filepath.Join(dir, name), content, mode)
 	}
 	dynamic, err := os.ReadFile("/bin/true")
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	foreign := bytes.Clone(dynamic)
 	foreign[18], foreign[19] = 0xfe, 0x7f // a machine that no emulator claims
 	for _, c := range []struct {
@@ -58,36 +58,36 @@ func TestFailedStartNamesItsCause(t *testing.T) {
 }
 
 func TestScriptWithNoShebangRunsUnderSh(t *testing.T) {
-	dir := testrig.Dir(t)
-	testrig.Write(t, dir+"/script", `echo "$#:$2"`, 0o755)
+	dir := rig.Dir(t)
+	rig.Write(t, dir+"/script", `echo "$#:$2"`, 0o755)
 	for _, how := range []string{"run", "exec"} {
 		equal(t, how, plain(t, []string{"PATH=" + dir}, how, "script", "a", "b c").OK(t), "2:b c")
 	}
 }
 
 func TestScriptWithNoShebangAndNoSh(t *testing.T) {
-	testrig.NeedRoot(t)
-	root := testrig.Dir(t)
-	testrig.Must(t, os.Link(testrig.Entry(t), root+"/entry"))
-	testrig.Write(t, root+"/script", "echo\n", 0o755)
-	r := testrig.Run(t, testrig.Command(t, nil, "chroot", root, "/entry", "/script"))
+	rig.NeedRoot(t)
+	root := rig.Dir(t)
+	rig.Must(t, os.Link(rig.Entry(t), root+"/entry"))
+	rig.Write(t, root+"/script", "echo\n", 0o755)
+	r := rig.Run(t, rig.Command(t, nil, "chroot", root, "/entry", "/script"))
 	equal(t, "exit code", r.Code, 127)
 	contains(t, r.Stderr, `"/script"`, "no shebang")
 }
 
 func TestCRLFThatWorksIsLeftAlone(t *testing.T) {
 	for _, line := range []string{"#!/usr/bin/env -S sh\r", "#!/usr/bin/env -Ssh\r"} {
-		equal(t, line, plain(t, nil, testrig.Write(t, testrig.Dir(t)+"/script", line+"\necho ran\n", 0o755)).OK(t), "ran")
+		equal(t, line, plain(t, nil, rig.Write(t, rig.Dir(t)+"/script", line+"\necho ran\n", 0o755)).OK(t), "ran")
 	}
 }
 
 func TestWordsAfterTheCommandAreItsOwn(t *testing.T) {
-	dir := testrig.Dir(t)
-	testrig.Write(t, dir+"/status", "#!/bin/sh\necho mine \"$@\"", 0o755)
+	dir := rig.Dir(t)
+	rig.Write(t, dir+"/status", "#!/bin/sh\necho mine \"$@\"", 0o755)
 	env := []string{"PATH=" + dir}
 	equal(t, "after --", plain(t, env, "--", "status", "--quiet", "", "--").OK(t), "mine --quiet  --")
-	testrig.Must(t, os.Symlink(testrig.Entry(t), dir+"/tini"))
-	equal(t, "as tini", testrig.Run(t, testrig.Command(t, env, dir+"/tini", "status", "-h")).OK(t), "mine -h")
+	rig.Must(t, os.Symlink(rig.Entry(t), dir+"/tini"))
+	equal(t, "as tini", rig.Run(t, rig.Command(t, env, dir+"/tini", "status", "-h")).OK(t), "mine -h")
 }
 
 func TestCommandGetsWhatItWouldHaveHad(t *testing.T) {
@@ -95,25 +95,25 @@ func TestCommandGetsWhatItWouldHaveHad(t *testing.T) {
 	run := func(prefix ...string) string {
 		setUp := `ulimit -Sn 777; umask 027; cd /usr; exec 7< <(echo seven) 9</dev/null; exec "$@"`
 		argv := append(append([]string{"bash", "-c", setUp, "-"}, prefix...), "sh", "-c", report)
-		return testrig.Run(t, testrig.Command(t, append(withSecret(), "GODEBUG=http2client=0", "GOMEMLIMIT=1MiB"), argv...)).OK(t)
+		return rig.Run(t, rig.Command(t, append(withSecret(), "GODEBUG=http2client=0", "GOMEMLIMIT=1MiB"), argv...)).OK(t)
 	}
 	want := run()
 	contains(t, want, "777", "seven")
-	equal(t, "under the init", run(testrig.Entry(t), "--grant", "API_TOKEN", "--"), want)
-	equal(t, "under exec", run(testrig.Entry(t), "exec", "--"), want)
+	equal(t, "under the init", run(rig.Entry(t), "--grant", "API_TOKEN", "--"), want)
+	equal(t, "under exec", run(rig.Entry(t), "exec", "--"), want)
 }
 
 func TestOtherEndsSeeTheCommandClose(t *testing.T) {
 	r, w, err := os.Pipe()
-	testrig.Must(t, err)
-	cmd := testrig.Command(t, nil, testrig.Entry(t), "sh", "-c", "exec 3>&- <&-; exec sleep 1000")
+	rig.Must(t, err)
+	cmd := rig.Command(t, nil, rig.Entry(t), "sh", "-c", "exec 3>&- <&-; exec sleep 1000")
 	cmd.ExtraFiles = []*os.File{w}
-	p := testrig.Spawn(t, cmd)
+	p := rig.Spawn(t, cmd)
 	w.Close()
 	_, err = io.ReadAll(r)
-	testrig.Must(t, err)
-	testrig.Eventually(t, "stdin to break", func() bool { _, err := p.In.Write([]byte("x")); return err != nil })
-	testrig.Must(t, p.Process.Signal(os.Interrupt))
+	rig.Must(t, err)
+	rig.Eventually(t, "stdin to break", func() bool { _, err := p.In.Write([]byte("x")); return err != nil })
+	rig.Must(t, p.Process.Signal(os.Interrupt))
 	equal(t, "exit code", p.Code(), 130)
 }
 
@@ -125,43 +125,43 @@ func TestClosedOrFullStderr(t *testing.T) {
 		"full pipe": `mkfifo "$0/f"; exec 2<>"$0/f"; head -c 65536 /dev/zero >&2; exec "$@"`,
 	} {
 		for _, flags := range [][]string{{"-w"}, {"--grant", "API_TOKEN"}} {
-			argv := append(append([]string{"bash", "-c", script, testrig.Dir(t), testrig.Entry(t)}, flags...), "sh", "-c", "(true &); echo ran; exit 3")
-			r := testrig.Run(t, testrig.Command(t, append(withSecret(), "OTHER_TOKEN="+testrig.Canary()), argv...))
-			equal(t, name, r, testrig.Result{Stdout: "ran\n", Code: 3})
+			argv := append(append([]string{"bash", "-c", script, rig.Dir(t), rig.Entry(t)}, flags...), "sh", "-c", "(true &); echo ran; exit 3")
+			r := rig.Run(t, rig.Command(t, append(withSecret(), "OTHER_TOKEN="+rig.Canary()), argv...))
+			equal(t, name, r, rig.Result{Stdout: "ran\n", Code: 3})
 		}
 	}
 }
 
 func TestUserIsAsWithGosu(t *testing.T) {
-	testrig.NeedRoot(t)
-	testrig.Need(t, "gosu")
-	root := testrig.BusyboxRoot(t)
+	rig.NeedRoot(t)
+	rig.Need(t, "gosu")
+	root := rig.BusyboxRoot(t)
 	const report = `id -u; id -g; grep -E '^(Groups|CapPrm|CapEff)' /proc/self/status; echo $HOME`
-	withUsers := func(argv ...string) testrig.Result {
+	withUsers := func(argv ...string) rig.Result {
 		mount := `mount --bind "$0/etc/passwd" /etc/passwd; mount --bind "$0/etc/group" /etc/group; exec "$@"`
 		argv = append(append([]string{"sh", "-ec", mount, root}, argv...), "sh", "-c", report)
-		return testrig.Run(t, testrig.Command(t, []string{"HOME=/old"}, testrig.AsPID1(t, argv...)...))
+		return rig.Run(t, rig.Command(t, []string{"HOME=/old"}, rig.AsPID1(t, argv...)...))
 	}
 	for _, user := range []string{"app", "1000", "app:extra", "app:", "1000:2000", "4242", "4242:4343", "root", "nobody:0"} {
-		equal(t, user, withUsers(testrig.Entry(t), "--user", user).OK(t), withUsers("gosu", user).OK(t))
+		equal(t, user, withUsers(rig.Entry(t), "--user", user).OK(t), withUsers("gosu", user).OK(t))
 	}
 	for _, user := range []string{"nosuch", "app:nosuch", "", ":extra", "-1", "4294967296", "app:extra:more"} {
-		r := withUsers(testrig.Entry(t), "--user="+user)
+		r := withUsers(rig.Entry(t), "--user="+user)
 		equal(t, "code for "+user, r.Code, 125)
 		equal(t, "output for "+user, r.Stdout, "")
 	}
-	r := withUsers("gosu", "app", testrig.Entry(t), "--user", "nobody")
+	r := withUsers("gosu", "app", rig.Entry(t), "--user", "nobody")
 	equal(t, "with no right to switch", r.Code, 125)
 	contains(t, r.Stderr, "cannot switch user")
 }
 
 func TestNewUserSearchesPathAndOpensTheStreams(t *testing.T) {
-	dir := testrig.Dir(t)
-	testrig.Write(t, dir+"/private/tool", "#!/bin/sh\necho root", 0o700)
-	testrig.Write(t, dir+"/public/tool", "#!/bin/sh\necho out >/dev/stdout; echo err >/dev/stderr", 0o755)
+	dir := rig.Dir(t)
+	rig.Write(t, dir+"/private/tool", "#!/bin/sh\necho root", 0o700)
+	rig.Write(t, dir+"/public/tool", "#!/bin/sh\necho out >/dev/stdout; echo err >/dev/stderr", 0o755)
 	env := append(withSecret(), "PATH="+dir+"/private:"+dir+"/public")
 	for _, redact := range []string{"off", "all"} {
 		r := pid1(t, env, "--quiet", "--redact", redact, "--user", "nobody", "tool")
-		equal(t, redact, r, testrig.Result{Stdout: "out\n", Stderr: "err\n"})
+		equal(t, redact, r, rig.Result{Stdout: "out\n", Stderr: "err\n"})
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // screen is a terminal that the test types at.
@@ -24,7 +24,7 @@ type screen struct {
 
 func onTerminal(t *testing.T, cmd *exec.Cmd) *screen {
 	master, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 200})
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	s := &screen{File: master, t: t}
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
@@ -56,8 +56,8 @@ func (s *screen) all() string {
 func (s *screen) typeAnd(keys, text string) {
 	s.t.Helper()
 	_, err := s.WriteString(keys)
-	testrig.Must(s.t, err)
-	testrig.Eventually(s.t, text, func() bool { return strings.Contains(s.all()[s.seen:], text) })
+	rig.Must(s.t, err)
+	rig.Eventually(s.t, text, func() bool { return strings.Contains(s.all()[s.seen:], text) })
 	s.seen += strings.Index(s.all()[s.seen:], text) + len(text)
 }
 
@@ -68,19 +68,19 @@ func eachTerminalMode(t *testing.T, test func(t *testing.T, flags string)) {
 }
 
 func TestInteractiveShellInDocker(t *testing.T) {
-	e := testrig.Docker(t)
+	e := rig.Docker(t)
 	eachTerminalMode(t, func(t *testing.T, flags string) {
 		// The machine's own bash, in a container of its /usr.
-		cmd := e.Command(t, "run", "--rm", "-it", "-e", withSecret()[0], "-e", "PS1=prompt> ", "-v", testrig.Entry(t)+":/entry:ro",
-			"-v", testrig.Probe(t)+":/probe:ro", "-v", "/usr:/usr:ro", "-v", "/lib:/lib:ro", "-v", "/lib64:/lib64:ro",
-			testrig.BaseImage, "/entry", flags, "--", "/usr/bin/bash", "--norc")
+		cmd := e.Command(t, "run", "--rm", "-it", "-e", withSecret()[0], "-e", "PS1=prompt> ", "-v", rig.Entry(t)+":/entry:ro",
+			"-v", rig.Probe(t)+":/probe:ro", "-v", "/usr:/usr:ro", "-v", "/lib:/lib:ro", "-v", "/lib64:/lib64:ro",
+			rig.BaseImage, "/entry", flags, "--", "/usr/bin/bash", "--norc")
 		s := onTerminal(t, cmd)
 		s.typeAnd("", "prompt> ")
 		// The client sets the first size some time after the start, and only then listens for changes.
 		s.typeAnd(`until [ "$(stty size)" = "30 200" ]; do sleep 0.01; done; /probe signals`+"\n", "ready\r\n")
 		s.typeAnd("\x03", "^C2\r\n")
-		testrig.Must(t, pty.Setsize(s.File, &pty.Winsize{Rows: 41, Cols: 151}))
-		testrig.Eventually(t, "WINCH", func() bool {
+		rig.Must(t, pty.Setsize(s.File, &pty.Winsize{Rows: 41, Cols: 151}))
+		rig.Eventually(t, "WINCH", func() bool {
 			return cmd.Process.Signal(unix.SIGWINCH) == nil && strings.Contains(s.all()[s.seen:], "28\r\n")
 		})
 		s.typeAnd("\x04", "prompt> ")
@@ -101,9 +101,9 @@ func TestInteractiveShellInDocker(t *testing.T) {
 
 func TestAsAJobOfAShell(t *testing.T) {
 	eachTerminalMode(t, func(t *testing.T, flags string) {
-		s := onTerminal(t, testrig.Command(t, append(withSecret(), "PS1=prompt> ", "HISTFILE="), "bash", "--norc"))
+		s := onTerminal(t, rig.Command(t, append(withSecret(), "PS1=prompt> ", "HISTFILE="), "bash", "--norc"))
 		s.typeAnd("", "prompt> ")
-		s.typeAnd(testrig.Entry(t)+" "+flags+" sh -c 'echo go$((1+1)); exec cat'\n", "go2")
+		s.typeAnd(rig.Entry(t)+" "+flags+" sh -c 'echo go$((1+1)); exec cat'\n", "go2")
 		for range 2 {
 			s.typeAnd("\x1a", "Stopped")
 			s.typeAnd("", "prompt> ")
@@ -118,12 +118,12 @@ func TestAsAJobOfAShell(t *testing.T) {
 // The reader stands for a pager. It and the command take turns at the terminal.
 func TestRestOfAPipelineGetsTheTerminal(t *testing.T) {
 	eachTerminalMode(t, func(t *testing.T, flags string) {
-		dir := testrig.Dir(t)
-		testrig.Write(t, dir+"/command", `echo started; read x <turn; read x; echo "command $x"`, 0o644)
-		testrig.Write(t, dir+"/pager", `read x; echo "$x"; read x </dev/tty; echo "pager $x"; echo >turn; cat; read x </dev/tty; echo "end $x"`, 0o644)
-		s := onTerminal(t, testrig.Command(t, append(withSecret(), "PS1=prompt> ", "HISTFILE="), "bash", "--norc"))
+		dir := rig.Dir(t)
+		rig.Write(t, dir+"/command", `echo started; read x <turn; read x; echo "command $x"`, 0o644)
+		rig.Write(t, dir+"/pager", `read x; echo "$x"; read x </dev/tty; echo "pager $x"; echo >turn; cat; read x </dev/tty; echo "end $x"`, 0o644)
+		s := onTerminal(t, rig.Command(t, append(withSecret(), "PS1=prompt> ", "HISTFILE="), "bash", "--norc"))
 		s.typeAnd("", "prompt> ")
-		s.typeAnd("cd "+dir+"; mkfifo turn; "+testrig.Entry(t)+" "+flags+" sh command | sh pager\n", "started")
+		s.typeAnd("cd "+dir+"; mkfifo turn; "+rig.Entry(t)+" "+flags+" sh command | sh pager\n", "started")
 		s.typeAnd("one\n", "pager one")
 		s.typeAnd("two\n", "command two")
 		s.typeAnd("three\n", "end three")
@@ -132,28 +132,28 @@ func TestRestOfAPipelineGetsTheTerminal(t *testing.T) {
 }
 
 func TestCtrlCReachesTheCommandsGroupWhileAPagerHasTheTerminal(t *testing.T) {
-	dir := testrig.Dir(t)
-	testrig.Write(t, dir+"/command", `trap : INT; sh -c 'echo started; exec sleep 1000'; echo code$?`, 0o644)
-	testrig.Write(t, dir+"/pager", `trap '' INT; read x; echo "$x"; read x </dev/tty; echo "pager $x"; cat`, 0o644)
-	s := onTerminal(t, testrig.Command(t, []string{"PS1=prompt> ", "HISTFILE="}, "bash", "--norc"))
+	dir := rig.Dir(t)
+	rig.Write(t, dir+"/command", `trap : INT; sh -c 'echo started; exec sleep 1000'; echo code$?`, 0o644)
+	rig.Write(t, dir+"/pager", `trap '' INT; read x; echo "$x"; read x </dev/tty; echo "pager $x"; cat`, 0o644)
+	s := onTerminal(t, rig.Command(t, []string{"PS1=prompt> ", "HISTFILE="}, "bash", "--norc"))
 	s.typeAnd("", "prompt> ")
-	s.typeAnd("cd "+dir+"; "+testrig.Entry(t)+" sh command | sh pager\n", "started")
+	s.typeAnd("cd "+dir+"; "+rig.Entry(t)+" sh command | sh pager\n", "started")
 	s.typeAnd("one\n", "pager one")
 	s.typeAnd("\x03", "code130")
 }
 
 // A shell that loses its terminal while it waits at the prompt logs out.
 func TestTerminalIsNotTakenFromTheUsersShell(t *testing.T) {
-	dir := testrig.Dir(t)
-	testrig.Write(t, dir+"/script", `mkfifo up end; "$@" sh -c 'echo >up; read x <end' & echo $! >pid; read x <up`, 0o644)
-	s := onTerminal(t, testrig.Command(t, []string{"PS1=prompt> ", "HISTFILE="}, "bash", "--norc"))
+	dir := rig.Dir(t)
+	rig.Write(t, dir+"/script", `mkfifo up end; "$@" sh -c 'echo >up; read x <end' & echo $! >pid; read x <up`, 0o644)
+	s := onTerminal(t, rig.Command(t, []string{"PS1=prompt> ", "HISTFILE="}, "bash", "--norc"))
 	s.typeAnd("", "prompt> ")
-	s.typeAnd("cd "+dir+"; sh script "+testrig.Entry(t)+"; echo back$?\n", "back0")
+	s.typeAnd("cd "+dir+"; sh script "+rig.Entry(t)+"; echo back$?\n", "back0")
 	s.typeAnd("", "prompt> ")
 	pid, err := os.ReadFile(dir + "/pid")
-	testrig.Must(t, err)
-	testrig.Write(t, dir+"/end", "\n", 0o644)
-	testrig.Eventually(t, "entry to end", func() bool {
+	rig.Must(t, err)
+	rig.Write(t, dir+"/end", "\n", 0o644)
+	rig.Eventually(t, "entry to end", func() bool {
 		_, err := os.Readlink("/proc/" + strings.TrimSpace(string(pid)) + "/exe")
 		return err != nil
 	})
@@ -162,8 +162,8 @@ func TestTerminalIsNotTakenFromTheUsersShell(t *testing.T) {
 
 func TestCtrlZCannotHangAContainer(t *testing.T) {
 	eachTerminalMode(t, func(t *testing.T, flags string) {
-		argv := testrig.AsPID1(t, "setsid", "--ctty", testrig.Entry(t), flags, "sh", "-c", "echo go; exec cat")
-		s := onTerminal(t, testrig.Command(t, withSecret(), append([]string{"setsid", "--wait"}, argv...)...))
+		argv := rig.AsPID1(t, "setsid", "--ctty", rig.Entry(t), flags, "sh", "-c", "echo go; exec cat")
+		s := onTerminal(t, rig.Command(t, withSecret(), append([]string{"setsid", "--wait"}, argv...)...))
 		s.typeAnd("", "go\r\n")
 		s.typeAnd("\x1a", "^Z")
 		s.typeAnd("back\n", "back\r\nback\r\n")
@@ -172,27 +172,27 @@ func TestCtrlZCannotHangAContainer(t *testing.T) {
 
 func TestTerminalIsLeftAsFound(t *testing.T) {
 	eachTerminalMode(t, func(t *testing.T, flags string) {
-		testrig.NeedRoot(t)
+		rig.NeedRoot(t)
 		script := `echo before; read x; "$@"; stat -c owner%u $(tty); read x; echo "after $x"; read x`
-		s := onTerminal(t, testrig.Command(t, withSecret(), "sh", "-c", script, "-",
-			testrig.Entry(t), flags, "--user", "nobody", "sh", "-c", "stty raw -echo; echo ok >/dev/stdout; kill -KILL $$"))
+		s := onTerminal(t, rig.Command(t, withSecret(), "sh", "-c", script, "-",
+			rig.Entry(t), flags, "--user", "nobody", "sh", "-c", "stty raw -echo; echo ok >/dev/stdout; kill -KILL $$"))
 		s.typeAnd("", "before")
 		before, err := unix.IoctlGetTermios(int(s.Fd()), unix.TCGETS)
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		s.typeAnd("\n", "ok")
 		s.typeAnd("", "owner0")
 		s.typeAnd("more\n", "after more") // which the shell can read only in the foreground
 		after, err := unix.IoctlGetTermios(int(s.Fd()), unix.TCGETS)
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		equal(t, "modes", *after, *before)
 	})
 }
 
 func TestTerminalOutputIsMasked(t *testing.T) {
-	canary := testrig.Canary()
-	env := []string{"DATABASE_URL=postgres://app:" + canary + "@db/app", "TLS_KEY=first" + canary + "\nsecond" + testrig.Canary()}
+	canary := rig.Canary()
+	env := []string{"DATABASE_URL=postgres://app:" + canary + "@db/app", "TLS_KEY=first" + canary + "\nsecond" + rig.Canary()}
 	script := `test -t 0 -a -t 1 -a -t 2 && echo "$DATABASE_URL" && echo "$TLS_KEY" >/dev/tty; exec cat`
-	s := onTerminal(t, testrig.Command(t, env, testrig.Entry(t), "--grant", "DATABASE_URL,TLS_KEY", "sh", "-c", script))
+	s := onTerminal(t, rig.Command(t, env, rig.Entry(t), "--grant", "DATABASE_URL,TLS_KEY", "sh", "-c", script))
 	s.typeAnd("", "[redacted DATABASE_URL]\r\n[redacted TLS_KEY]")
 	for _, key := range "postgres" { // the start of a secret, which is echoed all the same
 		s.typeAnd(string(key), string(key))

@@ -14,7 +14,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func TestAnEchoedKeyIsMasked(t *testing.T) {
@@ -69,10 +69,10 @@ func TestAnEchoedKeyIsMasked(t *testing.T) {
 		}
 
 		direct, err := http.NewRequestWithContext(t.Context(), "GET", m.URL+"/v1/x?error", nil)
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		direct.Header.Set("Authorization", d.keys["KEY"])
 		control, err := m.Client().Do(direct)
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		defer control.Body.Close()
 		want(t, readAll(t, control.Body), d.keys["KEY"])
 	})
@@ -135,9 +135,9 @@ func TestOldKeysStayMasked(t *testing.T) {
 	})
 	first := d.keys["KEY"]
 	for range 3 {
-		d.keys["KEY"] = testrig.Canary()
+		d.keys["KEY"] = rig.Canary()
 		d.send(t)
-		testrig.Eventually(t, "the new key", func() bool {
+		rig.Eventually(t, "the new key", func() bool {
 			want(t, d.raw(t, "GET /v1/x?"+first, d.authorization()), label)
 			return <-seen == d.keys["KEY"]
 		})

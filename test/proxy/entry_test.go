@@ -18,16 +18,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/route"
-	"entry/internal/testrig"
+	"entry/internal/proxy/route"
+	"entry/test/rig"
 )
 
 // entry prepares entry, which then finds entry-proxy beside it.
 func entry(t *testing.T, env []string, args ...string) *exec.Cmd {
 	t.Helper()
-	testrig.Build(t, "cmd/entry-proxy")
-	cmd := testrig.Command(t, env, append([]string{testrig.Entry(t)}, args...)...)
-	cmd.Dir = testrig.Dir(t)
+	rig.Build(t, "cmd/entry-proxy")
+	cmd := rig.Command(t, env, append([]string{rig.Entry(t)}, args...)...)
+	cmd.Dir = rig.Dir(t)
 	return cmd
 }
 
@@ -43,14 +43,14 @@ func open(t *testing.T, env []string, flags ...string) *session {
 	t.Helper()
 	s := &session{cmd: entry(t, env, append(flags, "--", "sh", "-c", "env; echo; exec cat")...), env: map[string]string{}}
 	stderr, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer stderr.Close()
 	s.cmd.Stderr, s.logFile = stderr, stderr.Name()
 	s.input, err = s.cmd.StdinPipe()
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	output, err := s.cmd.StdoutPipe()
-	testrig.Must(t, err)
-	testrig.Must(t, s.cmd.Start())
+	rig.Must(t, err)
+	rig.Must(t, s.cmd.Start())
 	t.Cleanup(func() { s.input.Close(); _ = s.cmd.Wait(); wantNo(t, readFile(t, s.logFile), raceReport) })
 	for lines := bufio.NewScanner(output); lines.Scan() && lines.Text() != ""; {
 		name, value, _ := strings.Cut(lines.Text(), "=")
@@ -98,7 +98,7 @@ func demand(key string) http.HandlerFunc {
 }
 
 func TestUnderEntry(t *testing.T) {
-	key := testrig.Canary()
+	key := rig.Canary()
 	m := newMock(t, true, demand(key))
 	s := open(t, []string{"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=" + m.URL + "/v1", m.trust()},
 		"--grant", "OPENAI_API_KEY:proxy", "--proxy-log")
@@ -110,7 +110,7 @@ func TestUnderEntry(t *testing.T) {
 		want(t, s.get(t, "OPENAI_BASE_URL", "OPENAI_API_KEY", "/models"), "accepted /v1/models [redacted OPENAI_API_KEY]")
 	}
 	call()
-	testrig.Eventually(t, "the access log", func() bool { return strings.Contains(readFile(t, s.logFile), `path="/v1/models" status=200`) })
+	rig.Eventually(t, "the access log", func() bool { return strings.Contains(readFile(t, s.logFile), `path="/v1/models" status=200`) })
 
 	first := s.proxyPid()
 	if first == 0 {
@@ -120,13 +120,13 @@ func TestUnderEntry(t *testing.T) {
 	if environ, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", first)); err == nil { // only root can
 		wantNo(t, string(environ), key)
 	}
-	testrig.Must(t, syscall.Kill(first, syscall.SIGKILL))
-	testrig.Eventually(t, "the proxy's end", func() bool { return s.proxyPid() != first })
+	rig.Must(t, syscall.Kill(first, syscall.SIGKILL))
+	rig.Eventually(t, "the proxy's end", func() bool { return s.proxyPid() != first })
 	call() // waits in the socket's queue for the next proxy
 
 	second := s.proxyPid()
 	s.input.Close()
-	testrig.Must(t, s.cmd.Wait())
+	rig.Must(t, s.cmd.Wait())
 	if syscall.Kill(second, 0) == nil {
 		t.Error("the proxy outlived entry")
 	}
@@ -134,16 +134,16 @@ func TestUnderEntry(t *testing.T) {
 }
 
 func TestNoProxyWithoutAProxyGrant(t *testing.T) {
-	if s := open(t, []string{"OPENAI_API_KEY=" + testrig.Canary()}, "--grant", "OPENAI_API_KEY"); s.proxyPid() != 0 {
+	if s := open(t, []string{"OPENAI_API_KEY=" + rig.Canary()}, "--grant", "OPENAI_API_KEY"); s.proxyPid() != 0 {
 		t.Error("entry-proxy runs")
 	}
 }
 
 func TestARouteFromTheSettingsFileFollowsRotation(t *testing.T) {
-	first, second, dir := testrig.Canary(), testrig.Canary(), testrig.Dir(t)
+	first, second, dir := rig.Canary(), rig.Canary(), rig.Dir(t)
 	m := newMock(t, false, demand(second))
-	file := testrig.Write(t, dir+"/secrets/GATEWAY_TOKEN", first+"\n", 0o600)
-	settings := testrig.Write(t, dir+"/entry.yaml", fmt.Sprintf(`
+	file := rig.Write(t, dir+"/secrets/GATEWAY_TOKEN", first+"\n", 0o600)
+	settings := rig.Write(t, dir+"/entry.yaml", fmt.Sprintf(`
 grant: ["GATEWAY_TOKEN:proxy"]
 routes:
   GATEWAY_TOKEN: {upstream: "%s/api", url_env: GATEWAY_URL, allow: ["GET /open/*"]}
@@ -153,24 +153,24 @@ routes:
 	want(t, get("/closed"), " 403 ")
 	want(t, get("/open/x"), "\r\n/api/open/x [redacted GATEWAY_TOKEN]")
 
-	testrig.Must(t, os.Rename(testrig.Write(t, dir+"/secrets/.new", second, 0o600), file))
-	testrig.Eventually(t, "the new key", func() bool { return strings.Contains(get("/open/x"), "accepted") })
+	rig.Must(t, os.Rename(rig.Write(t, dir+"/secrets/.new", second, 0o600), file))
+	rig.Eventually(t, "the new key", func() bool { return strings.Contains(get("/open/x"), "accepted") })
 	wantNo(t, get("/open/"+first), first, second)
 	wantNo(t, readFile(t, s.logFile), "status=")
 }
 
 func TestAnUnfitKeyHoldsUpNoOther(t *testing.T) {
-	rotated, unfit, dir := testrig.Canary(), testrig.Canary(), testrig.Dir(t)
+	rotated, unfit, dir := rig.Canary(), rig.Canary(), rig.Dir(t)
 	m := newMock(t, false, demand(rotated))
 	put := func(name, value string) {
-		testrig.Must(t, os.Rename(testrig.Write(t, dir+"/.new", value, 0o600), dir+"/"+name))
+		rig.Must(t, os.Rename(rig.Write(t, dir+"/.new", value, 0o600), dir+"/"+name))
 	}
-	put("OPENAI_API_KEY", testrig.Canary())
-	put("ANTHROPIC_AUTH_TOKEN", testrig.Canary())
+	put("OPENAI_API_KEY", rig.Canary())
+	put("ANTHROPIC_AUTH_TOKEN", rig.Canary())
 	s := open(t, []string{m.trust(), "OPENAI_BASE_URL=" + m.URL, "ANTHROPIC_BASE_URL=" + m.URL},
 		"--secrets-dir", dir, "--grant", "OPENAI_API_KEY:proxy", "--grant", "ANTHROPIC_AUTH_TOKEN:proxy")
 	await := func(urlVar, keyVar, answer string) {
-		testrig.Eventually(t, keyVar+" to get "+answer, func() bool { return strings.Contains(s.get(t, urlVar, keyVar, "/x"), answer) })
+		rig.Eventually(t, keyVar+" to get "+answer, func() bool { return strings.Contains(s.get(t, urlVar, keyVar, "/x"), answer) })
 	}
 	put("OPENAI_API_KEY", unfit+"\nmore")
 	await("OPENAI_BASE_URL", "OPENAI_API_KEY", " 503 ")
@@ -181,8 +181,8 @@ func TestAnUnfitKeyHoldsUpNoOther(t *testing.T) {
 	if first == 0 {
 		t.Fatal("entry has no child named entry-proxy")
 	}
-	testrig.Must(t, syscall.Kill(first, syscall.SIGKILL))
-	testrig.Eventually(t, "the next proxy", func() bool { pid := s.proxyPid(); return pid != first && pid != 0 })
+	rig.Must(t, syscall.Kill(first, syscall.SIGKILL))
+	rig.Eventually(t, "the next proxy", func() bool { pid := s.proxyPid(); return pid != first && pid != 0 })
 	await("ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "accepted")
 	put("OPENAI_API_KEY", rotated)
 	await("OPENAI_BASE_URL", "OPENAI_API_KEY", "accepted")
@@ -191,7 +191,7 @@ func TestAnUnfitKeyHoldsUpNoOther(t *testing.T) {
 }
 
 func TestWorkerKeysThroughTheProxy(t *testing.T) {
-	key, token := testrig.Canary(), testrig.Canary()
+	key, token := rig.Canary(), rig.Canary()
 	m := newMock(t, true, demand(token))
 	s := open(t, []string{"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_AUTH_TOKEN=" + token, "ANTHROPIC_BASE_URL=" + m.URL, m.trust()},
 		"--worker", "claude:proxy")
@@ -201,9 +201,9 @@ func TestWorkerKeysThroughTheProxy(t *testing.T) {
 }
 
 func TestAnHTTPSProxyServesTheProxyAndNotTheLoopback(t *testing.T) {
-	for name, login := range map[string]string{"open": "", "with a password": "user:" + testrig.Canary() + "@"} {
+	for name, login := range map[string]string{"open": "", "with a password": "user:" + rig.Canary() + "@"} {
 		t.Run(name, func(t *testing.T) {
-			key := testrig.Canary()
+			key := rig.Canary()
 			m := newMock(t, true, demand(key))
 			address, tunnelled := tunnel(t, m)
 			s := open(t, []string{
@@ -223,14 +223,14 @@ func TestAnHTTPSProxyServesTheProxyAndNotTheLoopback(t *testing.T) {
 }
 
 func TestAStartIsRefused(t *testing.T) {
-	key := testrig.Canary()
+	key := rig.Canary()
 	for message, env := range map[string][]string{
 		"allow_http":  {"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=http://" + mockName},
 		"HTTP header": {"OPENAI_API_KEY=" + key + "\nmore", "OPENAI_BASE_URL=https://" + mockName},
 		"routes:":     {"OTHER_API_KEY=" + key},
 	} {
 		name, _, _ := strings.Cut(env[0], "=")
-		result := testrig.Run(t, entry(t, env, "--grant", name+":proxy", "--", "echo", "started"))
+		result := rig.Run(t, entry(t, env, "--grant", name+":proxy", "--", "echo", "started"))
 		if result.Code != 125 || result.Stdout != "" {
 			t.Errorf("%s: %+v", message, result)
 		}
@@ -246,33 +246,33 @@ func listenInside(t *testing.T, pid int) net.Listener {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	ours, err := os.Open("/proc/thread-self/ns/net")
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer ours.Close()
 	theirs, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer theirs.Close()
-	testrig.Must(t, unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET))
+	rig.Must(t, unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testrig.Must(t, unix.Setns(int(ours.Fd()), unix.CLONE_NEWNET))
-	testrig.Must(t, err)
+	rig.Must(t, unix.Setns(int(ours.Fd()), unix.CLONE_NEWNET))
+	rig.Must(t, err)
 	return listener
 }
 
 func TestAsPID1InAScratchImage(t *testing.T) {
-	if testrig.Race() {
+	if rig.Race() {
 		t.Skip("the race detector needs a C library, which a scratch image lacks")
 	}
-	engine, key, root := testrig.Docker(t), testrig.Canary(), testrig.Dir(t)
+	engine, key, root := rig.Docker(t), rig.Canary(), rig.Dir(t)
 	m := unstartedMock(t, true, demand(key))
 	m.Listener.Close()
 	m.Listener = listenInside(t, engine.Pid)
 	m.StartTLS()
 	busybox, err := exec.LookPath("busybox")
-	testrig.Must(t, err)
-	testrig.Run(t, testrig.Command(t, nil, "cp", testrig.Entry(t), testrig.Build(t, "cmd/entry-proxy"), busybox, m.certFile, root)).OK(t)
+	rig.Must(t, err)
+	rig.Run(t, rig.Command(t, nil, "cp", rig.Entry(t), rig.Build(t, "cmd/entry-proxy"), busybox, m.certFile, root)).OK(t)
 	const image = "local.test/proxy:1"
 	engine.Import(t, root, image)
-	run := func(user, trust, grant, script string) testrig.Result {
+	run := func(user, trust, grant, script string) rig.Result {
 		return engine.Run(t, "run", "--rm", "--network", "host", "--read-only", "--user", user, "--env", "SSL_CERT_FILE="+trust,
 			"--env", "OPENAI_API_KEY="+key, "--env", "OPENAI_BASE_URL="+m.URL+"/v1",
 			image, "/entry", "--redact", "off", "--grant", grant, "--", "/busybox", "sh", "-c", script)

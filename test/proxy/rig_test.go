@@ -22,12 +22,12 @@ import (
 	"testing"
 	"time"
 
-	"entry/internal/route"
-	"entry/internal/secret"
-	"entry/internal/testrig"
+	"entry/internal/policy/secret"
+	"entry/internal/proxy/route"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // warmUp is a path that mocks answer without counting. From the first answer the
 // proxy learns the upstream's protocol, which decides how it sends the rest.
@@ -77,14 +77,14 @@ func unstartedMock(t *testing.T, http2 bool, handler http.HandlerFunc) *mock {
 	}))
 	m.Config.ErrorLog = log.New(io.Discard, "", 0)
 	certificate, err := identity()
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	m.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}
 	if http2 {
 		m.TLS.NextProtos = []string{"h2", "http/1.1"}
 	}
 	t.Cleanup(func() { m.CloseClientConnections(); m.Close() })
 	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
-	m.certFile = testrig.Write(t, filepath.Join(testrig.Dir(t), "ca.pem"), string(cert), 0o644)
+	m.certFile = rig.Write(t, filepath.Join(rig.Dir(t), "ca.pem"), string(cert), 0o644)
 	return m
 }
 
@@ -114,7 +114,7 @@ func grant(t *testing.T, name string, r route.Route) route.Grant {
 	t.Helper()
 	r.URLEnv = "BASE_URL"
 	r, err := route.Resolve(name, r, func(string) string { return "" })
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return route.Grant{Name: name, Placeholder: route.Placeholder(), Route: r}
 }
 
@@ -122,27 +122,27 @@ func grant(t *testing.T, name string, r route.Route) route.Grant {
 func start(t *testing.T, env []string, grants ...route.Grant) *daemon {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer listener.Close()
 	socket, err := listener.File()
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer socket.Close()
 	reader, writer, err := os.Pipe()
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer reader.Close()
 	stderr, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer stderr.Close()
 
 	d := &daemon{
-		cmd:  testrig.Command(t, env, testrig.Build(t, "cmd/entry-proxy")),
+		cmd:  rig.Command(t, env, rig.Build(t, "cmd/entry-proxy")),
 		feed: writer, address: listener.Addr().String(), logFile: stderr.Name(), grants: grants, keys: map[string]string{},
 	}
 	d.cmd.ExtraFiles, d.cmd.Stderr = []*os.File{socket, reader}, stderr
-	testrig.Must(t, d.cmd.Start())
+	rig.Must(t, d.cmd.Start())
 	t.Cleanup(func() { writer.Close(); _ = d.cmd.Wait(); wantNo(t, d.log(t), raceReport) })
 	for _, g := range grants {
-		d.keys[g.Name] = testrig.Canary()
+		d.keys[g.Name] = rig.Canary()
 	}
 	d.send(t)
 	return d
@@ -160,9 +160,9 @@ func front(t *testing.T, http2 bool, handler http.HandlerFunc) (*daemon, *mock) 
 func (d *daemon) send(t *testing.T) {
 	t.Helper()
 	message, err := route.Encode(d.grants, func(name string) secret.Value { return secret.New(d.keys[name]) }, true)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	_, err = d.feed.Write(message)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 }
 
 func (d *daemon) authorization() string { return "Authorization: Bearer " + d.grants[0].Placeholder }
@@ -175,7 +175,7 @@ func (d *daemon) log(t *testing.T) string {
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return string(text)
 }
 
@@ -183,10 +183,10 @@ func readFile(t *testing.T, path string) string {
 func (d *daemon) open(t *testing.T, method, path string, body io.Reader) *http.Response {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, "http://"+d.address+path, body)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	request.Header.Set("Authorization", "Bearer "+d.grants[0].Placeholder)
 	response, err := (&http.Transport{DisableCompression: true}).RoundTrip(request)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { response.Body.Close() })
 	return response
 }
@@ -195,20 +195,20 @@ func (d *daemon) open(t *testing.T, method, path string, body io.Reader) *http.R
 func (d *daemon) raw(t *testing.T, target string, headers ...string) string {
 	t.Helper()
 	conn, err := net.Dial("tcp", d.address)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	defer conn.Close()
 	if !strings.Contains(strings.Join(headers, "\n"), "Host:") {
 		headers = append(headers, "Host: "+d.address)
 	}
 	_, err = io.WriteString(conn, target+" HTTP/1.1\r\nConnection: close\r\n"+strings.Join(headers, "\r\n")+"\r\n\r\n")
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return readAll(t, conn)
 }
 
 func readAll(t *testing.T, r io.Reader) string {
 	t.Helper()
 	text, err := io.ReadAll(r)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return string(text)
 }
 

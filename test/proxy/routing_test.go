@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"entry/internal/route"
-	"entry/internal/testrig"
+	"entry/internal/proxy/route"
+	"entry/test/rig"
 )
 
 // recorder is a handler that passes on each request as text.
@@ -143,7 +143,7 @@ func TestConnectionsAreReusedUntilTheUpstreamClosesThem(t *testing.T) {
 	})
 	call := func() string { return readAll(t, d.open(t, "POST", "/v1/x", strings.NewReader("body")).Body) }
 	var last string
-	testrig.Eventually(t, "two requests on one connection", func() bool { last = call(); return call() == last })
+	rig.Eventually(t, "two requests on one connection", func() bool { last = call(); return call() == last })
 	m.CloseClientConnections()
 	if next := call(); next == last || !strings.HasPrefix(next, "127.0.0.1:") {
 		t.Errorf("after %s was closed: %s", last, next)
@@ -157,7 +157,7 @@ func TestAnAnswerBeforeTheUploadEnds(t *testing.T) {
 			http.Error(w, "too large", http.StatusRequestEntityTooLarge)
 		})
 		conn, err := net.Dial("tcp", d.address)
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		defer conn.Close()
 		fmt.Fprintf(conn, "POST /v1/x HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999\r\n%s\r\n\r\n%s", d.authorization(), strings.Repeat(".", 9999))
 		expect(t, conn, "HTTP/1.1 413 ")
@@ -234,14 +234,14 @@ func TestEndsWithAStreamOpen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d, _ := front(t, true, endless)
 			d.open(t, "GET", "/v1/x", nil)
-			testrig.Must(t, end(d))
-			testrig.Must(t, d.cmd.Wait())
+			rig.Must(t, end(d))
+			rig.Must(t, d.cmd.Wait())
 		})
 	}
 }
 
 func TestStartedByHand(t *testing.T) {
-	result := testrig.Run(t, testrig.Command(t, nil, testrig.Build(t, "cmd/entry-proxy")))
+	result := rig.Run(t, rig.Command(t, nil, rig.Build(t, "cmd/entry-proxy")))
 	if result.Code != 125 || !strings.Contains(result.Stderr, "--grant NAME:proxy") {
 		t.Errorf("%+v", result)
 	}

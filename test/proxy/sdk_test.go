@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // The older Anthropic SDK sends its key in X-Api-Key, the newer in Authorization.
@@ -19,15 +19,15 @@ const sdks = "openai@6.49.0 @anthropic-ai/sdk@1.25.0 older-anthropic@npm:@anthro
 // installSDKs returns a node_modules folder, which is kept between runs.
 func installSDKs(t *testing.T) string {
 	t.Helper()
-	testrig.Need(t, "node", "npm")
+	rig.Need(t, "node", "npm")
 	cache, err := os.UserCacheDir()
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	dir := filepath.Join(cache, "entry-test", fmt.Sprintf("sdks-%.4x", sha256.Sum256([]byte(sdks))))
 	if _, err := os.Stat(dir + "/complete"); err != nil {
-		testrig.Write(t, dir+"/package.json", "{}", 0o644)
+		rig.Write(t, dir+"/package.json", "{}", 0o644)
 		argv := append([]string{"npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund"}, strings.Fields(sdks)...)
-		testrig.Run(t, testrig.Command(t, os.Environ(), argv...)).OK(t)
-		testrig.Write(t, dir+"/complete", "", 0o644)
+		rig.Run(t, rig.Command(t, os.Environ(), argv...)).OK(t)
+		rig.Write(t, dir+"/complete", "", 0o644)
 	}
 	return dir + "/node_modules"
 }
@@ -65,15 +65,15 @@ func TestOfficialSDKs(t *testing.T) {
 	modules, m := installSDKs(t), newMock(t, true, providers)
 	cmd := entry(t, []string{
 		m.trust(),
-		"OPENAI_API_KEY=" + testrig.Canary(), "OPENAI_BASE_URL=" + m.URL + "/v1",
-		"ANTHROPIC_API_KEY=" + testrig.Canary(), "ANTHROPIC_BASE_URL=" + m.URL,
-		"GEMINI_API_KEY=" + testrig.Canary(), "GOOGLE_GEMINI_BASE_URL=" + m.URL,
+		"OPENAI_API_KEY=" + rig.Canary(), "OPENAI_BASE_URL=" + m.URL + "/v1",
+		"ANTHROPIC_API_KEY=" + rig.Canary(), "ANTHROPIC_BASE_URL=" + m.URL,
+		"GEMINI_API_KEY=" + rig.Canary(), "GOOGLE_GEMINI_BASE_URL=" + m.URL,
 	}, "--redact", "off", "--grant", "OPENAI_API_KEY:proxy", "--grant", "ANTHROPIC_API_KEY:proxy", "--grant", "GEMINI_API_KEY:proxy",
 		"--", "node", "sdks.mjs")
-	testrig.Write(t, cmd.Dir+"/sdks.mjs", readFile(t, "testdata/sdks.mjs"), 0o644)
-	testrig.Must(t, os.Symlink(modules, cmd.Dir+"/node_modules"))
+	rig.Write(t, cmd.Dir+"/sdks.mjs", readFile(t, "testdata/sdks.mjs"), 0o644)
+	rig.Must(t, os.Symlink(modules, cmd.Dir+"/node_modules"))
 	// A label shows both that the real key arrived, and that it did not come back.
-	want(t, testrig.Run(t, cmd).OK(t),
+	want(t, rig.Run(t, cmd).OK(t),
 		"openai: [redacted OPENAI_API_KEY]", "openai stream: [redacted OPENAI_API_KEY]", "openai upload: 5242880",
 		"openai error: 404 nothing for [redacted OPENAI_API_KEY]", "openai guess: 401 entry-proxy: ",
 		"\nanthropic: [redacted ANTHROPIC_API_KEY]", "\nanthropic stream: [redacted ANTHROPIC_API_KEY]",

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/net/websocket"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // endless sends one event, and then nothing until the client goes.
@@ -47,12 +47,12 @@ func TestCancellingBeforeTheAnswer(t *testing.T) {
 	step := make(chan bool)
 	d, _ := front(t, true, func(_ http.ResponseWriter, r *http.Request) { step <- true; <-r.Context().Done(); step <- true })
 	conn, err := net.Dial("tcp", d.address)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	fmt.Fprintf(conn, "GET /v1/x HTTP/1.1\r\nHost: x\r\n%s\r\n\r\n", d.authorization())
 	<-step
 	conn.Close()
 	<-step
-	testrig.Eventually(t, "the log line", func() bool { return strings.Contains(d.log(t), "status=499") })
+	rig.Eventually(t, "the log line", func() bool { return strings.Contains(d.log(t), "status=499") })
 }
 
 func TestAStreamThatBreaksIsNotPassedOffAsWhole(t *testing.T) {
@@ -74,14 +74,14 @@ func TestAStreamThatBreaksIsNotPassedOffAsWhole(t *testing.T) {
 // wantPeakUnder checks the most memory that the proxy has had resident. The race detector takes several times that.
 func (d *daemon) wantPeakUnder(t *testing.T, megabytes int) {
 	t.Helper()
-	if peak := testrig.StatusNumber(t, d.cmd.Process.Pid, "VmHWM") >> 10; peak >= megabytes && !testrig.Race() {
+	if peak := rig.StatusNumber(t, d.cmd.Process.Pid, "VmHWM") >> 10; peak >= megabytes && !rig.Race() {
 		t.Errorf("the proxy took %d MB", peak)
 	}
 }
 
 func TestAGigabyteEachWayInConstantMemory(t *testing.T) {
 	size := int64(1 << 30)
-	if testrig.Race() {
+	if rig.Race() {
 		size = 32 << 20
 	}
 	bothProtocols(t, func(t *testing.T, http2 bool) {
@@ -127,11 +127,11 @@ func TestAThousandStreams(t *testing.T) {
 func (d *daemon) dialWebSocket(t *testing.T) *websocket.Conn {
 	t.Helper()
 	config, err := websocket.NewConfig("ws://"+d.address+"/v1/live", "http://"+d.address)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	config.Header.Set("Authorization", "Bearer "+d.grants[0].Placeholder)
 	config.Header.Set("Sec-WebSocket-Extensions", "permessage-deflate")
 	conn, err := config.DialContext(t.Context())
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }

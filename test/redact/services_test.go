@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // A pipe keeps each short write whole, however many processes share it. So must the relay.
@@ -18,13 +18,13 @@ func TestLinesOfServicesStayWhole(t *testing.T) {
 			letter, grant, lines, strings.Repeat(letter, width))
 	}
 	// c has no grant, and so writes past the relay.
-	settings := testrig.Write(t, testrig.Dir(t)+"/entry.yaml",
+	settings := rig.Write(t, rig.Dir(t)+"/entry.yaml",
 		"services:\n"+service("a", "API_TOKEN")+service("b", "API_TOKEN")+service("c", ""), 0o644)
-	p := testrig.Spawn(t, testrig.Command(t, []string{"API_TOKEN=" + testrig.Canary()}, testrig.Entry(t), "--quiet", "--config", settings))
+	p := rig.Spawn(t, rig.Command(t, []string{"API_TOKEN=" + rig.Canary()}, rig.Entry(t), "--quiet", "--config", settings))
 	var got strings.Builder
 	_, err := io.CopyBuffer(&got, io.LimitReader(p.Out, 3*lines*(width+1)), make([]byte, 100)) // slowly, so that pipes fill
-	testrig.Must(t, err)
-	testrig.Must(t, p.Process.Signal(syscall.SIGTERM))
+	rig.Must(t, err)
+	rig.Must(t, p.Process.Signal(syscall.SIGTERM))
 	p.Code()
 	counts := map[string]int{}
 	for line := range strings.Lines(got.String()) {

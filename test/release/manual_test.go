@@ -7,18 +7,18 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func read(t *testing.T, path string) string {
 	data, err := os.ReadFile(path)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return string(data)
 }
 
 func pages() []string {
-	top, _ := filepath.Glob(testrig.Root() + "/*.md")
-	docs, _ := filepath.Glob(testrig.Root() + "/docs/*.md")
+	top, _ := filepath.Glob(rig.Root() + "/*.md")
+	docs, _ := filepath.Glob(rig.Root() + "/docs/*.md")
 	return append(top, docs...)
 }
 
@@ -45,11 +45,11 @@ func TestREADMECommandsInAClone(t *testing.T) {
 }
 
 func TestREADMEDockerfile(t *testing.T) {
-	engine, programs, dir, canary := testrig.Docker(t), testrig.Dir(t), testrig.Dir(t), testrig.Canary()
-	testrig.Must(t, os.Link(testrig.Entry(t), programs+"/entry"))
+	engine, programs, dir, canary := rig.Docker(t), rig.Dir(t), rig.Dir(t), rig.Canary()
+	rig.Must(t, os.Link(rig.Entry(t), programs+"/entry"))
 	engine.Import(t, programs, "local.test/entry")
-	testrig.Write(t, dir+"/Dockerfile", "FROM local.test/entry AS entry\nFROM "+testrig.BaseImage+"\n"+
-		blocks(read(t, testrig.Root()+"/README.md"), "dockerfile")[0], 0o644)
+	rig.Write(t, dir+"/Dockerfile", "FROM local.test/entry AS entry\nFROM "+rig.BaseImage+"\n"+
+		blocks(read(t, rig.Root()+"/README.md"), "dockerfile")[0], 0o644)
 	image := engine.Run(t, "build", "--quiet", dir).OK(t)
 	out := engine.Run(t, "run", "--rm", "-e", "API_TOKEN="+canary, "-e", "DATABASE_URL=postgres://app:"+canary+"@db/app", image, "env").OK(t)
 	if !strings.Contains(out, "DATABASE_URL=[redacted DATABASE_URL]") || strings.Contains(out, "API_TOKEN") {
@@ -59,16 +59,16 @@ func TestREADMEDockerfile(t *testing.T) {
 
 // A console block must be true if it is one command that needs no engine and has no <placeholder> in its output.
 func TestConsoleExamples(t *testing.T) {
-	testrig.Build(t, "cmd/entry-gate")
-	home, ran := testrig.Dir(t), 0
-	testrig.Write(t, home+"/.ssh/id_ed25519", testrig.Canary(), 0o600)
+	rig.Build(t, "cmd/entry-gate")
+	home, ran := rig.Dir(t), 0
+	rig.Write(t, home+"/.ssh/id_ed25519", rig.Canary(), 0o600)
 	for _, page := range pages() {
 		for _, block := range blocks(read(t, page), "console") {
 			command, want, _ := strings.Cut(strings.TrimPrefix(block, "$ "), "\n")
 			if strings.Contains(command, "docker") || strings.Contains(want, "$ ") || strings.Contains(want, "<") {
 				continue
 			}
-			s := shell{t, testrig.Dir(t), []string{"PATH=" + filepath.Dir(testrig.Entry(t)) + ":/usr/bin:/bin", "HOME=" + home}}
+			s := shell{t, rig.Dir(t), []string{"PATH=" + filepath.Dir(rig.Entry(t)) + ":/usr/bin:/bin", "HOME=" + home}}
 			if got := strings.ReplaceAll(s.try(command).Output(), home, "/home/dev"); strings.Join(strings.Fields(got), " ") != strings.Join(strings.Fields(want), " ") {
 				t.Errorf("%s: %s printed:\n%s", filepath.Base(page), command, got)
 			}

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 const version = "1.2.3"
 
@@ -30,11 +30,11 @@ func newShell(t *testing.T, dir string, env ...string) shell {
 	return shell{t, dir, append(os.Environ(), env...)}
 }
 
-func (s shell) try(script string, args ...string) testrig.Result {
+func (s shell) try(script string, args ...string) rig.Result {
 	s.Helper()
-	cmd := testrig.Command(s.T, s.env, append([]string{"bash", "-euo", "pipefail", "-c", script, "bash"}, args...)...)
+	cmd := rig.Command(s.T, s.env, append([]string{"bash", "-euo", "pipefail", "-c", script, "bash"}, args...)...)
 	cmd.Dir = s.dir
-	return testrig.Run(s.T, cmd)
+	return rig.Run(s.T, cmd)
 }
 
 // expect runs a script that must succeed and print each of parts.
@@ -51,9 +51,9 @@ func (s shell) expect(script string, parts ...string) string {
 
 // clone returns a clone of a repository that holds the files of this checkout, committed or not, tagged as a release.
 func clone(t *testing.T) string {
-	testrig.Need(t, "git")
-	dir := testrig.Dir(t)
-	newShell(t, testrig.Root()).try(`mkdir "$1/origin"
+	rig.Need(t, "git")
+	dir := rig.Dir(t)
+	newShell(t, rig.Root()).try(`mkdir "$1/origin"
 		git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -C "$1/origin" -x
 		cd "$1/origin"; git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm release; git tag "v$2"
 		git clone -q "file://$1/origin" "$1/entry"`, dir, version).OK(t)
@@ -61,17 +61,17 @@ func clone(t *testing.T) string {
 }
 
 func TestRelease(t *testing.T) {
-	testrig.Need(t, "goreleaser", "syft", "docker-registry", "docker-compose", "dpkg-deb", "bsdtar", "man", "nsenter", "qemu-aarch64")
-	engine, home := testrig.Docker(t), testrig.Dir(t)
-	newShell(t, testrig.Root()).expect("go mod download") // all that follows is offline
+	rig.Need(t, "goreleaser", "syft", "docker-registry", "docker-compose", "dpkg-deb", "bsdtar", "man", "nsenter", "qemu-aarch64")
+	engine, home := rig.Docker(t), rig.Dir(t)
+	newShell(t, rig.Root()).expect("go mod download") // all that follows is offline
 	s := newShell(t, clone(t), "DOCKER_HOST="+engine.Host, "DOCKER_CONFIG="+home, "DOCKER_BUILDKIT=0", "GOPROXY=off",
 		"ENTRY_IMAGE=127.0.0.1:5000/entry", fmt.Sprint("INSIDE=nsenter --net --target ", engine.Pid))
 
 	sub := func(name string, test func(shell)) { t.Run(name, func(t *testing.T) { test(shell{t, s.dir, s.env}) }) }
 
 	// The registry is on the loopback of the engine's own network.
-	testrig.Write(t, home+"/registry.yml", "version: 0.1\nstorage: {inmemory: {}}\nhttp: {addr: '127.0.0.1:5000'}\n", 0o644)
-	testrig.Spawn(t, testrig.Command(t, nil, "nsenter", "--net", "--target", fmt.Sprint(engine.Pid), "docker-registry", "serve", home+"/registry.yml"))
+	rig.Write(t, home+"/registry.yml", "version: 0.1\nstorage: {inmemory: {}}\nhttp: {addr: '127.0.0.1:5000'}\n", 0o644)
+	rig.Spawn(t, rig.Command(t, nil, "nsenter", "--net", "--target", fmt.Sprint(engine.Pid), "docker-registry", "serve", home+"/registry.yml"))
 
 	s.expect(`goreleaser release --snapshot --clean; dist/entry_linux_amd64*/entry --version`, "entry version "+version+"-SNAPSHOT-")
 	s.expect(`sed '/^docker_manifests:/{n;s/$/\n    create_flags: [--insecure]\n    push_flags: [--insecure]/}' .goreleaser.yaml >../no-tls.yaml
@@ -86,11 +86,11 @@ func testArchives(s shell) {
 	s.expect(`cd dist; sha256sum --check checksums.txt`, "amd64.tar.gz: OK", "arm64.deb: OK", "amd64.rpm: OK", "arm64.apk: OK", "sbom.json: OK")
 	s.expect(`cat dist/*amd64.tar.gz.sbom.json`, "spdxVersion", "github.com/spf13/cobra", "github.com/containerd/containerd")
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
-		dir := testrig.Dir(s.T)
+		dir := rig.Dir(s.T)
 		s.try(`tar -C "$1" -xf dist/*_$2.tar.gz`, dir, arch).OK(s.T)
 		for _, program := range programs {
 			file, err := elf.Open(filepath.Join(dir, program))
-			testrig.Must(s.T, err)
+			rig.Must(s.T, err)
 			if file.Machine != machine || file.Section(".interp") != nil {
 				s.Errorf("%s is no static program for %s", program, arch)
 			}
@@ -107,12 +107,12 @@ func testPackages(s shell) {
 	for _, format := range []string{"rpm", "apk"} {
 		s.expect("bsdtar -tf dist/*_amd64."+format, "usr/bin/entry-proxy", "man1/entry.1.gz", "completions/entry", "site-functions/_entry")
 	}
-	root := testrig.Dir(s.T)
+	root := rig.Dir(s.T)
 	s.try(`mkdir "$1/db"; dpkg --root "$1" --admindir "$1/db" --log /dev/null --install dist/*_amd64.deb`, root).OK(s.T)
 
-	canary := testrig.Canary()
-	user := shell{s.T, testrig.Dir(s.T), []string{"PATH=" + root + "/usr/bin:/usr/bin:/bin", "MANPATH=" + root + "/usr/share/man",
-		"HOME=" + testrig.Dir(s.T), "API_TOKEN=" + canary, "OPENAI_API_KEY=" + canary, "DATABASE_URL=postgres://app:pw@db/app"}}
+	canary := rig.Canary()
+	user := shell{s.T, rig.Dir(s.T), []string{"PATH=" + root + "/usr/bin:/usr/bin:/bin", "MANPATH=" + root + "/usr/share/man",
+		"HOME=" + rig.Dir(s.T), "API_TOKEN=" + canary, "OPENAI_API_KEY=" + canary, "DATABASE_URL=postgres://app:pw@db/app"}}
 	user.expect("entry --version", "entry version "+version)
 	if out := user.expect("entry --grant DATABASE_URL --grant OPENAI_API_KEY:proxy -- env", "app:pw@db", "OPENAI_BASE_URL="); strings.Contains(out, canary) {
 		s.Errorf("the command saw the canary:\n%s", out)
@@ -133,17 +133,17 @@ func testPackages(s shell) {
 
 func testImage(s shell) {
 	s.expect(`$INSIDE docker manifest inspect --insecure $ENTRY_IMAGE:`+version, `"amd64"`, `"arm64"`)
-	s.expect(`printf 'FROM %s\nCOPY --from=%s /entry /entry\n' `+testrig.BaseImage+` $ENTRY_IMAGE:`+version+` | docker build -q -t app -
+	s.expect(`printf 'FROM %s\nCOPY --from=%s /entry /entry\n' `+rig.BaseImage+` $ENTRY_IMAGE:`+version+` | docker build -q -t app -
 		docker run --rm app /entry --version`, "entry version "+version)
 }
 
 // testDockerfile builds from nothing, in another folder and with another cache, so it also shows that the release can be reproduced.
 func testDockerfile(s shell) {
-	builder := testrig.BusyboxRoot(s.T)
+	builder := rig.BusyboxRoot(s.T)
 	s.try(`mkdir -p "$1/usr/local"; cp -rL "$(go env GOROOT)" "$1/usr/local/go"; ln -s /usr/local/go/bin/go "$1/bin/go"
 		printf 'GOPROXY=file:///modules\nGOSUMDB=off\nGOTOOLCHAIN=local\n' >"$1/usr/local/go/go.env"
 		cp -r "$(go env GOMODCACHE)/cache/download" "$1/modules"`, builder).OK(s.T)
-	testrig.Docker(s.T).Import(s.T, builder, "local.test/go")
+	rig.Docker(s.T).Import(s.T, builder, "local.test/go")
 	s.expect(`docker build --network none -t entry --build-arg BUILDER=local.test/go --build-arg VERSION=` + version + ` .
 		mkdir dist/built; docker run --rm -v "$PWD/dist/built:/out" entry install /out`)
 	for _, program := range programs {
@@ -153,7 +153,7 @@ func testDockerfile(s shell) {
 		}
 	}
 
-	s.expect("export BASE=" + testrig.BaseImage + "; docker-compose up")
+	s.expect("export BASE=" + rig.BaseImage + "; docker-compose up")
 	const seen = "PORT=80, DATABASE_URL is set, API_TOKEN is not set"
 	s.expect("docker-compose logs leaky", seen, "found in /proc: API_TOKEN=demo-only")
 	s.expect("docker-compose logs protected", seen, "found in /proc: nothing")
@@ -161,6 +161,6 @@ func testDockerfile(s shell) {
 
 func digest(t *testing.T, path string) [sha256.Size]byte {
 	data, err := os.ReadFile(path)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return sha256.Sum256(data)
 }

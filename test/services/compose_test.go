@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // spy is loaded into each Node program of the image. On USR2 it writes down all that the program can reach.
@@ -22,10 +22,10 @@ process.on("SIGUSR2", () => {
 });`
 
 // composeProject builds images/all-in-one on a base of busybox with this machine's Node.
-func composeProject(t *testing.T, b *box, engine *testrig.Engine) (compose func(env []string, args ...string) testrig.Result) {
-	testrig.Need(t, "docker-compose", "node", "curl")
-	base := testrig.BusyboxRoot(t)
-	testrig.Run(t, testrig.Command(t, nil, "sh", "-ec", `node=$(node -p process.execPath); install -D "$node" "$0/usr/local/bin/node"
+func composeProject(t *testing.T, b *box, engine *rig.Engine) (compose func(env []string, args ...string) rig.Result) {
+	rig.Need(t, "docker-compose", "node", "curl")
+	base := rig.BusyboxRoot(t)
+	rig.Run(t, rig.Command(t, nil, "sh", "-ec", `node=$(node -p process.execPath); install -D "$node" "$0/usr/local/bin/node"
 		ldd "$node" | grep -o '/[^ ]*\.so[^ ]*' | xargs cp --parents -L -t "$0"
 		[ ! -d /usr/share/nodejs ] || find /usr/share/nodejs/acorn* /usr/share/nodejs/cjs-module-lexer /usr/share/nodejs/undici -maxdepth 0 \
 		  -exec cp -r --parents -L -t "$0" {} + || :`, base)).OK(t)
@@ -37,10 +37,10 @@ func composeProject(t *testing.T, b *box, engine *testrig.Engine) (compose func(
     build: {args: {BASE: local.test/node}}
     environment: [NODE_OPTIONS=--require /spy/spy.js, ENTRY_NO_CONFINE]
     volumes: ["`+b.work+`:/spy"]`)
-	return func(env []string, args ...string) testrig.Result {
-		argv := []string{"docker-compose", "--file", testrig.Root() + "/images/all-in-one/compose.yaml", "--file", override}
+	return func(env []string, args ...string) rig.Result {
+		argv := []string{"docker-compose", "--file", rig.Root() + "/images/all-in-one/compose.yaml", "--file", override}
 		env = append(env, "DOCKER_HOST="+engine.Host, "DOCKER_CONFIG="+b.work, "DOCKER_BUILDKIT=0")
-		return testrig.Run(t, testrig.Command(t, append(env, b.env...), append(argv, args...)...))
+		return rig.Run(t, rig.Command(t, append(env, b.env...), append(argv, args...)...))
 	}
 }
 
@@ -51,13 +51,13 @@ func sign(key, message string) string {
 }
 
 func TestAllInOneImage(t *testing.T) {
-	b, engine := newBox(t), testrig.Docker(t)
-	token, key := b.secret("PLATFORM_TOKEN"), testrig.Canary()
+	b, engine := newBox(t), rig.Docker(t)
+	token, key := b.secret("PLATFORM_TOKEN"), rig.Canary()
 	b.env = append(b.env, "SESSION_KEY_PATH="+b.store("session_key", key+"\n"))
 	compose := composeProject(t, b, engine)
 	defer compose(nil, "down", "--timeout", "0")
 	signedWith := func(key string) bool {
-		got := testrig.Run(t, testrig.Command(t, nil, "nsenter", "--net", "--target", strconv.Itoa(engine.Pid),
+		got := rig.Run(t, rig.Command(t, nil, "nsenter", "--net", "--target", strconv.Itoa(engine.Pid),
 			"curl", "--silent", "--show-error", "http://127.0.0.1:8080/api/hello")).OK(t)
 		return got == fmt.Sprintf(`{"session":%q,"platform":%q}`, sign(key, "/api/hello"), sign(token, "/api/hello"))
 	}
@@ -67,7 +67,7 @@ func TestAllInOneImage(t *testing.T) {
 	reach := func(program string) string {
 		_ = os.Remove(filepath.Join(b.work, program))
 		signal("USR2", program)
-		testrig.Eventually(t, "what "+program+" can reach", func() bool { return b.read(program) != "" })
+		rig.Eventually(t, "what "+program+" can reach", func() bool { return b.read(program) != "" })
 		return b.read(program)
 	}
 
@@ -79,12 +79,12 @@ func TestAllInOneImage(t *testing.T) {
 	lacks(t, reach("backend.js"), token)
 	has(t, b.read("backend.js"), key)
 
-	rotated := testrig.Canary()
+	rotated := rig.Canary()
 	b.store("session_key", rotated+"\n")
-	testrig.Eventually(t, "the backend to use the new key", func() bool { return signedWith(rotated) })
+	rig.Eventually(t, "the backend to use the new key", func() bool { return signedWith(rotated) })
 
 	signal("KILL", "helper.js")
-	testrig.Eventually(t, "the helper to have the token again", func() bool { return signedWith(rotated) })
+	rig.Eventually(t, "the helper to have the token again", func() bool { return signedWith(rotated) })
 
 	id := compose(nil, "ps", "--quiet").OK(t)
 	signal("KILL", "frontend.js")

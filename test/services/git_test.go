@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 func TestGitPushWithAShellGrant(t *testing.T) {
-	testrig.Need(t, "git")
+	rig.Need(t, "git")
 	b := newBox(t)
 	token := b.secret("GITHUB_TOKEN")
 	b.inVault("git init --quiet --bare repo.git")
@@ -38,12 +38,12 @@ env >env; git init --quiet repo; cd repo
 git -c user.name=test -c user.email=test@example.com commit --quiet --allow-empty --message pushed
 git config credential.helper "!entry secret git-credential GITHUB_TOKEN --host $2"
 git push "$1/repo.git" HEAD:refs/heads/pushed`)
-	push := func(settings string, to, host *httptest.Server) testrig.Result {
+	push := func(settings string, to, host *httptest.Server) rig.Result {
 		return b.run(settings, "entry", "exec", "--", "./push", to.URL, host.Listener.Addr().String())
 	}
 
 	const granted = "shell_grant: ['GITHUB_TOKEN:socket']"
-	for name, r := range map[string]testrig.Result{
+	for name, r := range map[string]rig.Result{
 		"another host": push(granted, otherHost, ours), "http": push(granted, plain, plain),
 		"the caller's own grant": push("grant: ['GITHUB_TOKEN:socket']", ours, ours),
 	} {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"entry/internal/supervisor"
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // daemon logs its start and its stop. It stops once the file that its second argument names exists.
@@ -208,8 +208,8 @@ func TestAnIdleInitStopsWaking(t *testing.T) {
 	b := newBox(t)
 	b.start("services: {web: {command: sh -c 'echo up; exec sleep 1000'}}")
 	b.await("stdout", "up")
-	sleeps := func() int { return testrig.StatusNumber(t, b.cmd.Process.Pid, "voluntary_ctxt_switches") }
-	testrig.Eventually(t, "a rest that outlasts its timers", func() bool {
+	sleeps := func() int { return rig.StatusNumber(t, b.cmd.Process.Pid, "voluntary_ctxt_switches") }
+	rig.Eventually(t, "a rest that outlasts its timers", func() bool {
 		before := sleeps()
 		time.Sleep(1200 * time.Millisecond)
 		return sleeps() == before

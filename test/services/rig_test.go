@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"entry/internal/supervisor"
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { testrig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // box is one run of entry in PID and mount namespaces of its own. Its children
 // work in $WORK, and its sources lie apart, in $VAULT.
@@ -30,10 +30,10 @@ type box struct {
 
 func newBox(t *testing.T) *box {
 	t.Helper()
-	testrig.NeedRoot(t)
-	b := &box{t: t, work: testrig.Dir(t), vault: testrig.Dir(t)}
-	testrig.Must(t, os.Chmod(b.work, 0o777))
-	b.env = []string{"PATH=" + filepath.Dir(testrig.Entry(t)) + ":" + os.Getenv("PATH"), "WORK=" + b.work, "VAULT=" + b.vault}
+	rig.NeedRoot(t)
+	b := &box{t: t, work: rig.Dir(t), vault: rig.Dir(t)}
+	rig.Must(t, os.Chmod(b.work, 0o777))
+	b.env = []string{"PATH=" + filepath.Dir(rig.Entry(t)) + ":" + os.Getenv("PATH"), "WORK=" + b.work, "VAULT=" + b.vault}
 	return b
 }
 
@@ -50,19 +50,19 @@ func bothWays(t *testing.T, test func(*testing.T, *box)) {
 
 // secret puts a new secret into entry's environment, and returns its value.
 func (b *box) secret(name string) string {
-	value := testrig.Canary()
+	value := rig.Canary()
 	b.env = append(b.env, name+"="+value)
 	return value
 }
 
 // store writes a file of the vault in place.
 func (b *box) store(name, content string) string {
-	return testrig.Write(b.t, filepath.Join(b.vault, name), content, 0o644)
+	return rig.Write(b.t, filepath.Join(b.vault, name), content, 0o644)
 }
 
 // write writes a file of the working directory.
 func (b *box) write(name, content string) string {
-	return testrig.Write(b.t, filepath.Join(b.work, name), content, 0o755)
+	return rig.Write(b.t, filepath.Join(b.work, name), content, 0o755)
 }
 
 func (b *box) read(name string) string {
@@ -76,14 +76,14 @@ func (b *box) start(settings string, args ...string) {
 	script := `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; mount -t tmpfs tmpfs /run; exec "$@" >stdout 2>stderr`
 	argv := []string{"sh", "-ec", script, "sh"}
 	if b.outer {
-		testrig.Need(b.t, "tini")
+		rig.Need(b.t, "tini")
 		argv = append(argv, "tini", "--")
 	}
 	argv = append(argv, "entry", "--config", b.write("entry.yaml", strings.ReplaceAll(settings, "@VAULT", b.vault)))
-	b.cmd = testrig.Command(b.t, b.env, append(argv, args...)...)
+	b.cmd = rig.Command(b.t, b.env, append(argv, args...)...)
 	b.cmd.Dir = b.work
 	b.cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
-	testrig.Must(b.t, b.cmd.Start())
+	rig.Must(b.t, b.cmd.Start())
 	cmd := b.cmd
 	b.t.Cleanup(func() {
 		_, _ = cmd.Process.Kill(), cmd.Wait()
@@ -93,27 +93,27 @@ func (b *box) start(settings string, args ...string) {
 	})
 }
 
-func (b *box) wait() testrig.Result {
+func (b *box) wait() rig.Result {
 	_ = b.cmd.Wait()
-	return testrig.Result{Stdout: b.read("stdout"), Stderr: b.read("stderr"), Code: b.cmd.ProcessState.ExitCode()}
+	return rig.Result{Stdout: b.read("stdout"), Stderr: b.read("stderr"), Code: b.cmd.ProcessState.ExitCode()}
 }
 
-func (b *box) run(settings string, args ...string) testrig.Result {
+func (b *box) run(settings string, args ...string) rig.Result {
 	b.t.Helper()
 	b.start(settings, args...)
 	return b.wait()
 }
 
-func (b *box) stop(signal syscall.Signal) testrig.Result {
+func (b *box) stop(signal syscall.Signal) rig.Result {
 	b.t.Helper()
-	testrig.Must(b.t, b.cmd.Process.Signal(signal))
+	rig.Must(b.t, b.cmd.Process.Signal(signal))
 	return b.wait()
 }
 
 // await waits until a file of the working directory holds text.
 func (b *box) await(name, text string) {
 	b.t.Helper()
-	testrig.Eventually(b.t, fmt.Sprintf("%q in %s", text, name), func() bool {
+	rig.Eventually(b.t, fmt.Sprintf("%q in %s", text, name), func() bool {
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", b.cmd.Process.Pid))
 		found := strings.Contains(b.read(name), text)
 		if !found && strings.Contains(string(stat), ") Z ") {
@@ -124,16 +124,16 @@ func (b *box) await(name, text string) {
 }
 
 // enter runs a command as `docker exec` would.
-func (b *box) enter(env []string, argv ...string) testrig.Result {
+func (b *box) enter(env []string, argv ...string) rig.Result {
 	b.t.Helper()
 	argv = append([]string{"nsenter", "--target", strconv.Itoa(b.cmd.Process.Pid), "--mount", "--pid"}, argv...)
-	return testrig.Run(b.t, testrig.Command(b.t, append(b.env[:3:3], env...), argv...))
+	return rig.Run(b.t, rig.Command(b.t, append(b.env[:3:3], env...), argv...))
 }
 
 // awaitStatus waits until a service's status is as wanted.
 func (b *box) awaitStatus(name string, wanted func(supervisor.Status) bool) {
 	b.t.Helper()
-	testrig.Eventually(b.t, "the status of "+name, func() bool {
+	rig.Eventually(b.t, "the status of "+name, func() bool {
 		var services []supervisor.Status
 		_ = json.Unmarshal([]byte(b.enter(nil, "entry", "status", "--json").Stdout), &services) // it may not listen yet
 		for _, s := range services {
@@ -145,7 +145,7 @@ func (b *box) awaitStatus(name string, wanted func(supervisor.Status) bool) {
 	})
 }
 
-var has, lacks = testrig.Has, testrig.Lacks
+var has, lacks = rig.Has, rig.Lacks
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // ways are the ways to change the source conf/live/app.env, each as a script that gets the new content.
@@ -28,9 +28,9 @@ func ways() map[string]string {
 
 func (b *box) inVault(script string, args ...string) {
 	b.t.Helper()
-	cmd := testrig.Command(b.t, nil, append([]string{"sh", "-ec", script, "sh"}, args...)...)
+	cmd := rig.Command(b.t, nil, append([]string{"sh", "-ec", script, "sh"}, args...)...)
 	cmd.Dir = b.vault
-	testrig.Run(b.t, cmd).OK(b.t)
+	rig.Run(b.t, cmd).OK(b.t)
 }
 
 // follower copies its file delivery, and what it can read of the source, to the working directory.
@@ -41,7 +41,7 @@ func TestRotation(t *testing.T) {
 	for name, script := range ways() {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)
-			first := testrig.Canary()
+			first := rig.Canary()
 			b.store("conf/live/app.env", "TOKEN="+first)
 			b.write("follower", follower)
 			get := b.serveSocket(`secrets_file: ["@VAULT/conf/live/app.env"]
@@ -49,7 +49,7 @@ grant: ["TOKEN:socket"]
 services: {follower: {command: ./follower, grant: ["TOKEN:file"]}}`)
 			b.await("seen", first)
 			for round := range 4 {
-				value := testrig.Canary()
+				value := rig.Canary()
 				b.inVault(script, "TOKEN="+value)
 				if round%2 == 0 { // a get makes the init look, so the file must follow without one too
 					equal(t, "the next get", get("TOKEN"), value)
@@ -65,10 +65,10 @@ func TestRotationOfAKubernetesVolume(t *testing.T) {
 	b := newBox(t)
 	const swap = `mkdir -p dir; cd dir; old=$(readlink ..data || :); new=$(mktemp -d ..XXXX); echo "$1" >$new/token
 		ln -s $new ..data_tmp; mv -T ..data_tmp ..data; [ -L token ] || ln -s ..data/token token; rm -rf $old`
-	b.inVault(swap, testrig.Canary())
+	b.inVault(swap, rig.Canary())
 	get := b.serveSocket("secrets_dir: ['@VAULT/dir']\ngrant: ['TOKEN:socket']")
 	for range 3 {
-		value := testrig.Canary()
+		value := rig.Canary()
 		b.inVault(swap, value)
 		equal(t, "the value", get("TOKEN"), value)
 	}
@@ -77,20 +77,20 @@ func TestRotationOfAKubernetesVolume(t *testing.T) {
 
 func TestUnfinishedAndBadVersionsAreNotServed(t *testing.T) {
 	bothWays(t, func(t *testing.T, b *box) {
-		first, second, third := testrig.Canary(), testrig.Canary(), testrig.Canary()
+		first, second, third := rig.Canary(), rig.Canary(), rig.Canary()
 		path := b.store("app.env", "TOKEN="+first)
 		get := b.serveSocket("secrets_file: ['@VAULT/app.env']\ngrant: ['TOKEN:socket']")
 
 		file, err := os.Create(path)
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		equal(t, "once truncated", get("TOKEN"), first)
 		fmt.Fprint(file, "TOKEN=", second[:10])
-		testrig.Must(t, file.Chmod(0o640))
+		rig.Must(t, file.Chmod(0o640))
 		equal(t, "half written", get("TOKEN"), first)
 		time.Sleep(500 * time.Millisecond) // by now the init has asked the kernel whether a writer is left
 		equal(t, "half written for long", get("TOKEN"), first)
 		fmt.Fprint(file, second[10:])
-		testrig.Must(t, file.Close())
+		rig.Must(t, file.Close())
 		equal(t, "once closed", get("TOKEN"), second)
 
 		for _, script := range []string{`echo "TOKEN=\"$1" >app.env`, ": >app.env", "rm app.env"} {
@@ -106,18 +106,18 @@ func TestUnfinishedAndBadVersionsAreNotServed(t *testing.T) {
 
 func TestAChangeThatOpensNothingDoesNotStallRotation(t *testing.T) {
 	b := newBox(t)
-	token, cut := testrig.Canary(), testrig.Canary()
-	b.store("dir/token", testrig.Canary())
+	token, cut := rig.Canary(), rig.Canary()
+	b.store("dir/token", rig.Canary())
 	path := b.store("dir/cut", cut+"tail")
 	get := b.serveSocket("secrets_dir: ['@VAULT/dir']\ngrant: ['TOKEN:socket', 'CUT:socket']")
-	testrig.Must(t, os.Truncate(path, int64(len(cut))))
+	rig.Must(t, os.Truncate(path, int64(len(cut))))
 	b.store("dir/token", token)
-	testrig.Eventually(t, "both new values", func() bool { return get("TOKEN") == token && get("CUT") == cut })
+	rig.Eventually(t, "both new values", func() bool { return get("TOKEN") == token && get("CUT") == cut })
 }
 
 func TestOnRotate(t *testing.T) {
 	bothWays(t, func(t *testing.T, b *box) {
-		first, second, other := testrig.Canary(), testrig.Canary(), "\nOTHER="+testrig.Canary()
+		first, second, other := rig.Canary(), rig.Canary(), "\nOTHER="+rig.Canary()
 		b.store("app.env", "TOKEN="+first+other)
 		b.write("told", `#!/bin/sh
 show() { echo "$TOKEN$(cat "${TOKEN_FILE:-/dev/null}")" >>"$1"; }
@@ -144,14 +144,14 @@ func TestEveryValueStaysMasked(t *testing.T) {
 	for delivery, read := range map[string]string{"file": `cat "$TOKEN_FILE"`, "socket": "entry secret get TOKEN"} {
 		t.Run(delivery, func(t *testing.T) {
 			b := newBox(t)
-			value := testrig.Canary()
+			value := rig.Canary()
 			b.store("app.env", "TOKEN="+value)
 			b.write("hoarder", "#!/bin/sh\nuntil [ -e end ]; do echo \"$("+read+")\" >>seen; sleep 0.01; done\nuniq seen; uniq seen >&2")
 			b.start("secrets_file: ['@VAULT/app.env']\nservices: {hoarder: {command: ./hoarder, grant: ['TOKEN:" + delivery + "']}}")
 			const rotations = 20
 			for range rotations {
 				b.await("seen", value)
-				value = testrig.Canary()
+				value = rig.Canary()
 				b.store("app.env", "TOKEN="+value)
 			}
 			b.await("seen", value)

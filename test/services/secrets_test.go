@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"entry/internal/testrig"
+	"entry/test/rig"
 )
 
 // pry writes down all that it can find to the file of its name, and stays.
@@ -21,7 +21,7 @@ touch "$1.up"; until [ -e web.up ] && [ -e api.up ]; do sleep 0.01; done
 
 func TestEachGetsOnlyItsOwn(t *testing.T) {
 	bothWays(t, func(t *testing.T, b *box) {
-		webs, apis, filed, nobodys := b.secret("WEB_TOKEN"), b.secret("API_TOKEN"), b.secret("FILED_TOKEN"), testrig.Canary()
+		webs, apis, filed, nobodys := b.secret("WEB_TOKEN"), b.secret("API_TOKEN"), b.secret("FILED_TOKEN"), rig.Canary()
 		b.store("app.env", "OTHER="+nobodys)
 		b.write("pry", pry)
 		const settings = `secrets_file: ["@VAULT/app.env"]
@@ -84,7 +84,7 @@ func TestServiceOutputIsMasked(t *testing.T) {
 
 func TestFDDelivery(t *testing.T) {
 	bothWays(t, func(t *testing.T, b *box) {
-		value := strings.Repeat("\"é\\\n<"+testrig.Canary(), 100_000)
+		value := strings.Repeat("\"é\\\n<"+rig.Canary(), 100_000)
 		b.store("dir/big", value)
 		b.write("reader", `#!/bin/sh
 [ "$1" = "$ENTRY_PROVISION_FD" ] || exit 0
@@ -103,7 +103,7 @@ services:
 		equal(t, "lines", len(lines), 3)
 		for _, line := range lines[:len(lines)-1] {
 			var got map[string]string
-			testrig.Must(t, json.Unmarshal([]byte(line), &got))
+			rig.Must(t, json.Unmarshal([]byte(line), &got))
 			equal(t, "the value", got["BIG"], value)
 		}
 		lacks(t, b.read("env"), "BIG=")
@@ -120,7 +120,7 @@ func TestFDRefusesWhatJSONCannotCarry(t *testing.T) {
 }
 
 func TestFileDelivery(t *testing.T) {
-	testrig.Need(t, "python3", "node", "gosu")
+	rig.Need(t, "python3", "node", "gosu")
 	const convention = `[ -z "$PASSWORD" ] || exit 9; value=$(<"$PASSWORD_FILE"); [ "$value" = "$(<"$PASSWORD_FILE")" ] && echo "$value"`
 	for name, argv := range map[string][]string{
 		"bash":   {"--user", "nobody", "bash", "-c", convention},
@@ -130,7 +130,7 @@ func TestFileDelivery(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)
-			password := testrig.Canary()
+			password := rig.Canary()
 			b.env = append(b.env, "PASSWORD_FILE="+b.store("password", password+"\n"))
 			equal(t, "the value", b.run("grant: ['PASSWORD:file']", argv...).OK(t), password)
 		})
@@ -138,7 +138,7 @@ func TestFileDelivery(t *testing.T) {
 }
 
 func TestFileBehindALauncherFailsClearly(t *testing.T) {
-	testrig.Need(t, "python3", "node")
+	rig.Need(t, "python3", "node")
 	for _, argv := range [][]string{
 		{"python3", "-c", `import os, subprocess; subprocess.run(["cat", os.environ["PASSWORD_FILE"]])`},
 		{"node", "-e", `require("fs").closeSync(+process.env.PASSWORD_FILE.slice(8)); child_process.spawnSync("cat", [process.env.PASSWORD_FILE], {stdio: "inherit"})`},
@@ -210,7 +210,7 @@ func (b *box) serveSocket(settings string) (get func(name string) string) {
 func (b *box) dial() net.Conn {
 	sockets, _ := filepath.Glob(fmt.Sprintf("/proc/%d/root/dev/shm/.entry-*", b.cmd.Process.Pid))
 	conn, err := net.Dial("unix", sockets[0])
-	testrig.Must(b.t, err)
+	rig.Must(b.t, err)
 	b.t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -253,16 +253,16 @@ func TestUnreadRepliesDoNotPileUp(t *testing.T) {
 	}
 	get := b.serveSocket("quiet: true\nredact: off\ngrant: ['API_TOKEN:socket']\nsecrets_file: ['" + b.store("app.env", source.String()) + "']")
 	equal(t, "the value", get("API_TOKEN"), token)
-	before := testrig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon")
+	before := rig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon")
 	for range 100 {
 		conn := b.dial()
 		_, err := conn.Write([]byte("\x01\x01\x03\x05rules\x00\x00"))
-		testrig.Must(t, err)
+		rig.Must(t, err)
 		_, err = conn.Read(make([]byte, 1))
-		testrig.Must(t, err)
+		rig.Must(t, err)
 	}
 	equal(t, "the value", get("API_TOKEN"), token)
-	if grown := testrig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon") - before; grown > 40<<10 {
+	if grown := rig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon") - before; grown > 40<<10 {
 		t.Errorf("the init grew by %d kB", grown)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 )
 
 // MaxBytes bounds a request, which may hold the whole of a file to write.
@@ -24,14 +24,14 @@ const MaxBytes = 64 << 20
 // tools says what each tool does with its paths. Any other, such as an MCP
 // server's, may read or write them.
 var tools = []struct {
-	kind  usage.Kind
+	kind  effect.Kind
 	names []string
 }{
-	{usage.Script, []string{"Bash", "run_shell_command", "shell", "shell_command", "exec_command", "local_shell"}},
-	{usage.Read, []string{"Read", "NotebookRead", "read_file", "view_image"}},
-	{usage.Redirect, []string{"Write", "Edit", "MultiEdit", "NotebookEdit", "write_file", "replace", "apply_patch"}},
-	{usage.Walk, []string{"Grep", "Glob", "grep_search", "search_file_content", "glob", "read_many_files"}},
-	{usage.List, []string{"LS", "list_directory"}},
+	{effect.Script, []string{"Bash", "run_shell_command", "shell", "shell_command", "exec_command", "local_shell"}},
+	{effect.Read, []string{"Read", "NotebookRead", "read_file", "view_image"}},
+	{effect.Redirect, []string{"Write", "Edit", "MultiEdit", "NotebookEdit", "write_file", "replace", "apply_patch"}},
+	{effect.Walk, []string{"Grep", "Glob", "grep_search", "search_file_content", "glob", "read_many_files"}},
+	{effect.List, []string{"LS", "list_directory"}},
 }
 
 // pathFields are the arguments that hold paths.
@@ -68,7 +68,7 @@ func (a arguments) first(names ...string) string {
 
 // Read returns the acts of the tool call in a request. The folder dir stands in
 // where the request names none.
-func Read(r io.Reader, dir string) ([]usage.Act, error) {
+func Read(r io.Reader, dir string) ([]effect.Act, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading the hook's input: %w", err)
@@ -83,44 +83,44 @@ func Read(r io.Reader, dir string) ([]usage.Act, error) {
 	if req.Tool == "" || req.Input == nil {
 		return nil, errors.New("the hook's input lacks tool_name or tool_input; use the hook for PreToolUse or BeforeTool")
 	}
-	req.Cwd = usage.Join(dir, req.Cwd)
+	req.Cwd = effect.Join(dir, req.Cwd)
 	return req.acts()
 }
 
-func (r request) acts() (acts []usage.Act, _ error) {
-	kind := usage.Use
+func (r request) acts() (acts []effect.Act, _ error) {
+	kind := effect.Use
 	for _, row := range tools {
 		if slices.Contains(row.names, r.Tool) {
 			kind = row.kind
 		}
 	}
-	add := func(kind usage.Kind, dir string, values ...string) {
+	add := func(kind effect.Kind, dir string, values ...string) {
 		for _, value := range values {
-			acts = append(acts, usage.Act{Kind: kind, Value: value, Dir: dir})
+			acts = append(acts, effect.Act{Kind: kind, Value: value, Dir: dir})
 		}
 	}
 	for _, field := range pathFields {
-		if kind != usage.Script {
+		if kind != effect.Script {
 			add(kind, r.Cwd, r.Input.list(field)...)
 		}
 	}
-	workdir := usage.Join(r.Cwd, r.Input.first("workdir", "dir_path", "directory"))
+	workdir := effect.Join(r.Cwd, r.Input.first("workdir", "dir_path", "directory"))
 	switch command := slices.Concat(r.Input.list("command"), r.Input.list("cmd")); {
 	case r.Tool == "apply_patch":
 		add(kind, r.Cwd, patched(r.Input.first("command", "input", "patch"))...)
 	case len(command) == 1:
-		add(usage.Script, workdir, command[0])
+		add(effect.Script, workdir, command[0])
 	case len(command) > 1:
-		acts = append(acts, usage.Act{Kind: usage.Command, Args: command, Dir: workdir})
-	case kind == usage.Walk:
+		acts = append(acts, effect.Act{Kind: effect.Command, Args: command, Dir: workdir})
+	case kind == effect.Walk:
 		acts = append(acts, r.search(len(acts) > 0)...)
-	case kind == usage.Use:
-		add(usage.Text, "", r.Input.list("url")...)
+	case kind == effect.Use:
+		add(effect.Text, "", r.Input.list("url")...)
 		if r.Tool == "web_fetch" {
-			add(usage.Text, "", r.Input.list("prompt")...)
+			add(effect.Text, "", r.Input.list("prompt")...)
 		}
 	}
-	if len(acts) == 0 && kind != usage.Use && kind != usage.List {
+	if len(acts) == 0 && kind != effect.Use && kind != effect.List {
 		return nil, fmt.Errorf("the call to %s has no command or path that the gate knows", r.Tool)
 	}
 	return acts, nil
@@ -128,8 +128,8 @@ func (r request) acts() (acts []usage.Act, _ error) {
 
 // search returns what a search tool does by its globs. Each walks from its
 // fixed start; all but the tools that list names also read what it matches.
-func (r request) search(rooted bool) (acts []usage.Act) {
-	root := usage.Join(r.Cwd, r.Input.first("path", "dir_path"))
+func (r request) search(rooted bool) (acts []effect.Act) {
+	root := effect.Join(r.Cwd, r.Input.first("path", "dir_path"))
 	lists := strings.EqualFold(r.Tool, "glob")
 	globs := slices.Concat(r.Input.list("glob"), r.Input.list("include"), r.Input.list("include_pattern"))
 	if lists {
@@ -142,13 +142,13 @@ func (r request) search(rooted bool) (acts []usage.Act) {
 		} else if lists {
 			continue
 		}
-		acts = append(acts, usage.Act{Kind: usage.Walk, Value: cmp.Or(start, "."), Dir: root})
+		acts = append(acts, effect.Act{Kind: effect.Walk, Value: cmp.Or(start, "."), Dir: root})
 		if !lists {
-			acts = append(acts, usage.Picks(glob)...)
+			acts = append(acts, effect.Picks(glob)...)
 		}
 	}
 	if !rooted && len(acts) == 0 {
-		acts = append(acts, usage.Act{Kind: usage.Walk, Value: ".", Dir: root})
+		acts = append(acts, effect.Act{Kind: effect.Walk, Value: ".", Dir: root})
 	}
 	return acts
 }

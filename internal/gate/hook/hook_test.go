@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"entry/internal/gate/effect"
 	"entry/internal/gate/hook"
-	"entry/internal/gate/usage"
 )
 
-var kindNames = map[usage.Kind]string{
-	usage.Text: "text", usage.Read: "read", usage.List: "list", usage.Use: "use", usage.Redirect: "write",
-	usage.Walk: "walk", usage.Script: "script", usage.Command: "command",
+var kindNames = map[effect.Kind]string{
+	effect.Text: "text", effect.Read: "read", effect.List: "list", effect.Use: "use", effect.Redirect: "write",
+	effect.Walk: "walk", effect.Script: "script", effect.Command: "command",
 }
 
 var calls = []struct{ tool, input, want string }{
@@ -44,7 +44,7 @@ func TestCalls(t *testing.T) {
 		acts, err := hook.Read(strings.NewReader("\ufeff"+request(call.tool, call.input)+"\r\n"), "/elsewhere")
 		var got []string
 		for _, act := range acts {
-			what := strings.ReplaceAll(act.Value+strings.Join(act.Args, " "), usage.Unknown, "?")
+			what := strings.ReplaceAll(act.Value+strings.Join(act.Args, " "), effect.Unknown, "?")
 			got = append(got, fmt.Sprintf("%s %s in %s", kindNames[act.Kind], what, act.Dir))
 		}
 		if err != nil || strings.Join(got, "; ") != call.want {

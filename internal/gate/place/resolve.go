@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"entry/internal/pathwalk"
+	"entry/internal/sys/pathwalk"
 )
 
 // A Place is where a path leads.

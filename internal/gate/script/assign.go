@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -59,10 +59,10 @@ func (w *walker) declare(c *syntax.DeclClause) {
 				}
 			}
 		case a.Naked && strings.Contains(options, "p"):
-			w.emit(usage.Act{Kind: usage.Variable, Value: a.Name.Value})
+			w.emit(effect.Act{Kind: effect.Variable, Value: a.Name.Value})
 		case a.Naked:
 		case strings.Contains(options, "n") && c.Variant.Value != "export" && a.Value != nil:
-			w.emit(usage.Act{Kind: usage.Variable, Value: a.Value.Lit()})
+			w.emit(effect.Act{Kind: effect.Variable, Value: a.Value.Lit()})
 			w.set(a.Name.Value, w.vars[a.Value.Lit()]...)
 		default:
 			w.assign(a)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -14,7 +14,7 @@ import (
 
 // builtin follows the commands that change the shell itself, given each way in
 // which one was expanded. It reports whether the command is one of them.
-func (w *walker) builtin(calls []usage.Call) bool {
+func (w *walker) builtin(calls []effect.Call) bool {
 	for i := range calls {
 		for args := calls[i].Args; len(args) > 1 && (args[0] == "builtin" || args[0] == "command" && args[1][:min(1, len(args[1]))] != "-"); {
 			args = args[1:]
@@ -22,7 +22,7 @@ func (w *walker) builtin(calls []usage.Call) bool {
 		}
 	}
 	name, args := calls[0].Args[0], calls[0].Args[1:]
-	if slices.ContainsFunc(calls, func(c usage.Call) bool { return c.Args[0] != name }) {
+	if slices.ContainsFunc(calls, func(c effect.Call) bool { return c.Args[0] != name }) {
 		return false
 	}
 	switch name {
@@ -82,7 +82,7 @@ func operands(args []string) []string {
 	return args
 }
 
-func (w *walker) chdir(calls []usage.Call) {
+func (w *walker) chdir(calls []effect.Call) {
 	var dirs []string
 	for _, call := range calls {
 		targets := operands(call.Args[1:])
@@ -93,15 +93,15 @@ func (w *walker) chdir(calls []usage.Call) {
 			targets = w.texts("OLDPWD")
 		}
 		if len(targets) == 0 {
-			targets = []string{usage.Unknown}
+			targets = []string{effect.Unknown}
 		}
-		dir := usage.Join(call.Dir, targets[0])
-		if usage.IsSeen(dir) && !slices.Contains(call.Args, "-P") {
+		dir := effect.Join(call.Dir, targets[0])
+		if effect.IsSeen(dir) && !slices.Contains(call.Args, "-P") {
 			dir = path.Clean(dir) // cd resolves ".." by name
 		}
 		dirs = append(dirs, dir)
 		w.spend(20 + len(dir)/16)
-		if _, err := os.Stat(dir); err != nil && usage.IsSeen(dir) && !w.chained {
+		if _, err := os.Stat(dir); err != nil && effect.IsSeen(dir) && !w.chained {
 			dirs = append(dirs, call.Dir) // it may fail, and the script go on
 		}
 	}
@@ -117,7 +117,7 @@ func (w *walker) read(args []string) {
 		lines = append(lines, strings.FieldsFunc(text, func(c rune) bool { return c == '\n' || c == 0 })...)
 	}
 	if len(lines) == 0 {
-		lines = []string{usage.Unknown}
+		lines = []string{effect.Unknown}
 	}
 	for _, name := range append(slices.Clip(args), "REPLY") {
 		if syntax.ValidName(name) {

@@ -3,7 +3,7 @@ package script
 import (
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -32,10 +32,10 @@ func (w *walker) invoke(f *function, args []string) {
 
 func (w *walker) call(c *syntax.CallExpr) {
 	chained := w.chained
-	var calls []usage.Call
+	var calls []effect.Call
 	w.vary(c.Args, func(e *expansion) {
 		if args := e.fields(c.Args...); len(args) > 0 {
-			calls = append(calls, usage.Call{Args: args, Dir: e.dir(), Stdin: w.stdin})
+			calls = append(calls, effect.Call{Args: args, Dir: e.dir(), Stdin: w.stdin})
 		}
 	})
 	// NAME=value before a command lasts for that command alone.
@@ -68,13 +68,13 @@ func (w *walker) call(c *syntax.CallExpr) {
 // handOver judges the values of variables that are set for one program, which may open them.
 func (w *walker) handOver(dir string, values ...string) {
 	for _, value := range values {
-		for _, act := range usage.Uses(value, dir) {
+		for _, act := range effect.Uses(value, dir) {
 			w.emit(act)
 		}
 	}
 }
 
-func (w *walker) run(call usage.Call) {
+func (w *walker) run(call effect.Call) {
 	if !w.spend(len(call.Args) + len(call.Stdin)) {
 		return
 	}
@@ -89,22 +89,22 @@ func (w *walker) run(call usage.Call) {
 	w.program(call)
 }
 
-func (w *walker) program(call usage.Call) {
+func (w *walker) program(call effect.Call) {
 	mark := len(w.stdout)
 	w.apart(func() {
-		for _, act := range usage.Of(call) {
+		for _, act := range effect.Of(call) {
 			switch act.Kind {
-			case usage.Export:
+			case effect.Export:
 				name, value, _ := strings.Cut(act.Value, "=")
 				if syntax.ValidName(name) {
 					w.setTexts(name, value)
 				}
 				w.handOver(act.Dir, value)
-			case usage.Command:
+			case effect.Command:
 				if w.spend(len(act.Args)) {
-					w.program(usage.Call{Args: act.Args, Dir: act.Dir, Stdin: call.Stdin})
+					w.program(effect.Call{Args: act.Args, Dir: act.Dir, Stdin: call.Stdin})
 				}
-			case usage.Script:
+			case effect.Script:
 				w.shell(act)
 			default:
 				w.emit(act)
@@ -120,10 +120,10 @@ func (w *walker) program(call usage.Call) {
 }
 
 // shell follows the text that a new shell is given.
-func (w *walker) shell(act usage.Act) {
+func (w *walker) shell(act effect.Act) {
 	stdin := w.stdin
 	if len(stdin) > 0 && stdin[0] == act.Value {
-		w.stdin = []string{usage.Unknown} // the text was its input, and is used up
+		w.stdin = []string{effect.Unknown} // the text was its input, and is used up
 	}
 	w.setTexts(cwd, act.Dir)
 	w.setArgs(nil)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -93,20 +93,20 @@ func (e *expansion) scan(node syntax.Node) bool {
 
 func (e *expansion) parameter(param *syntax.ParamExp) {
 	name := key(param.Param.Value)
-	e.emit(usage.Act{Kind: usage.Variable, Value: name})
+	e.emit(effect.Act{Kind: effect.Variable, Value: name})
 	values := e.vars[name]
 	switch {
 	case e.names[name] != nil:
 		return
 	case len(values) > 0:
 	case slices.Contains([]string{"$", "!", "?", "0", "-", "RANDOM", "BASHPID", "PPID", "UID"}, name):
-		values = []expand.Variable{scalar(usage.Unknown)}
+		values = []expand.Variable{scalar(effect.Unknown)}
 	case param.Exp != nil && slices.Contains([]syntax.ParExpOperator{
 		syntax.AlternateUnset, syntax.AlternateUnsetOrNull, syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull,
 	}, param.Exp.Op):
 		values = []expand.Variable{{}}
 	default: // a start-up file may set it
-		values = []expand.Variable{scalar(usage.Unknown), scalar("")}
+		values = []expand.Variable{scalar(effect.Unknown), scalar("")}
 	}
 	e.names[name] = e.add(values)
 }
@@ -123,7 +123,7 @@ func (e *expansion) substitute(node syntax.Node, stmts []*syntax.Stmt) {
 }
 
 func (e *expansion) cmdSubst(out io.Writer, node *syntax.CmdSubst) error {
-	text := usage.Unknown
+	text := effect.Unknown
 	if a := e.subs[node]; a != nil {
 		text = a.values[a.pick].Str
 	}
@@ -153,7 +153,7 @@ func (e *expansion) Get(name string) expand.Variable {
 	} else if values := e.vars[key(name)]; len(values) > 0 {
 		value = values[0]
 	} else {
-		e.emit(usage.Act{Kind: usage.Variable, Value: name}) // by ${!name}, or in arithmetic
+		e.emit(effect.Act{Kind: effect.Variable, Value: name}) // by ${!name}, or in arithmetic
 	}
 	if key(name) == "@" {
 		return positional(name, value)
@@ -233,7 +233,7 @@ func blanked(parts []syntax.WordPart) []syntax.WordPart {
 		case *syntax.DblQuoted:
 			parts[i] = &syntax.DblQuoted{Parts: blanked(part.Parts)}
 		case *syntax.ParamExp, *syntax.ArithmExp, *syntax.CmdSubst:
-			parts[i] = &syntax.Lit{Value: usage.Unknown}
+			parts[i] = &syntax.Lit{Value: effect.Unknown}
 		}
 	}
 	return parts

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 
 	"mvdan.cc/sh/v3/expand"
 )
 
 // output returns what a call may print, for the commands that paths are made with.
-func output(call usage.Call) []string {
+func output(call effect.Call) []string {
 	args := call.Args[1:]
 	words := operands(args)
 	switch name := path.Base(call.Args[0]); {
@@ -27,20 +27,20 @@ func output(call usage.Call) []string {
 	case name == "cat" && len(words) == 0 && call.Stdin != nil:
 		return call.Stdin
 	case name == "find":
-		return usage.Found(args)
+		return effect.Found(args)
 	case name == "mktemp":
-		return []string{"/tmp/tmp." + usage.Unknown}
+		return []string{"/tmp/tmp." + effect.Unknown}
 	case name == "git:rev-parse" && slices.Contains(args, "--show-toplevel"):
 		return []string{topLevel(call.Dir)}
-	case len(words) != 1 || !usage.IsSeen(words[0]):
+	case len(words) != 1 || !effect.IsSeen(words[0]):
 	case name == "dirname":
 		return []string{path.Dir(words[0])}
 	case name == "basename":
 		return []string{path.Base(words[0])}
 	case name == "realpath" || name == "readlink":
-		return []string{usage.Join(call.Dir, words[0])}
+		return []string{effect.Join(call.Dir, words[0])}
 	}
-	return []string{usage.Unknown}
+	return []string{effect.Unknown}
 }
 
 func printf(args []string) string {
@@ -48,7 +48,7 @@ func printf(args []string) string {
 	for format, rest := args[0], args[1:]; out.Len() <= MaxBytes; {
 		text, used, err := expand.Format(nil, format, rest)
 		if err != nil {
-			return usage.Unknown
+			return effect.Unknown
 		}
 		out.WriteString(text)
 		if rest = rest[used:]; used == 0 || len(rest) == 0 {
@@ -64,5 +64,5 @@ func topLevel(dir string) string {
 			return dir
 		}
 	}
-	return usage.Unknown
+	return effect.Unknown
 }

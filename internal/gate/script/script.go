@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -30,7 +30,7 @@ const (
 var ErrUnreadable = errors.New("the gate cannot judge")
 
 type walker struct {
-	visit func(usage.Act) error
+	visit func(effect.Act) error
 	err   error // the first; it ends the walk
 
 	vars      map[string][]expand.Variable
@@ -49,9 +49,9 @@ type walker struct {
 	scripts, subs int // depth of eval and sh -c; of $(...)
 }
 
-// Walk follows a usage.Script or usage.Command that starts with env. It calls
+// Walk follows a effect.Script or effect.Command that starts with env. It calls
 // visit for each act, and for each word as a Text act, up to the first error.
-func Walk(start usage.Act, env []string, visit func(usage.Act) error) error {
+func Walk(start effect.Act, env []string, visit func(effect.Act) error) error {
 	w := walker{
 		visit: visit, parser: syntax.NewParser(), words: map[string]bool{},
 		vars: make(map[string][]expand.Variable, len(env)), functions: map[string]*function{},
@@ -64,18 +64,18 @@ func Walk(start usage.Act, env []string, visit func(usage.Act) error) error {
 	w.setTexts(cwd, start.Dir)
 	w.setArgs(nil)
 	w.scripts = -1 // the first shell is not nested
-	if start.Kind == usage.Script {
+	if start.Kind == effect.Script {
 		w.shell(start)
 	} else if len(start.Args) > 0 {
 		for _, word := range start.Args {
 			w.note(word)
 		}
-		w.program(usage.Call{Args: start.Args, Dir: start.Dir})
+		w.program(effect.Call{Args: start.Args, Dir: start.Dir})
 	}
 	// A function that the text never calls can still be run by a trap or another shell.
 	for i := 0; i < len(w.declared); i++ {
 		if f := w.declared[i]; !f.called {
-			w.invoke(f, []string{usage.Unknown})
+			w.invoke(f, []string{effect.Unknown})
 		}
 	}
 	return w.err
@@ -95,8 +95,8 @@ func (w *walker) spend(steps int) bool {
 	return w.err == nil
 }
 
-func (w *walker) emit(act usage.Act) {
-	if act.Kind == usage.Variable && len(w.vars[act.Value]) > 0 {
+func (w *walker) emit(act effect.Act) {
+	if act.Kind == effect.Variable && len(w.vars[act.Value]) > 0 {
 		return // it has a value, so nothing withheld is named
 	}
 	if w.spend(1 + (len(act.Value)+len(act.Dir))/64) {
@@ -113,7 +113,7 @@ func (w *walker) note(word string) {
 	if len(w.words) > MaxWords {
 		w.giveUp("more than %d distinct words", MaxWords)
 	}
-	w.emit(usage.Act{Kind: usage.Text, Value: word})
+	w.emit(effect.Act{Kind: effect.Text, Value: word})
 }
 
 func (w *walker) text(text string) {

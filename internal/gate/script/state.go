@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 
 	"mvdan.cc/sh/v3/expand"
 )
@@ -124,7 +124,7 @@ func (w *walker) capture(body func()) []string {
 	printed := slices.Compact(w.stdout)
 	w.stdout = outer
 	if len(printed) == 0 {
-		return []string{usage.Unknown}
+		return []string{effect.Unknown}
 	}
 	return printed
 }

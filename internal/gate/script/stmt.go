@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/gate/usage"
+	"entry/internal/gate/effect"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -124,7 +124,7 @@ func (w *walker) loop(loop syntax.Loop) {
 func (w *walker) redirect(r *syntax.Redirect) {
 	var input []string
 	w.vary([]*syntax.Word{r.Word, r.Hdoc}, func(e *expansion) {
-		kind := usage.Redirect
+		kind := effect.Redirect
 		switch r.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
 			input = append(input, e.document(r))
@@ -133,13 +133,13 @@ func (w *walker) redirect(r *syntax.Redirect) {
 			input = append(input, e.join(expand.Literal, r.Word))
 			return
 		case syntax.RdrIn, syntax.DplIn:
-			kind, input = usage.Read, []string{usage.Unknown}
+			kind, input = effect.Read, []string{effect.Unknown}
 		}
 		for _, file := range e.fields(r.Word) {
 			if r.Op != syntax.DplOut && r.Op != syntax.DplIn || strings.Trim(file, "0123456789-") != "" {
-				w.emit(usage.Act{Kind: kind, Value: file, Dir: e.dir()})
+				w.emit(effect.Act{Kind: kind, Value: file, Dir: e.dir()})
 			}
-			if file == "/dev/null" && kind == usage.Read {
+			if file == "/dev/null" && kind == effect.Read {
 				input = nil // agents close input so, and rg then walks
 			}
 		}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"entry/internal/policy"
+	"entry/internal/policy/secret"
+	"entry/internal/procenv"
+	"entry/internal/redact"
+)
+
+// Failure is the exit code for entry's own errors.
+const Failure = 125
+
+// Status is an error that is only an exit code: the command has said all there is.
+type Status int
+
+func (Status) Error() string { return "" }
+
+// ExitCode returns the code.
+func (s Status) ExitCode() int { return int(s) }
+
+// Code returns the exit code for an error: its ExitCode if it has one, else Failure.
+func Code(err error) int {
+	var has interface{ ExitCode() int }
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &has):
+		return has.ExitCode()
+	}
+	return Failure
+}
+
+// Report prints the error that ends a program, if any, and returns the exit code.
+// The secrets in env are masked, since a mistake such as --grant "$TOKEN" puts a
+// value where a name belongs.
+func Report(err error, env []procenv.Var) int {
+	if err != nil && err.Error() != "" {
+		var secrets []secret.Named
+		for i, verdict := range (policy.Policy{}).JudgeAll(env) {
+			if verdict.Class == policy.Secret {
+				secrets = append(secrets, secret.Named{Name: env[i].Name, Value: secret.New(env[i].Value)})
+			}
+		}
+		var log Log
+		log.Warnf("%s", Mask(err, secrets))
+		log.Flush(time.Second)
+	}
+	return Code(err)
+}
+
+// Mask returns an error with the same exit code and none of the secrets in its text.
+func Mask(err error, secrets []secret.Named) error {
+	if err == nil {
+		return nil
+	}
+	return coded{Status(Code(err)), redact.NewMatcher(secrets).Replace(err.Error())}
+}
+
+// WithCode returns an error with another exit code.
+func WithCode(code int, err error) error { return coded{Status(code), err.Error()} }
+
+type coded struct {
+	Status
+	text string
+}
+
+func (c coded) Error() string { return c.text }
+
+// Unmaskable returns the notice of the secrets that output will show as they are. It is empty for none.
+func Unmaskable(secrets []secret.Named) string {
+	var names []string
+	for _, s := range secrets {
+		if value := s.Value.Reveal(); value != "" && !redact.Maskable(value) {
+			names = append(names, s.Name)
+		}
+	}
+	if slices.Sort(names); len(names) == 0 {
+		return ""
+	}
+	return "too short or too common to mask in output: " + List(slices.Compact(names))
+}

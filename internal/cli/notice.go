@@ -1,0 +1,96 @@
+// Package cli writes entry's own messages to stderr.
+//
+// A message is one line that starts with "entry: ", in lower case, and gives the
+// cause and then the fix. It holds names and places, never a value.
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/sys"
+)
+
+const (
+	maxBacklog = 64 << 10 // later messages are dropped while stderr stays full
+	maxNames   = 20       // of a list in a message
+)
+
+// Log writes to stderr without ever blocking on it. The zero Log is ready.
+type Log struct {
+	Quiet   bool   // drop notices
+	Raw     bool   // stderr is a terminal that does not add CR to LF
+	Stalled func() // called when messages wait for room on stderr
+	backlog []byte
+	outlet  sys.Outlet
+}
+
+// Notef tells the user of something that entry did.
+func (l *Log) Notef(format string, args ...any) {
+	if !l.Quiet {
+		l.Warnf(format, args...)
+	}
+}
+
+// Warnf tells the user of something that went wrong, even under --quiet.
+func (l *Log) Warnf(format string, args ...any) {
+	if len(l.backlog) > maxBacklog {
+		return
+	}
+	l.backlog = append(append(l.backlog, "entry: "...), Printable(fmt.Sprintf(format, args...))...)
+	if l.Raw {
+		l.backlog = append(l.backlog, '\r')
+	}
+	l.backlog = append(l.backlog, '\n')
+	if !l.Flush(0) && l.Stalled != nil {
+		l.Stalled()
+	}
+}
+
+// Flush writes what is waiting, and reports whether stderr took it all in time.
+// What a closed stderr refuses is dropped.
+func (l *Log) Flush(timeout time.Duration) bool {
+	l.outlet.FD = unix.Stderr
+	for {
+		var stalled bool
+		if l.backlog, stalled, _ = l.outlet.Write(l.backlog); !stalled {
+			return true
+		}
+		if timeout == 0 || !sys.Ready(unix.Stderr, unix.POLLOUT, timeout) {
+			return false
+		}
+	}
+}
+
+// Printable escapes control characters, so that a name cannot forge a line or drive a terminal.
+func Printable(text string) string {
+	if !strings.ContainsFunc(text, unicode.IsControl) {
+		return text
+	}
+	quoted := strconv.Quote(text)
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+}
+
+// List joins names, and counts those past a screenful.
+func List(names []string) string {
+	if len(names) <= maxNames {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
+}
+
+// Word quotes text for a shell where it needs that, so that it can be pasted.
+func Word(text string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-./:", r)
+	}
+	if text != "" && !strings.ContainsFunc(text, special) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

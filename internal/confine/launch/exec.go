@@ -1,0 +1,109 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/procenv"
+)
+
+const (
+	shell = "/bin/sh"
+
+	// DefaultPath is the PATH of a process that has none.
+	DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+	// keepSearching holds the errors after which execvp(3) tries the next folder.
+	keepSearching = 1<<unix.ENOENT | 1<<unix.ENOTDIR | 1<<unix.EACCES | 1<<unix.ELOOP | 1<<unix.ENAMETOOLONG
+)
+
+func (c Command) program() string {
+	if c.Path != "" {
+		return c.Path
+	}
+	return c.Argv[0]
+}
+
+// candidates returns the files that the program's name may mean. The child tries
+// each in turn, so the search has the rights of the user that it switched to.
+func (c Command) candidates() []string {
+	name := c.program()
+	if name == "" || strings.Contains(name, "/") {
+		return []string{name}
+	}
+	files := SearchPath(procenv.Get(c.Env, "PATH"))
+	for i, dir := range files {
+		files[i] = dir + "/" + name
+	}
+	return files
+}
+
+// SearchPath returns the folders that a value of PATH names.
+func SearchPath(path string) []string {
+	if path == "" {
+		path = DefaultPath
+	}
+	dirs := strings.Split(path, ":")
+	for i, dir := range dirs {
+		if dir == "" {
+			dirs[i] = "."
+		}
+	}
+	return dirs
+}
+
+// CheckVar refuses a variable that execve cannot carry.
+func CheckVar(v procenv.Var) error {
+	switch longest := 32 * os.Getpagesize(); { // MAX_ARG_STRLEN
+	case len(v.Name)+len(v.Value)+2 > longest:
+		return fmt.Errorf("the environment cannot carry %s, which is over %d kB", v.Name, longest>>10)
+	case strings.IndexByte(v.Value, 0) >= 0:
+		return fmt.Errorf("the environment cannot carry %s, which holds a NUL byte", v.Name)
+	}
+	return nil
+}
+
+// addExec ends a plan with one execve for each candidate.
+func (c Command) addExec(p *Steps) error {
+	size := 0
+	for _, v := range c.Env {
+		if err := CheckVar(v); err != nil {
+			return err
+		}
+		size += len(v.Name) + len(v.Value) + 2
+	}
+	for _, arg := range c.Argv {
+		if strings.IndexByte(arg, 0) >= 0 {
+			return fmt.Errorf("an argument of %s holds a NUL byte", c.program())
+		}
+		size += len(arg) + 1
+	}
+
+	// One array holds argv and then envp, each ended by nil.
+	text, pointers := make([]byte, 0, size), make([]*byte, 0, len(c.Argv)+len(c.Env)+2)
+	add := func(parts ...string) {
+		start := len(text)
+		for _, part := range parts {
+			text = append(text, part...)
+		}
+		text = append(text, 0)
+		pointers = append(pointers, &text[start])
+	}
+	for _, arg := range c.Argv {
+		add(arg)
+	}
+	pointers = append(pointers, nil)
+	for _, v := range c.Env {
+		add(v.Name, "=", v.Value)
+	}
+	pointers = append(pointers, nil)
+
+	argv, envp := Ref(p, &pointers[0]), Ref(p, &pointers[len(c.Argv)+1])
+	for _, file := range c.candidates() {
+		p.add("", keepSearching, unix.SYS_EXECVE, p.text(file), argv, envp)
+	}
+	return nil
+}

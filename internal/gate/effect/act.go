@@ -1,0 +1,86 @@
+// Package effect says what a program does with its arguments. It turns an
+// expanded argument list into acts, the one form that the gate's rules see.
+//
+// It knows no shell syntax and never touches the file system.
+package effect
+
+import "strings"
+
+// Unknown stands in a word for text that only exists at run time.
+const Unknown = "\ufffc"
+
+// Kind is what is done with a word.
+type Kind uint8
+
+// The kinds of act. Those from Read to Remove take a path.
+const (
+	// Text is data: a message, a pattern, or the name of a file that is not opened.
+	Text Kind = iota
+	// Read is a plain read.
+	Read
+	// List shows the names in a folder.
+	List
+	// Use may read or write; it is all that is known of most programs.
+	Use
+	// Write changes a file.
+	Write
+	// Redirect is a write by the shell or by a file tool, so the word is surely a path.
+	Redirect
+	// Walk reads a whole tree.
+	Walk
+	// Fill copies, moves, unpacks or links into a folder, or onto a file.
+	Fill
+	// Remove deletes, moves or changes a whole tree.
+	Remove
+	// Variable reads the variable of that name.
+	Variable
+	// Environ reads the environment of other processes.
+	Environ
+	// Script is shell text for a new shell, with Args as $0, $1 and so on.
+	Script
+	// Command runs Args.
+	Command
+	// Export sets NAME=VALUE for the Command that follows.
+	Export
+
+	// The other kinds appear only in tables. Each becomes some of those above.
+	code     // a program in another language
+	sedCode  // a sed script
+	filter   // a glob that picks the files of a walk
+	chdir    // the folder that operands start from
+	tarDir   // the same, where the folder counts as walked
+	pathList // a file that names what to walk
+	target   // the destination of a copy
+	link     // what a link points at
+	format   // the columns of ps
+)
+
+// Act is one thing that a command does.
+type Act struct {
+	Kind  Kind
+	Value string
+	Dir   string // where a relative path starts
+	Args  []string
+}
+
+// Call is a command after the shell has expanded it.
+type Call struct {
+	Args  []string
+	Dir   string
+	Stdin []string // what it may get by pipe or redirection; nil if there is neither
+}
+
+// Join returns where path leads from dir. It leaves ".." alone, which only the
+// file system can resolve.
+func Join(dir, path string) string {
+	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, Unknown) {
+		return path
+	}
+	if len(dir) > 4096 { // no kernel takes it, and it must not grow with each -C
+		dir = Unknown
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + path
+}
+
+// IsSeen reports whether all of a word is known before the command runs.
+func IsSeen(word string) bool { return !strings.Contains(word, Unknown) }

@@ -1,0 +1,78 @@
+package effect
+
+// plain lists the programs that work on single files, or on none.
+var plain = []program{
+	{
+		names: "echo printf test [ : true false basename dirname realpath readlink stat mkdir mktemp which type hash " +
+			"seq sleep expr tr yes export unset exit return kill pkill pgrep man df " +
+			"git:check-ignore git:check-attr git:ls-files git:status git:branch git:rev-parse",
+		custom: func(*reading) {},
+	},
+	{
+		names: "cat tac nl head tail less more wc cmp comm cut paste join fold column od hexdump strings file bat batcat zcat " +
+			"base64 md5sum sha1sum sha256sum sha512sum shasum b2sum cksum git:blame",
+		forms: []form{{operands: Read}},
+	},
+	{names: "sort", values: []values{{Write, "-o --output"}, {Text, "-k -t -S"}}, forms: []form{{operands: Read}}},
+	{names: "uniq xxd", lead: []Kind{Read}, values: []values{{Text, "-f -s -l -w"}}},
+	{names: "tee touch truncate shred unlink", values: []values{{Text, "-s"}}, forms: []form{{operands: Write}}},
+	{names: "rm rmdir", forms: []form{{operands: Remove}}},
+	{names: "mv git:mv", values: []values{{target, "-t --target-directory"}, {Text, "-S"}}, forms: []form{{operands: Remove, copies: true}}},
+	{names: "ln", values: []values{{target, "-t --target-directory"}, {Text, "-S"}}, forms: []form{{operands: link, copies: true}}},
+	{
+		names:  "install",
+		values: []values{{target, "-t --target-directory"}, {Text, "-m --mode -o --owner -g --group -S"}},
+		forms:  []form{{when: "-d --directory", operands: Text}, {operands: Read, copies: true}},
+	},
+	{
+		names:  "unzip",
+		values: []values{{target, "-d"}, {Text, "-P -x"}},
+		lead:   []Kind{Read},
+		forms:  []form{{when: "-l -t -p -v -Z", operands: Use}, {operands: Use, unpacks: true}},
+	},
+	{names: "cpio", values: []values{{chdir, "-D --directory"}}, forms: []form{{when: "-i --extract", unpacks: true}, {operands: Fill}}},
+	{
+		names:  "sed gsed",
+		values: []values{{sedCode, "-e --expression"}, {Read, "-f --file"}},
+		lead:   []Kind{sedCode}, leadUnless: "-e --expression -f --file",
+		forms: []form{{when: "-i --in-place", operands: Write}, {operands: Read}},
+	},
+	{
+		names:  "awk gawk mawk nawk",
+		values: []values{{code, "-e --source"}, {Read, "-f --file"}, {Text, "-F -i"}, {Use, "-v"}},
+		lead:   []Kind{code}, leadUnless: "-e --source -f --file",
+		forms: []form{{when: "-i", operands: Write}, {operands: Read}},
+	},
+	{
+		names:  "jq gojq jaq yq",
+		values: []values{{Read, "-f --from-file"}, {Text, "--indent"}},
+		lead:   []Kind{Text}, leadUnless: "-f --from-file",
+		custom: readQuery,
+	},
+	{names: "printenv", forms: []form{{operands: Variable}}},
+	{
+		names:  "ps",
+		values: []values{{format, "-o -O --format"}, {Text, "-p -q -u -U -g -G -C -t -k --sort --pid --ppid --user --group --tty --cols --width"}},
+		custom: readPs,
+	},
+	{names: "git", values: []values{{chdir, "-C"}, {Use, "-c --git-dir --work-tree"}}, ordered: true, sub: true},
+	{
+		names:  "git:commit git:tag git:merge git:stash git:notes",
+		values: []values{{Text, "-m --message --author"}, {Read, "-F --file"}},
+	},
+	{
+		names:  "git:log git:diff git:show",
+		values: []values{{Text, "-S -G --grep --format --pretty --author"}},
+		forms:  []form{{when: "--no-index", operands: Walk}},
+	},
+	{names: "git:clean", values: []values{{Text, "-e --exclude"}}},
+	{
+		names:  "git:grep",
+		values: []values{{Text, "-e -A -B -C -m"}, {Read, "-f"}},
+		lead:   []Kind{Text}, leadUnless: "-e -f",
+		forms: []form{{when: "--no-index", operands: Walk, start: "."}, {operands: Read}},
+	},
+	{names: "git:rm", forms: []form{{when: "--cached", operands: Text}, {operands: Use}}},
+	{names: "gh glab", values: []values{{Text, "-t --title -b --body -q --jq --search -m --message"}}},
+	{names: "kubectl oc helm", values: []values{{Text, "-o --output --set --set-string --template"}}},
+}

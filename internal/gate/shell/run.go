@@ -1,0 +1,78 @@
+package shell
+
+import (
+	"path/filepath"
+	"slices"
+	"time"
+
+	"entry/internal/cli"
+	"entry/internal/cli/companion"
+	"entry/internal/config"
+	"entry/internal/gate/effect"
+	"entry/internal/oci/toolchain/privilege"
+	"entry/internal/policy/credpath"
+	"entry/internal/procenv"
+)
+
+// Run gates the arguments of bash, then becomes the shell. It returns only an error.
+func Run(env []procenv.Var, flags *config.Layer, args []string) error {
+	own := findOwn()
+	program, errNoShell := own.realShell(procenv.Get(env, "PATH"))
+	env = slices.Clone(env)
+	for i, v := range env {
+		switch {
+		case v.Name == "PATH":
+			env[i].Value = own.withoutLinks(v.Value)
+		case v.Name == "SHELL" && v.Value != program && errNoShell == nil && own.is(v.Value):
+			env[i].Value = program
+		}
+	}
+	p, err := Learn(env, flags)
+	if err != nil {
+		return err
+	}
+	if err := p.Judge(effect.Act{Kind: effect.Command, Args: append([]string{"bash"}, args...), Dir: p.Dir}); err != nil {
+		return err
+	}
+	if p.rules.Toolchain != "" {
+		// A .env may have set the address, and must not turn the container off by that.
+		err := privilege.Check("")
+		if address := procenv.Get(env, "CONTAINERD_ADDRESS"); err == nil || address != "" && privilege.Check(address) == nil {
+			return companion.Exec(companion.OCI, p.toolchainArgs(args)...)
+		}
+		log := cli.Log{Quiet: p.rules.Quiet}
+		log.Notef("running confined, not in the toolchain %s: %v", p.rules.Toolchain, err)
+		log.Flush(time.Second)
+	}
+	if errNoShell != nil {
+		return errNoShell
+	}
+	return p.rules.ExecAs(program, append([]string{filepath.Base(program)}, args...))
+}
+
+// toolchainArgs returns the arguments of entry-oci that run the image's shell under these rules.
+func (p *Policy) toolchainArgs(args []string) []string {
+	argv := []string{"toolchain", "run", "--mode=" + string(p.rules.Policy.Mode)}
+	add := func(flag string, values []string) {
+		for _, value := range values {
+			argv = append(argv, flag+"="+value)
+		}
+	}
+	add("--strip", slices.Concat(p.rules.Policy.Strip, p.rules.Policy.Known))
+	add("--keep", p.own.Keep)
+	add("--hide", slices.Concat(p.rules.Hide, p.rules.Sources))
+	add("--allow-read", p.own.AllowRead)
+	for _, pattern := range withSideFiles(p.rules.Protect) {
+		files, _ := filepath.Glob(pattern) // config has checked it
+		for _, file := range files {
+			if credpath.Within(file, p.Dir) { // the container sees nothing else
+				argv = append(argv, "--mount="+file+":ro")
+			}
+		}
+	}
+	if p.rules.Quiet {
+		argv = append(argv, "--quiet")
+	}
+	const bashOrSh = `command -v bash >/dev/null && exec bash "$@"; exec sh "$@"`
+	return slices.Concat(argv, []string{p.rules.Toolchain, "--", "sh", "-c", bashOrSh, "sh"}, args)
+}

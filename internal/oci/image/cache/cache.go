@@ -1,0 +1,183 @@
+// Package cache keeps unpacked images, so that a container starts with no daemon and no pull.
+//
+// An image is unpacked under a lock and another name, and renamed when whole.
+// It never changes after that, so readers take no lock.
+package cache
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sys/unix"
+
+	"entry/internal/oci/image"
+)
+
+// Cache is a folder that only its owner can enter, as images hold setuid files.
+type Cache struct{ Dir string }
+
+// Root is an unpacked image.
+type Root struct {
+	Dir string
+	Env []string
+}
+
+// Open returns the user's cache.
+func Open() (Cache, error) {
+	base, err := os.UserCacheDir()
+	var st unix.Stat_t
+	if os.Geteuid() == 0 && (err != nil || unix.Stat(filepath.Dir(base), &st) != nil || st.Uid != 0) && os.Getenv("XDG_CACHE_HOME") == "" {
+		base, err = "/var/cache", nil // sudo may keep HOME, and root must not trust a user's folder
+	}
+	if err != nil {
+		return Cache{}, fmt.Errorf("no folder for the image cache: %w", err)
+	}
+	c := Cache{filepath.Join(base, "entry")}
+	for _, sub := range []string{"images", "names", "run"} {
+		if err := os.MkdirAll(filepath.Join(c.Dir, sub), 0o700); err != nil {
+			return c, fmt.Errorf("making the image cache: %w; set XDG_CACHE_HOME to a folder of your own", err)
+		}
+	}
+	if unix.Stat(c.Dir, &st) != nil || int(st.Uid) != os.Geteuid() || st.Mode&0o022 != 0 {
+		return c, fmt.Errorf("others can write the image cache %s; set XDG_CACHE_HOME to a folder of your own", c.Dir)
+	}
+	return c, nil
+}
+
+// RunDir is where running containers keep their files.
+func (c Cache) RunDir() string { return filepath.Join(c.Dir, "run") }
+
+// Root returns an image unpacked. A registry is asked only the first time, or with pull.
+func (c Cache) Root(ctx context.Context, stores image.Stores, ref image.Ref, pull bool) (Root, error) {
+	if ref.Form == image.Rootfs {
+		dir, err := ref.RootDir()
+		return Root{Dir: dir}, err
+	}
+	ref, dockerID, err := stores.Locate(ctx, ref)
+	if err != nil {
+		return Root{}, err
+	}
+	key := cmp.Or(dockerID, identity(ref))
+	link := filepath.Join(c.Dir, "names", digest.FromString(key).Encoded())
+	if key != "" && !pull {
+		if target, err := os.Readlink(link); err == nil {
+			if root, err := load(filepath.Join(c.Dir, "names", target)); err == nil {
+				return root, nil
+			}
+		}
+	}
+	img, err := stores.Open(ctx, ref)
+	if err != nil {
+		return Root{}, err
+	}
+	defer img.Close()
+	variant, err := img.Native(ctx)
+	if err != nil {
+		return Root{}, err
+	}
+	// The config's digest covers the content, since unpacking checks the diff IDs in it.
+	id := variant.Manifest.Config.Digest.Encoded()
+	dir := filepath.Join(c.Dir, "images", id)
+	if err := unpackOnce(ctx, dir, variant.RawConfig, func(root string) error { return img.Unpack(ctx, variant, root, stores.Progress) }); err != nil {
+		return Root{}, err
+	}
+	if key != "" { // if this loses a race, the winner's link serves
+		_ = os.Remove(link)
+		_ = os.Symlink("../images/"+id, link)
+	}
+	return load(dir)
+}
+
+// identity names what is too slow to open on each run. It is empty for the rest.
+func identity(ref image.Ref) string {
+	var st unix.Stat_t
+	switch {
+	case ref.Form == image.Registry:
+		return image.FullName(ref.Name)
+	case ref.Form == image.Archive && unix.Stat(ref.Path, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG:
+		return fmt.Sprint(st.Dev, st.Ino, st.Size, st.Mtim, st.Ctim, ref.Name)
+	}
+	return ""
+}
+
+func load(dir string) (Root, error) {
+	data, err := os.ReadFile(filepath.Join(dir, "config.json"))
+	if err != nil {
+		return Root{}, err
+	}
+	var config struct{ Config v1.ImageConfig }
+	err = json.Unmarshal(data, &config)
+	return Root{Dir: filepath.Join(dir, "rootfs"), Env: config.Config.Env}, err
+}
+
+func unpackOnce(ctx context.Context, dir string, config []byte, unpack func(root string) error) error {
+	partial := dir + ".partial"
+	for {
+		if _, err := os.Stat(dir); err == nil {
+			return nil
+		}
+		lock, err := tryLock(partial)
+		if err != nil {
+			return err
+		}
+		if lock != nil {
+			defer lock.Close()
+			if err = fill(lock, dir, config, unpack); err != nil {
+				_ = os.RemoveAll(partial)
+			}
+			return err
+		}
+		select { // a blocking flock could not be interrupted
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// tryLock makes and locks a folder. It returns nil if another process has it, or has just moved it.
+func tryLock(dir string) (*os.File, error) {
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+		return nil, err
+	}
+	lock, err := os.Open(dir)
+	if err == nil {
+		if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			held, _ := lock.Stat()
+			if named, _ := os.Stat(dir); os.SameFile(held, named) {
+				return lock, nil
+			}
+		}
+		_ = lock.Close()
+	}
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.EWOULDBLOCK) {
+		err = nil
+	}
+	return nil, err
+}
+
+func fill(partial *os.File, dir string, config []byte, unpack func(root string) error) error {
+	if _, err := os.Stat(dir); err == nil { // finished between the look and the lock
+		return os.RemoveAll(partial.Name())
+	}
+	root := filepath.Join(partial.Name(), "rootfs")
+	// A killed unpack may have left part of the image.
+	if err := errors.Join(os.RemoveAll(root), os.Mkdir(root, 0o755), os.Chmod(root, 0o755)); err != nil {
+		return err
+	}
+	if err := unpack(root); err != nil {
+		return err
+	}
+	if err := errors.Join(os.WriteFile(filepath.Join(partial.Name(), "config.json"), config, 0o600), unix.Syncfs(int(partial.Fd()))); err != nil {
+		return err
+	}
+	return os.Rename(partial.Name(), dir)
+}

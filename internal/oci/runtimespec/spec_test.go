@@ -1,0 +1,150 @@
+package runtimespec
+
+import (
+	"crypto/rand"
+	"fmt"
+	mathrand "math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"entry/internal/confine/launch"
+	"entry/internal/policy"
+	"entry/internal/policy/credfile"
+	"entry/internal/procenv"
+)
+
+func TestEnvOrder(t *testing.T) {
+	env, _, err := Env(policy.Policy{}, Sources{
+		Image: Vars([]string{"A=image", "SDK=/opt/sdk", "B=image", "A=image2"}),
+		Host:  Vars([]string{"C=host", "B=host", "B=shadowed", "SDK=/home/u/sdk", "BASE=/api", "PATH=/x", "HOME=/x", "ENTRY_X=1"}),
+		Extra: Vars([]string{"D=1", "C=flag", "HOME=/h"}),
+	})
+	if want := []string{"PATH=" + launch.DefaultPath, "A=image2", "SDK=/opt/sdk", "B=host", "C=flag", "BASE=/api", "D=1", "HOME=/h"}; err != nil || !slices.Equal(env, want) {
+		t.Errorf("got %q, %v", env, err)
+	}
+}
+
+func TestEnvProperties(t *testing.T) {
+	random, canary := mathrand.New(mathrand.NewPCG(7, 7)), rand.Text()
+	source := func() (vars []procenv.Var) {
+		for range random.IntN(8) {
+			vars = append(vars, []procenv.Var{
+				{Name: "API_TOKEN", Value: canary}, {Name: "URL", Value: "postgres://u:" + canary + "@db/x"}, {Name: "URL", Value: "postgres://db/x"},
+				{Name: "PATH", Value: "/bin"}, {Name: "PORT", Value: fmt.Sprint(random.IntN(9))}, {Name: "EMPTY"},
+			}[random.IntN(6)])
+		}
+		return vars
+	}
+	for range 500 {
+		p, from := policy.Policy{Mode: []policy.Mode{policy.Filtered, policy.Strict, policy.Custom, policy.Inherit, policy.Minimal}[random.IntN(5)]}, Sources{source(), source(), source()}
+		env, _, err := Env(p, from)
+		names := map[string]bool{}
+		for _, v := range Vars(env) {
+			names[v.Name] = true
+		}
+		again, _, _ := Env(p, Sources{Image: Vars(env)})
+		if err != nil || len(names) != len(env) || !names["PATH"] || strings.Contains(fmt.Sprint(env), canary) || !slices.Equal(env, again) {
+			t.Fatalf("mode %s, %v gave %q, %v", p.Mode, from, env, err)
+		}
+	}
+	if env, _, _ := Env(policy.Policy{Keep: []string{"API_TOKEN"}}, Sources{Host: []procenv.Var{{Name: "API_TOKEN", Value: canary}}}); !slices.Contains(env, "API_TOKEN="+canary) {
+		t.Error("the control does not find the canary")
+	}
+}
+
+func TestEnvLeavesOutACopy(t *testing.T) {
+	canary := strings.ToLower(rand.Text())
+	env, withheld, _ := Env(policy.Policy{}, Sources{
+		Host: Vars([]string{"API_TOKEN=" + canary, "DB_PASSWORD=postgres", "DB_USER=postgres"}), Extra: Vars([]string{"X=" + canary}),
+	})
+	if !slices.Equal(env[1:], []string{"DB_USER=postgres"}) || !slices.Contains(withheld, "X") {
+		t.Errorf("got %q, withheld %q", env, withheld)
+	}
+}
+
+func isolated() *specs.Spec {
+	return &specs.Spec{Process: &specs.Process{}, Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{{Type: specs.PIDNamespace}}}}
+}
+
+func names(s *specs.Spec, bundle string, hidden ...string) string {
+	var all []string
+	for _, f := range Check(s, bundle, policy.Policy{Mode: policy.Inherit}, credfile.NewScanner(hidden, nil)) {
+		all = append(all, f.Name)
+	}
+	return strings.Join(all, " ")
+}
+
+func TestCheckText(t *testing.T) {
+	canary, s := rand.Text()+"7", isolated()
+	s.Process.Env = []string{"API_TOKEN=" + canary, "API_TOKEN=", "PORT=80"}
+	s.Process.Args = []string{
+		"app", "--password", canary, "--token-file=/run/t", "--no-password", "serve",
+		`NPM_TOKEN="$NPM_TOKEN" make; export DB_PASSWORD='` + canary + `'`, "--mount=type=secret,id=npm",
+	}
+	s.Hooks = &specs.Hooks{Poststop: []specs.Hook{{Env: []string{"HOOK_SECRET=" + canary}, Args: []string{"curl", "https://u:" + canary + "@h/"}}}}
+	s.Annotations = map[string]string{"example.com/api-key": canary, "io.kubernetes.cri.sandbox-name": "token-service"}
+	if got, want := names(s, "."), "API_TOKEN --password DB_PASSWORD HOOK_SECRET text example.com/api-key"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if report := fmt.Sprint(Check(s, ".", policy.Policy{}, credfile.NewScanner(nil, nil))); strings.Contains(report, canary) {
+		t.Error("a value is in", report)
+	}
+}
+
+func TestCheckMounts(t *testing.T) {
+	dir := t.TempDir()
+	for _, file := range []string{"work/.env", "work/sub/.aws/credentials", "plain/data", "source/A", "empty/"} {
+		if err := os.MkdirAll(filepath.Dir(dir+"/"+file), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		_ = os.WriteFile(dir+"/"+file, []byte("x"), 0o644) // "empty/" is only a folder
+	}
+	bind := func(source, target string) specs.Mount {
+		return specs.Mount{Type: "none", Source: source, Destination: target, Options: []string{"rbind"}}
+	}
+	work, memory := bind("work", "/w"), specs.Mount{Type: "tmpfs", Source: "work", Destination: "/w/sub/"}
+	for _, c := range []struct {
+		mounts []specs.Mount
+		masked []string
+		want   string
+	}{
+		{[]specs.Mount{work}, nil, "/w/.env /w/sub/.aws"},
+		{[]specs.Mount{work, memory, bind("/dev/null", "/w/.env")}, nil, ""},
+		{[]specs.Mount{memory, bind("/dev/null", "/w/.env"), work}, nil, "/w/.env /w/sub/.aws"},
+		{[]specs.Mount{work, bind("empty", "/w/sub/.aws")}, []string{"/w/.env"}, ""},
+		{[]specs.Mount{work, memory, bind("work/.env", "/w/.env")}, nil, "/w/.env"},
+		{[]specs.Mount{bind("plain", "/data"), bind("plain", "/root/.ssh"), bind("plain/data", "/var/run/secrets/a")}, nil, "/root/.ssh /var/run/secrets/a"},
+		{[]specs.Mount{bind("source/A", "/a"), bind("/", "/host"), bind("/no/such/home/.kube", "/k")}, nil, "/a /host /k"},
+		{[]specs.Mount{bind("/no/such/pods/1/volumes/kubernetes.io~secret/db", "/db")}, nil, "/db"},
+	} {
+		s := isolated()
+		s.Mounts, s.Linux.MaskedPaths = c.mounts, c.masked
+		if got := names(s, dir, dir+"/source"); got != c.want {
+			t.Errorf("%v: got %q, want %q", c.mounts, got, c.want)
+		}
+	}
+}
+
+func FuzzCheck(f *testing.F) {
+	f.Add(`{"ociVersion":"1.0.2","process":{"args":["--a","=","x='"],"env":["="],"capabilities":{"bounding":["sys_admin"]}},"annotations":{"/":"-"}}`)
+	f.Add(`{"Spec":{"ociVersion":"1","hooks":{"prestart":[{}]}}}`)
+	f.Add(`[{"Config":{"Env":["A=b"]}}]`)
+	f.Fuzz(func(t *testing.T, text string) {
+		_, _ = ImageEnv([]byte(text))
+		s, err := Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		s.Mounts, s.Linux = nil, nil // they name paths of this machine
+		for _, finding := range Check(s, ".", policy.Policy{}, nil) {
+			if strings.ContainsAny(finding.String(), "\n\x1b") {
+				t.Errorf("%q can forge a line", finding)
+			}
+		}
+	})
+}

@@ -1,0 +1,93 @@
+package runtimespec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"entry/internal/policy"
+)
+
+// Labels judges labels or annotations. A value may be a document with secrets of its own.
+func (s *Secrets) Labels(place string, labels map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if rule, found := s.setting(key[strings.LastIndexByte(key, '/')+1:], labels[key]); found {
+			s.add(place, key, rule)
+		} else if inner := s.inText(labels[key]); len(inner) > 0 {
+			s.add(place, key, inner[0].Reason)
+		}
+	}
+}
+
+// Args judges a command line.
+func (s *Secrets) Args(place string, args []string) {
+	for i, arg := range args {
+		at := fmt.Sprintf("%s[%d]", place, i)
+		if i > 0 {
+			if rule, found := s.flag(args[i-1], arg); found {
+				s.add(at, args[i-1], rule)
+				continue
+			}
+		}
+		s.Text(at, arg)
+	}
+}
+
+// Text judges free text, such as a script or a step of an image's history.
+func (s *Secrets) Text(place, text string) {
+	for _, f := range s.inText(text) {
+		s.add(place, f.Name, f.Reason)
+	}
+}
+
+func (s *Secrets) inText(text string) (findings []Finding) {
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == ';' || r == '&' })
+	for i, word := range words {
+		name, value, assigns := strings.Cut(word, "=")
+		name = strings.TrimLeft(name, `"'(`)
+		rule, found := "", false
+		if assigns && isName(name) {
+			rule, found = s.setting(name, strings.Trim(value, `"'`))
+		} else if i+1 < len(words) {
+			rule, found = s.flag(name, strings.Trim(words[i+1], `"'`))
+		}
+		if found {
+			findings = append(findings, Finding{Name: name, Reason: rule})
+		}
+	}
+	if rule, found := policy.Credential(text); found && len(findings) == 0 {
+		findings = append(findings, Finding{Name: "text", Reason: rule})
+	}
+	return findings
+}
+
+// flag judges "--password VALUE". A flag that takes no value is followed by an ordinary
+// word, so only a value with a digit in it counts.
+func (s *Secrets) flag(flag, value string) (rule string, found bool) {
+	if !strings.HasPrefix(flag, "--") || !isName(flag) || strings.HasPrefix(value, "-") || !strings.ContainsAny(value, "0123456789") {
+		return "", false
+	}
+	return s.setting(flag, value)
+}
+
+// setting judges a flag or key as the variable of the same name. A value that
+// only refers to a secret, as $TOKEN or a path does, is none.
+func (s *Secrets) setting(name, value string) (rule string, found bool) {
+	if value == "" || strings.ContainsAny(value[:1], "$`/") || strings.HasPrefix(value, "id=") {
+		return "", false
+	}
+	if strings.ContainsAny(name, "-.") {
+		name = strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(strings.TrimLeft(name, "-")))
+	}
+	verdict := s.policy.Judge(name, value)
+	return verdict.Rule, verdict.Class == policy.Secret
+}
+
+func isName(name string) bool {
+	const longest = 80
+	return strings.Trim(name, "-") != "" && len(name) <= longest && !strings.ContainsFunc(name, func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.", r)
+	})
+}

@@ -1,0 +1,118 @@
+// Package container decides what a toolchain container sees, and writes that as a runtime spec.
+package container
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"entry/internal/cli/companion"
+	"entry/internal/confine/launch"
+	"entry/internal/oci/runtimespec"
+	"entry/internal/policy"
+	"entry/internal/policy/credfile"
+	"entry/internal/policy/credpath"
+	"entry/internal/procenv"
+)
+
+// Request is what the user asked for, and the rules in force.
+type Request struct {
+	Command     []string
+	Mounts      []string // SRC[:DST][:ro]
+	Host, Extra []procenv.Var
+	HostNetwork bool
+	Quiet       bool
+
+	Policy          policy.Policy
+	Hidden, Allowed []string
+	Sources         []string // the hidden paths that cannot be allowed
+}
+
+// Plan is a checked Request and the facts about its caller. It holds no secret.
+type Plan struct {
+	Command, Env, Withheld []string
+	Mounts                 []Mount
+	Cwd                    string
+	HostNetwork, Quiet     bool
+	Terminal               bool // the container gets a terminal of its own
+	SignalGroup            bool // signals go to the command's whole process group
+
+	Policy          policy.Policy
+	Hidden, Allowed []string
+	Own             []string // entry's folders, which no container may change
+
+	User      specs.User
+	Rootless  bool
+	FileLimit unix.Rlimit
+	Entry     string // the binary for PID 1
+	GitUser   string // the [user] section for git
+
+	host, extra []procenv.Var
+}
+
+// NewPlan checks a request. SetImageEnv completes the plan.
+func NewPlan(r Request) (*Plan, error) {
+	p := &Plan{
+		Command: r.Command, HostNetwork: r.HostNetwork, Quiet: r.Quiet, Policy: r.Policy,
+		Hidden: r.Hidden, Allowed: r.Allowed, host: r.Host, extra: r.Extra,
+		Rootless: os.Geteuid() != 0, FileLimit: launch.FileLimit(), User: caller(),
+	}
+	for _, allowed := range r.Allowed {
+		for _, source := range r.Sources {
+			if credpath.Within(credfile.Resolve(allowed), credfile.Resolve(source)) {
+				return nil, fmt.Errorf("--allow-read %s: that is a source of secrets, which no toolchain gets", allowed)
+			}
+		}
+	}
+	var err error
+	if p.Cwd, err = os.Getwd(); err != nil {
+		return nil, err
+	}
+	homes := homes(p.User.UID)
+	if p.Mounts, err = mounts(r.Mounts, p.Cwd, homes, credfile.NewScanner(p.Hidden, nil)); err != nil {
+		return nil, err
+	}
+	p.GitUser = gitUser(homes)
+	p.Entry, err = companion.Find(companion.Entry)
+	return p, err
+}
+
+// SetImageEnv builds the environment on that of the image.
+func (p *Plan) SetImageEnv(env []string) (err error) {
+	image := runtimespec.Vars(env)
+	if p.User.UID != 0 { // the image's home is not this user's
+		image = append(image, procenv.Var{Name: "HOME", Value: homeDir})
+	}
+	p.Env, p.Withheld, err = runtimespec.Env(p.Policy, runtimespec.Sources{Image: image, Host: p.host, Extra: p.extra})
+	if err != nil {
+		return err
+	}
+	for _, text := range slices.Concat(p.Command, []string{p.Cwd}) {
+		if err := checkText(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// caller is who new files belong to. Behind sudo, that is who called sudo.
+func caller() specs.User {
+	umask := uint32(unix.Umask(0o022))
+	unix.Umask(int(umask))
+	user := specs.User{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Umask: &umask}
+	uid, errUID := strconv.ParseUint(os.Getenv("SUDO_UID"), 10, 32)
+	gid, errGID := strconv.ParseUint(os.Getenv("SUDO_GID"), 10, 32)
+	if user.UID == 0 && errUID == nil && errGID == nil {
+		user.UID, user.GID = uint32(uid), uint32(gid)
+		return user
+	}
+	groups, _ := os.Getgroups() // with none, less is writable
+	for _, group := range groups {
+		user.AdditionalGids = append(user.AdditionalGids, uint32(group))
+	}
+	return user
+}

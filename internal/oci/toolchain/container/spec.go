@@ -1,0 +1,165 @@
+package container
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/containerd/containerd/v2/contrib/seccomp"
+	"github.com/containerd/containerd/v2/core/containers"
+	"github.com/containerd/containerd/v2/pkg/namespaces"
+	"github.com/containerd/containerd/v2/pkg/oci"
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"entry/internal/cli"
+	"entry/internal/oci/runtimespec"
+	"entry/internal/policy/credfile"
+)
+
+// What entry adds to the container's root.
+const (
+	ownDir   = "/.entry"
+	initPath = ownDir + "/entry"
+	homeDir  = ownDir + "/home"
+	hostname = "toolchain"
+)
+
+// Spec returns the audited spec of the container id, and puts the files that it
+// refers to in dir. With userNamespace, the container's user is this process's.
+func (p *Plan) Spec(id, dir string, userNamespace bool) (*specs.Spec, error) {
+	s, err := oci.GenerateSpec(namespaces.WithNamespace(context.Background(), "entry"), nil, &containers.Container{ID: id},
+		oci.WithCapabilities(nil), oci.WithNoNewPrivileges, oci.WithProcessCwd(p.Cwd), seccomp.WithDefaultProfile())
+	if err != nil {
+		return nil, err
+	}
+	// Hardly a kernel has the x32 ABI, and each ABI adds a third to the time that runc takes.
+	s.Linux.Seccomp.Architectures = slices.DeleteFunc(s.Linux.Seccomp.Architectures, func(a specs.Arch) bool { return a == specs.ArchX32 })
+	p.setProcess(s.Process)
+
+	files := credfile.NewScanner(p.Hidden, p.Allowed)
+	masks, err := p.masks(files)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.setMounts(s, dir, masks); err != nil {
+		return nil, err
+	}
+	if userNamespace {
+		p.setUserNamespace(s)
+	}
+	if findings := runtimespec.Check(s, dir, p.Policy, files); len(findings) > 0 {
+		var texts []string
+		for _, f := range findings {
+			texts = append(texts, f.String())
+		}
+		return nil, fmt.Errorf("refusing to run a container that would see a credential: %s; take it out, or name a harmless setting with --keep",
+			strings.Join(texts, ", "))
+	}
+	if !p.Quiet {
+		fmt.Fprint(os.Stderr, p.notice(masks))
+	}
+	return s, nil
+}
+
+func (p *Plan) setProcess(process *specs.Process) {
+	// The environment is filtered already, so PID 1 is a plain init.
+	process.Args = []string{initPath, "run", "--mode=inherit"}
+	if p.SignalGroup {
+		process.Args = append(process.Args, "-g")
+	}
+	process.Args = slices.Concat(process.Args, []string{"--"}, p.Command)
+	process.Env, process.User, process.Terminal = p.Env, p.User, p.Terminal
+	process.Rlimits = []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: p.FileLimit.Cur, Hard: p.FileLimit.Max}}
+}
+
+func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
+	addFile := func(target, content string) {
+		source := filepath.Join(dir, filepath.Base(target))
+		if err == nil {
+			err = writePublic(source, []byte(content))
+		}
+		s.Mounts = append(s.Mounts, bindFile(source, target))
+	}
+	addMemory := func(target string) {
+		s.Mounts = append(s.Mounts, specs.Mount{Type: "tmpfs", Source: "tmpfs", Destination: target, Options: []string{"nosuid", "nodev", "mode=1777"}})
+	}
+	s.Mounts = append(s.Mounts, bindFile(p.Entry, initPath))
+	addMemory("/tmp")
+	if p.User.UID != 0 {
+		addMemory(homeDir)
+	}
+	if p.HostNetwork {
+		s.Linux.Namespaces = slices.DeleteFunc(s.Linux.Namespaces, func(ns specs.LinuxNamespace) bool { return ns.Type == specs.NetworkNamespace })
+		for _, file := range []string{"/etc/hosts", "/etc/resolv.conf"} {
+			if content, err := os.ReadFile(file); err == nil {
+				addFile(file, string(content))
+			}
+		}
+	} else {
+		s.Hostname = hostname
+		addFile("/etc/hosts", "127.0.0.1 localhost "+hostname+"\n::1 localhost\n")
+	}
+	const gitVariable = "GIT_CONFIG_SYSTEM="
+	if config := p.gitConfig(masks); config != "" && !slices.ContainsFunc(p.Env, func(v string) bool { return strings.HasPrefix(v, gitVariable) }) {
+		addFile(ownDir+"/gitconfig", config)
+		s.Process.Env = append(slices.Clip(p.Env), gitVariable+ownDir+"/gitconfig")
+	}
+	if err != nil {
+		return err
+	}
+	for _, m := range p.Mounts {
+		s.Mounts = append(s.Mounts, m.pinned(masks)...)
+	}
+	covers, err := cover(masks, dir)
+	s.Mounts = append(s.Mounts, covers...)
+	return err
+}
+
+// setUserNamespace maps the caller to root, as runc requires, though with no capability.
+// It leaves out what needs a second user or group, or the host's root.
+func (p *Plan) setUserNamespace(s *specs.Spec) {
+	s.Linux.Namespaces = append(s.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
+	s.Linux.UIDMappings = []specs.LinuxIDMapping{{HostID: uint32(os.Geteuid()), Size: 1}}
+	s.Linux.GIDMappings = []specs.LinuxIDMapping{{HostID: uint32(os.Getegid()), Size: 1}}
+	s.Linux.Resources, s.Process.User = nil, specs.User{Umask: p.User.Umask}
+	s.Mounts = slices.DeleteFunc(s.Mounts, func(m specs.Mount) bool { return m.Type == "sysfs" && p.HostNetwork })
+	for i, m := range s.Mounts {
+		s.Mounts[i].Options = slices.DeleteFunc(m.Options, func(option string) bool { return option == "gid=5" })
+	}
+}
+
+func (p *Plan) notice(masks []mask) string {
+	var masked, scrubbed []string
+	for _, m := range masks {
+		switch name := strings.TrimPrefix(m.target, p.Cwd+"/"); m.Rule {
+		case ruleOwn:
+		case credfile.RuleGitConfig:
+			scrubbed = append(scrubbed, name)
+		default:
+			masked = append(masked, name)
+		}
+	}
+	return line("withheld", p.Withheld, "") + line("masked", masked, "; --allow-read PATH exempts one") +
+		line("took the token out of", scrubbed, ", which is read-only here")
+}
+
+func line(verb string, names []string, advice string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return "entry: " + verb + " " + cli.Printable(cli.List(names)) + advice + "\n"
+}
+
+// Write saves a spec as the config.json of the bundle dir.
+func Write(s *specs.Spec, dir string) error {
+	s.Linux.CgroupsPath = "" // runc names one after each container
+	data, err := json.MarshalIndent(s, "", "\t")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "config.json"), data, 0o600)
+}

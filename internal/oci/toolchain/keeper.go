@@ -1,0 +1,84 @@
+package toolchain
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	tasks "github.com/containerd/containerd/api/services/tasks/v1"
+	containerd "github.com/containerd/containerd/v2/client"
+	"github.com/containerd/errdefs"
+	"github.com/containerd/errdefs/pkg/errgrpc"
+	"golang.org/x/sys/unix"
+
+	"entry/internal/cli/companion"
+)
+
+// SweepCommand is the argument with which this program runs Sweep.
+const SweepCommand = "toolchain-sweep"
+
+// startKeeper leaves a process that removes the container if this one ends
+// without dismissing it. It is a shell until then, which costs next to nothing.
+func (r remote) startKeeper(o Options) (dismiss func(), err error) {
+	self, err := companion.Self()
+	if err != nil {
+		return nil, err
+	}
+	keeper := exec.Command("/bin/sh", "-c", `read -r _ || exec "$@"`, "entry-keeper", self, SweepCommand, o.Address, o.Namespace, r.snapshotter, r.dir)
+	keeper.Env, keeper.SysProcAttr = []string{}, &syscall.SysProcAttr{Setsid: true}
+	lifeline, err := keeper.StdinPipe()
+	if err == nil {
+		err = keeper.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("starting the process that cleans up after a kill: %w", err)
+	}
+	return func() { _, _ = fmt.Fprintln(lifeline); _ = keeper.Wait() }, nil
+}
+
+// Sweep removes the container of a caller that was killed.
+func Sweep(ctx context.Context, client *containerd.Client, snapshotter, dir string) (err error) {
+	// A request of the caller's may still be under way, so one clean round proves nothing.
+	const rounds, cleanRounds, pause = 100, 3, 300 * time.Millisecond
+	for round, clean := 0, 0; round < rounds && clean < cleanRounds; round++ {
+		if err = (remote{client, dir, snapshotter}).remove(ctx); err == nil {
+			clean++
+		}
+		time.Sleep(pause)
+	}
+	return err
+}
+
+// remove deletes whatever exists of the container.
+func (r remote) remove(ctx context.Context) error {
+	service := r.client.TaskService()
+	deleteTask := func() error {
+		_, err := service.Delete(ctx, &tasks.DeleteTaskRequest{ContainerID: r.id()})
+		return unlessGone(errgrpc.ToNative(err))
+	}
+	if deleteTask() != nil { // it still runs
+		if _, err := service.Kill(ctx, &tasks.KillRequest{ContainerID: r.id(), Signal: uint32(unix.SIGKILL), All: true}); err == nil {
+			_, _ = service.Wait(ctx, &tasks.WaitRequest{ContainerID: r.id()})
+		}
+		if err := deleteTask(); err != nil {
+			return fmt.Errorf("removing the task %s: %w", r.id(), err)
+		}
+	}
+	if err := unlessGone(r.client.SnapshotService(r.snapshotter).Remove(ctx, r.id())); err != nil {
+		return fmt.Errorf("removing the snapshot %s: %w", r.id(), err)
+	}
+	if err := unlessGone(r.client.ContainerService().Delete(ctx, r.id())); err != nil {
+		return fmt.Errorf("removing the container %s: %w", r.id(), err)
+	}
+	return os.RemoveAll(r.dir)
+}
+
+func unlessGone(err error) error {
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,60 @@
+// Package toolchain runs a command in a container that never sees a credential:
+// on runc from a local cache, through containerd, or later from a bundle.
+//
+// There is on purpose no way to hand such a container a secret.
+package toolchain
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"entry/internal/oci/image"
+	"entry/internal/oci/image/cache"
+	"entry/internal/oci/toolchain/container"
+	"entry/internal/oci/toolchain/privilege"
+)
+
+// Options are what to run, and where.
+type Options struct {
+	container.Request
+	Image     image.Ref
+	Pull      bool
+	Address   string // of containerd; empty for runc
+	Namespace string
+	Stores    image.Stores
+}
+
+// Run runs the command to its end and returns its exit code. Until the container
+// starts, ctx cancels it. From then on signals go to the command.
+func Run(ctx context.Context, o Options) (code int, err error) {
+	run := onRunc
+	if o.Address != "" {
+		if err := privilege.Check(o.Address); err != nil {
+			return 0, unprivileged(err)
+		}
+		run = onContainerd
+	}
+	code, err = run(ctx, o)
+	if err == nil && code > 0 && code < 125 && !o.HostNetwork && !o.Quiet {
+		fmt.Fprintln(os.Stderr, "entry: the container had no network; if the command needs one, add --network host")
+	}
+	return code, err
+}
+
+func newPlan(o Options) (*container.Plan, cache.Cache, error) {
+	plan, err := container.NewPlan(o.Request)
+	if err != nil {
+		return nil, cache.Cache{}, err
+	}
+	images, err := cache.Open()
+	plan.Own = append(plan.Own, images.Dir)
+	plan.Terminal, plan.SignalGroup = terminalUse()
+	return plan, images, err
+}
+
+func unprivileged(cause error) error {
+	return fmt.Errorf("cannot run a container here: %w; use `entry exec -- COMMAND`, which needs no privileges", cause)
+}
+
+func (o Options) imageError(err error) error { return fmt.Errorf("image %s: %w", o.Image, err) }

@@ -1,0 +1,81 @@
+// Package agentkeys says which model providers' keys an agent CLI needs for a model.
+// It never names an OAuth token, which decides whose seat is billed.
+package agentkeys
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Worker is an agent CLI and the model that it will run.
+type Worker struct {
+	cli   cli
+	model string
+}
+
+// Parse reads CLI[:MODEL].
+func Parse(spec string) (Worker, error) {
+	name, model, _ := strings.Cut(spec, ":")
+	var known []string
+	for _, c := range clis {
+		if strings.EqualFold(c.name, strings.TrimSpace(name)) {
+			return Worker{c, strings.ToLower(strings.TrimSpace(model))}, nil
+		}
+		known = append(known, c.name)
+	}
+	return Worker{}, fmt.Errorf("unknown worker %q; use one of %s, or --grant its keys by name", name, strings.Join(known, ", "))
+}
+
+// Keys returns the names that the worker may get, whether they exist or not.
+// If broad is set, the model named no provider and these are all providers' keys.
+func (w Worker) Keys(getenv func(string) string) (names []string, broad bool) {
+	prefix, _, qualified := strings.Cut(w.model, "/")
+	if has(w.cli.bedrock, prefix) {
+		return strings.Fields(bedrockKeys), false
+	}
+	named := slices.IndexFunc(providers, func(p provider) bool { return has(p.names, prefix) })
+	if w.cli.keys != "" && (!w.cli.otherProviders || !qualified || named < 0) {
+		return w.ownKeys(getenv), false
+	}
+	if named < 0 && !qualified {
+		named = slices.IndexFunc(providers, func(p provider) bool { return p.makes(w.model) })
+	}
+	if named >= 0 {
+		return strings.Fields(providers[named].keys + " " + providers[named].sharedKeys), false
+	}
+	for _, p := range providers {
+		names = append(names, strings.Fields(p.keys)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), true
+}
+
+func (w Worker) ownKeys(getenv func(string) string) []string {
+	names := strings.Fields(w.cli.keys)
+	for _, s := range switches {
+		if s.cli == w.cli.name && has("1 true yes on", strings.ToLower(strings.TrimSpace(getenv(s.variable)))) {
+			names = append(names, strings.Fields(s.keys)...)
+		}
+	}
+	return names
+}
+
+// makes reports whether a bare model name is of one of the provider's families.
+func (p provider) makes(model string) bool {
+	return slices.ContainsFunc(strings.Fields(p.families), func(family string) bool {
+		stem, open := strings.CutSuffix(family, "*")
+		rest, found := strings.CutPrefix(model, stem)
+		return found && (open || rest == "" || strings.ContainsAny(rest[:1], "-.:["))
+	})
+}
+
+// IsProviderKey reports whether name is a model provider's key or an AWS credential.
+func IsProviderKey(name string) bool {
+	return has(bedrockKeys, name) || strings.HasPrefix(name, "BEDROCK_") ||
+		slices.ContainsFunc(providers, func(p provider) bool { return has(p.keys, name) }) ||
+		slices.ContainsFunc(clis, func(c cli) bool { return has(c.keys, name) }) ||
+		slices.ContainsFunc(switches, func(s route) bool { return has(s.keys, name) })
+}
+
+func has(list, word string) bool { return slices.Contains(strings.Fields(list), word) }

@@ -1,0 +1,60 @@
+package source
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"entry/internal/policy"
+	"entry/internal/policy/credpath"
+)
+
+// Stray is a dotenv file that defines secrets. Both fields are safe to print.
+type Stray struct {
+	File  string // the base name
+	Names []string
+}
+
+// The workload controls the folder, so each start looks at only so much of it.
+const (
+	strayEntries = 500
+	strayFiles   = 16
+	strayBytes   = 256 << 10
+	strayNames   = 100
+	strayNameLen = 100
+)
+
+// Misplaced finds the dotenv files in dir that define secrets. entry never
+// loads them, but Bun and others do. What cannot be read is passed over.
+func Misplaced(dir string, p policy.Policy) []Stray {
+	bases, complete, _ := listDir(dir, strayEntries)
+	bases = slices.DeleteFunc(bases, func(base string) bool { return !credpath.IsDotenv(base) || !isName(base) })
+	bases = bases[:min(len(bases), strayFiles)]
+	if !complete {
+		bases = append(bases, ".env", ".env.local", ".env.development", ".env.production", ".env.test")
+		slices.Sort(bases)
+	}
+	var strays []Stray
+	for _, base := range slices.Compact(bases) {
+		text, _, _ := readRegular(filepath.Join(dir, base), strayBytes)
+		if names := SecretNames(text, p); len(names) > 0 {
+			strays = append(strays, Stray{base, names})
+		}
+	}
+	return strays
+}
+
+// SecretNames lists the first secrets that dotenv text defines. Like the
+// programs that load such files, it skips the lines that it cannot read.
+func SecretNames(text string, p policy.Policy) []string {
+	var names []string
+	for text = plainNewlines(text); text != "" && len(names) < strayNames; {
+		name, value, rest, _ := nextAssignment(text)
+		text = rest
+		if strings.Trim(value, "=") != "" && len(name) <= strayNameLen &&
+			p.Judge(name, value).Class == policy.Secret && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,103 @@
+// Package source reads secrets from a dotenv file, a folder, a descriptor or
+// one file. It never expands a value, and no error holds any of a file's text.
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"entry/internal/policy/secret"
+)
+
+// Limit is the most bytes that one source may hold.
+const Limit = 16 << 20
+
+const byteOrderMark = "\ufeff"
+
+// Secret is one secret of a source.
+type Secret struct {
+	secret.Named
+	// Stored is Value with the last newline and byte order mark that its file had.
+	Stored secret.Value
+}
+
+func newSecret(name, value string) Secret {
+	v := secret.New(value)
+	return Secret{secret.Named{Name: name, Value: v}, v}
+}
+
+// Value reads the file that NAME_FILE names.
+func Value(name, path string) (Secret, error) {
+	stored, err := readFile(path)
+	if err != nil {
+		return Secret{}, fmt.Errorf("%s_FILE: %w", name, withoutMistakenValue(path, err))
+	}
+	return storedSecret(name, stored), nil
+}
+
+// withoutMistakenValue adds the path to an error, unless it may be the secret
+// itself, put into NAME_FILE by mistake.
+func withoutMistakenValue(path string, err error) error {
+	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, ".") {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return err
+}
+
+// storedSecret drops what an editor or echo adds to one line of text. Keys and
+// binary data stay whole: OpenSSH refuses a key with no last newline.
+func storedSecret(name, stored string) Secret {
+	s := newSecret(name, stored)
+	line := strings.TrimPrefix(stored, byteOrderMark)
+	if cut, ok := strings.CutSuffix(line, "\n"); ok {
+		line = strings.TrimSuffix(cut, "\r")
+	}
+	isControl := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
+	if utf8.ValidString(line) && !strings.ContainsFunc(line, isControl) {
+		s.Value = secret.New(line)
+	}
+	return s
+}
+
+// checkName refuses the variables that every process needs: as secrets they
+// would be withheld from all of them, and as grants they could inject code.
+func checkName(name string) error {
+	if strings.HasPrefix(name, "LC_") || slices.Contains([]string{
+		"PATH", "HOME", "USER", "LOGNAME", "SHELL", "PWD", "TERM", "LANG", "TMPDIR", "HOSTNAME", "IFS",
+		"BASH_ENV", "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT",
+	}, name) {
+		return fmt.Errorf("%s cannot be a secret, since every process needs it; rename it or set it in the environment", name)
+	}
+	return nil
+}
+
+// set holds secrets in the order of their first definition. The last value wins.
+type set struct {
+	secrets []Secret
+	index   map[string]int
+}
+
+// mostSecrets bounds one source, so that its bookkeeping stays near its size.
+const mostSecrets = 100_000
+
+func (s *set) put(name, value string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	if i, seen := s.index[name]; seen {
+		s.secrets[i] = newSecret(name, value)
+		return nil
+	}
+	if len(s.secrets) == mostSecrets {
+		return fmt.Errorf("more than the %d secrets that a source may hold", mostSecrets)
+	}
+	if s.index == nil {
+		s.index = map[string]int{}
+	}
+	s.index[name] = len(s.secrets)
+	s.secrets = append(s.secrets, newSecret(name, value))
+	return nil
+}

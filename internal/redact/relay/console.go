@@ -1,0 +1,165 @@
+package relay
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/reaper"
+	"entry/internal/reaper/loop"
+	"entry/internal/sys"
+	"entry/internal/sys/proctree"
+)
+
+// openTerminal opens a new terminal with some modes and the size of like.
+func openTerminal(like int, modes *unix.Termios) (master, slave int, err error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	if master, err = unix.Open("/dev/ptmx", flags, 0); err != nil {
+		return -1, -1, err
+	}
+	var number uint32
+	if err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err == nil {
+		number, err = unix.IoctlGetUint32(master, unix.TIOCGPTN)
+	}
+	if err == nil {
+		slave, err = unix.Open(fmt.Sprint("/dev/pts/", number), flags, 0)
+	}
+	if err != nil {
+		unix.Close(master)
+		return -1, -1, err
+	}
+	_ = unix.IoctlSetTermios(slave, unix.TCSETS, modes)
+	copySize(master, like)
+	return master, slave, nil
+}
+
+func copySize(to, from int) {
+	if size, err := unix.IoctlGetWinsize(from, unix.TIOCGWINSZ); err == nil {
+		_ = unix.IoctlSetWinsize(to, unix.TIOCSWINSZ, size)
+	}
+}
+
+// Console is a terminal of the command's own, which stands in for the real one
+// in both directions. The real one is made raw, so that all editing, echo and
+// signal keys take effect once, here.
+type Console struct {
+	Slave int
+	// Leader is the command, once it has started.
+	Leader int
+
+	master   int
+	real     *reaper.Terminal
+	loop     *loop.Loop
+	attached bool
+	sink     *sink
+	output   *source
+	typed    []byte // the last keys
+}
+
+// NewConsole returns a console whose output goes to stdout.
+func (r *Relay) NewConsole(l *loop.Loop, outer *reaper.Terminal) (*Console, error) {
+	modes, err := unix.IoctlGetTermios(outer.FD, unix.TCGETS)
+	if err != nil {
+		return nil, err
+	}
+	master, slave, err := openTerminal(outer.FD, modes)
+	if err != nil {
+		return nil, err
+	}
+	// The sink closes its descriptor when it sees fit, so the keys get another.
+	c := &Console{Slave: slave, real: outer, loop: l}
+	if c.master, err = unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 3); err != nil {
+		return nil, err
+	}
+	c.sink = r.stdout
+	c.output, err = c.sink.add(master, slave)
+	if err == nil {
+		c.output.idle = c.showEcho
+	}
+	return c, err
+}
+
+// Attach makes the real terminal raw and passes its keys on. Its Restore undoes the first.
+func (c *Console) Attach() {
+	if found := c.real.Remember(); found != nil {
+		raw := *found
+		raw.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
+		raw.Oflag &^= unix.OPOST
+		raw.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
+		raw.Cc[unix.VMIN], raw.Cc[unix.VTIME] = 1, 0
+		c.typeAhead(found)
+		c.real.SetModes(&raw)
+	}
+	copySize(c.master, c.real.FD)
+	c.attached = true
+	c.listen()
+}
+
+// typeAhead passes on the lines that wait in the real terminal. An end of file
+// among them would turn into a NUL byte once that is raw.
+func (c *Console) typeAhead(modes *unix.Termios) {
+	line := make([]byte, 4096)
+	for range 64 {
+		if modes.Lflag&unix.ICANON == 0 || !sys.Ready(c.real.FD, unix.POLLIN, 0) {
+			return
+		}
+		n, err := unix.Read(c.real.FD, line)
+		if err != nil {
+			return
+		}
+		if n == 0 {
+			line[0], n = modes.Cc[unix.VEOF], 1
+		}
+		_, _ = unix.Write(c.master, line[:n])
+	}
+}
+
+// Detach stops reading keys.
+func (c *Console) Detach() {
+	c.attached = false
+	c.loop.Unwatch(c.real.FD)
+}
+
+func (c *Console) listen() {
+	if c.attached {
+		_ = c.loop.Watch(c.real.FD, loop.Readable, c.passKeys)
+	}
+}
+
+func (c *Console) passKeys() {
+	keys := make([]byte, 1024)
+	n, err := unix.Read(c.real.FD, keys)
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+		return
+	}
+	if c.loop.Unwatch(c.real.FD); n <= 0 {
+		return // it has hung up, and the kernel's HUP is forwarded
+	}
+	c.typed = append(c.typed[max(0, len(c.typed)-256):], keys[:n]...)
+	c.loop.Send(c.master, [][]byte{keys[:n]}, c.listen)
+
+	// The kernel ignores Ctrl-Z for the leader's group, whose parent is in another session.
+	modes, err := unix.IoctlGetTermios(c.Slave, unix.TCGETS)
+	if err == nil && modes.Lflag&unix.ISIG != 0 && modes.Cc[unix.VSUSP] != 0 && bytes.IndexByte(keys[:n], modes.Cc[unix.VSUSP]) >= 0 {
+		if group, err := unix.IoctlGetUint32(c.master, unix.TIOCGPGRP); err == nil && int(group) == c.Leader && !ignoresStop(c.Leader) {
+			_ = reaper.Kill(-c.Leader, unix.SIGSTOP)
+		}
+	}
+}
+
+// showEcho lets out a held tail that is only the echo of the last keys. Else a user who
+// types the first letters of a secret, such as "postgres", would not see them.
+func (c *Console) showEcho() {
+	if c.sink.unsent == nil {
+		c.sink.send(c.output.stream.Release(func(tail []byte) bool { return bytes.HasSuffix(c.typed, tail) }))
+	}
+}
+
+// ignoresStop reports whether a process ignores TSTP, as a shell at its prompt does.
+func ignoresStop(pid int) bool {
+	mask, err := strconv.ParseUint(proctree.Status(pid, "SigIgn"), 16, 64)
+	return err != nil || mask&(1<<(unix.SIGTSTP-1)) != 0
+}

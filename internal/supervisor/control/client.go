@@ -1,0 +1,110 @@
+package control
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/sys"
+)
+
+const patience = 10 * time.Second
+
+// Client is the way to one server.
+type Client struct {
+	// Trusted says that the server may loosen a policy, not just tighten it: it
+	// is an ancestor, PID 1, root or this user.
+	Trusted bool
+
+	address string
+	pid     int // the server's, if that is to be checked
+	fd      int // a connection that is open already, or -1
+}
+
+// Dial returns the client for a sidecar's socket, and the ticket for it.
+func Dial(socket string) (c *Client, ticket string, err error) {
+	data, err := sys.ReadFile(TicketFile(socket), maxRequest)
+	if err != nil {
+		return nil, "", fmt.Errorf("no sidecar has shared secrets at %s, or they are hidden from this process: %w", socket, err)
+	}
+	return &Client{address: socket, fd: -1}, strings.TrimSpace(string(data)), nil
+}
+
+var errNoSocket = errors.New("cannot make a socket")
+
+func (c *Client) connect() (err error) {
+	if c.fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+		c.fd = -1
+		return fmt.Errorf("%w: %w", errNoSocket, err)
+	}
+	timeout := unix.NsecToTimeval(int64(patience))
+	_ = unix.SetsockoptTimeval(c.fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout) // it bounds connect too
+	_ = unix.SetsockoptTimeval(c.fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout)
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Connect(c.fd, &unix.SockaddrUnix{Name: c.address})
+	}
+	if err == nil && c.pid != 0 && int(c.peer().Pid) != c.pid {
+		err = errors.New("another process listens there")
+	}
+	if err != nil {
+		c.hangUp()
+	}
+	return err
+}
+
+func (c *Client) peer() unix.Ucred {
+	if peer, err := unix.GetsockoptUcred(c.fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+		return *peer
+	}
+	return unix.Ucred{Uid: ^uint32(0)}
+}
+
+func (c *Client) hangUp() {
+	unix.Close(c.fd)
+	c.fd = -1
+}
+
+// Ask sends a request. The reply has at least lists lists.
+func (c *Client) Ask(r Request, lists int) (Reply, error) {
+	request := bytes.Join(encode([][]string{{string(r.Verb), r.Ticket, r.Name}}), nil)
+	if len(request) > maxRequest {
+		return nil, errors.New("the name is too long")
+	}
+	reply, err := c.exchange(request)
+	// A crowded server drops its oldest client.
+	for try := 0; try < 5 && (errors.Is(err, errShort) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)); try++ {
+		reply, err = c.exchange(request)
+	}
+	switch {
+	case errors.Is(err, unix.EAGAIN):
+		return nil, fmt.Errorf("no answer from %s within %s", c.address, patience)
+	case err != nil:
+		return nil, fmt.Errorf("cannot talk to %s: %w", c.address, err)
+	case len(reply) > 0 && len(reply[0]) > 0:
+		return nil, errors.New(reply[0][0])
+	case len(reply) <= lists:
+		return nil, errVersion
+	}
+	return reply[1:], nil
+}
+
+func (c *Client) exchange(request []byte) ([][]string, error) {
+	if c.fd < 0 {
+		if err := c.connect(); err != nil {
+			return nil, err
+		}
+	}
+	defer c.hangUp()
+	if err := sys.WriteAll(c.fd, request); err != nil {
+		return nil, err
+	}
+	data, err := sys.ReadAll(c.fd, maxReply)
+	if err != nil {
+		return nil, err
+	}
+	return decode(data)
+}

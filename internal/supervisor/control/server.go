@@ -1,0 +1,146 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/reaper/loop"
+)
+
+// These bound the connections that wait, and the bytes of the replies that wait with
+// them. Past either the oldest ends, so slow clients cannot shut out others or grow the init's memory.
+const (
+	maxClients = 128
+	maxUnread  = 4 << 20 // besides the newest reply
+)
+
+// Server answers requests from the init's loop, and never blocks it.
+type Server struct {
+	loop    *loop.Loop
+	clients []int       // oldest first
+	unread  map[int]int // the memory that a client's reply takes
+	paths   []string
+}
+
+// Handler answers a request. Its error reaches the client as text.
+type Handler func(Request) (Reply, error)
+
+// NewServer returns a server that does not listen yet.
+func NewServer(l *loop.Loop) *Server { return &Server{loop: l, unread: map[int]int{}} }
+
+// ListenAsInit listens where FindInit looks. Call it before any child exists, which could take the name.
+func (s *Server) ListenAsInit(handle Handler) (err error) {
+	name := namePrefix() + strconv.Itoa(unix.Getpid())
+	if err := s.listen(abstractAddress(name), handle); err != nil {
+		return err
+	}
+	for _, dir := range socketDirs {
+		if err = s.Listen(pathAddress(dir, name), handle); err == nil {
+			return nil
+		}
+	}
+	return ErrNoFolder
+}
+
+// ErrNoFolder means that an init is listening, but not where confined children can reach it.
+var ErrNoFolder = errors.New("none of /dev/shm, /run and /tmp is writable, so confined children cannot reach the init; mount a tmpfs on one")
+
+// Listen listens at a path, in place of any socket that an earlier run left there.
+func (s *Server) Listen(path string, handle Handler) error {
+	if longest := len(unix.RawSockaddrUnix{}.Path) - 1; len(path) > longest {
+		return fmt.Errorf("cannot listen on %s: a socket's path may have %d bytes; choose a shorter one", path, longest)
+	}
+	err := s.listen(path, handle)
+	if stat, _ := os.Lstat(path); errors.Is(err, unix.EADDRINUSE) && stat != nil && stat.Mode()&os.ModeSocket != 0 {
+		_ = unix.Unlink(path)
+		err = s.listen(path, handle)
+	}
+	if err == nil {
+		s.paths = append(s.paths, path)
+	}
+	return err
+}
+
+func (s *Server) listen(address string, handle Handler) error {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err == nil {
+		umask := unix.Umask(0o111) // any user may connect
+		err = unix.Bind(fd, &unix.SockaddrUnix{Name: address})
+		unix.Umask(umask)
+	}
+	if err == nil {
+		err = unix.Listen(fd, unix.SOMAXCONN)
+	}
+	if err == nil {
+		err = s.loop.Watch(fd, loop.Readable, func() { s.accept(fd, handle) })
+	}
+	if err != nil {
+		unix.Close(fd)
+		return fmt.Errorf("cannot listen on %s: %w", address, err)
+	}
+	return nil
+}
+
+// Close removes the server's paths.
+func (s *Server) Close() {
+	for _, path := range s.paths {
+		_ = unix.Unlink(path)
+	}
+}
+
+func (s *Server) accept(listener int, handle Handler) {
+	fd, _, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+	if len(s.clients) == maxClients || errors.Is(err, unix.EMFILE) && len(s.clients) > 0 {
+		s.drop(s.clients[0])
+	}
+	if err == nil {
+		s.clients = append(s.clients, fd)
+		s.read(fd, make([]byte, 0, 256), handle)
+	}
+}
+
+func (s *Server) drop(fd int) {
+	s.clients = slices.DeleteFunc(s.clients, func(client int) bool { return client == fd })
+	delete(s.unread, fd)
+	s.loop.Close(fd)
+}
+
+// makeRoom drops the clients whose replies wait, but for the newest that fit the bound.
+func (s *Server) makeRoom() {
+	total := 0
+	for _, fd := range slices.Backward(slices.Clone(s.clients)) {
+		if total += s.unread[fd]; s.unread[fd] > 0 && total > maxUnread {
+			s.drop(fd)
+		}
+	}
+}
+
+func (s *Server) read(fd int, data []byte, handle Handler) {
+	data = slices.Grow(data, 128)
+	n, err := unix.Read(fd, data[len(data):cap(data)])
+	data = data[:len(data)+max(n, 0)]
+	lists, malformed := decode(data)
+	switch {
+	case errors.Is(malformed, errShort) && (n > 0 || errors.Is(err, unix.EAGAIN)) && len(data) < maxRequest:
+		if s.loop.Watch(fd, loop.Readable, func() { s.read(fd, data, handle) }) != nil {
+			s.drop(fd)
+		}
+		return
+	case malformed != nil || len(lists) != 1 || len(lists[0]) != 3:
+		lists = [][]string{{"the init cannot read this request; is it another version of entry?"}}
+	default:
+		reply, err := handle(Request{Verb(lists[0][0]), lists[0][1], lists[0][2]})
+		if lists = append([][]string{nil}, reply...); err != nil {
+			lists = [][]string{{err.Error()}}
+		}
+	}
+	s.makeRoom()
+	chunks := encode(lists)
+	s.unread[fd] = copied(chunks)
+	s.loop.Send(fd, chunks, func() { s.drop(fd) })
+}

@@ -1,0 +1,67 @@
+package sys
+
+import (
+	"errors"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// pipeBuf is what a pipe that polls as writable takes at once.
+const pipeBuf = 4096
+
+// Outlet writes to stdout or stderr without blocking. O_NONBLOCK cannot be set on
+// those: it would reach every other process that shares them.
+type Outlet struct {
+	FD    int
+	write func([]byte) (int, error)
+}
+
+// Write writes what the descriptor takes now. It reports stalled if that is not all.
+func (o *Outlet) Write(data []byte) (rest []byte, stalled bool, err error) {
+	if o.write == nil && len(data) > 0 {
+		o.write = writerFor(o.FD)
+	}
+	for len(data) > 0 {
+		n, err := o.write(data)
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+			return data, true, nil
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return nil, false, err
+		default:
+			data = data[n:]
+		}
+	}
+	return nil, false, nil
+}
+
+func writerFor(fd int) func([]byte) (int, error) {
+	var stat unix.Stat_t
+	_ = unix.Fstat(fd, &stat) // then the write fails too
+	switch {
+	case Is(&stat, unix.S_IFSOCK):
+		return func(data []byte) (int, error) { return unix.SendmsgN(fd, data, nil, nil, unix.MSG_DONTWAIT) }
+	case !Is(&stat, unix.S_IFIFO) && !IsTerminal(fd):
+		return func(data []byte) (int, error) { return unix.Write(fd, data) } // a file has no reader to wait for
+	}
+	// Opened anew, it has flags of its own. A terminal's master would be another terminal.
+	if _, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN); err != nil {
+		if own, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
+			return func(data []byte) (int, error) { return unix.Write(own, data) }
+		}
+	}
+	return func(data []byte) (int, error) {
+		if !Ready(fd, unix.POLLOUT, 0) {
+			return 0, unix.EAGAIN
+		}
+		return unix.Write(fd, data[:min(len(data), pipeBuf)])
+	}
+}
+
+// IsTerminal reports whether a descriptor is a terminal.
+func IsTerminal(fd int) bool {
+	_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	return err == nil
+}

@@ -1,0 +1,142 @@
+// Package sys does I/O on bare descriptors. The os package would start Go's
+// poller and its threads, which the init cannot afford at start-up.
+package sys
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ReadFile reads a whole file of at most limit bytes.
+func ReadFile(path string, limit int) ([]byte, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd)
+	data, err := ReadAll(fd, limit)
+	if err != nil {
+		return nil, &os.PathError{Op: "read", Path: path, Err: err}
+	}
+	return data, nil
+}
+
+// ReadAll reads at most limit bytes, up to the end of file.
+func ReadAll(fd, limit int) ([]byte, error) {
+	var data []byte
+	for len(data) <= limit {
+		data = slices.Grow(data, 2048)
+		n, err := unix.Read(fd, data[len(data):cap(data)])
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return nil, err
+		case n == 0:
+			return data, nil
+		default:
+			data = data[:len(data)+n]
+		}
+	}
+	return nil, fmt.Errorf("larger than the limit of %d bytes", limit)
+}
+
+// WriteAll writes data, waiting for room even if fd does not block.
+func WriteAll(fd int, data []byte) error {
+	for len(data) > 0 {
+		n, err := unix.Write(fd, data)
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+			Ready(fd, unix.POLLOUT, -time.Millisecond)
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return err
+		default:
+			data = data[n:]
+		}
+	}
+	return nil
+}
+
+// Ready reports whether fd gets one of the poll events, or an error, in time.
+// A negative timeout is none.
+func Ready(fd int, events int16, timeout time.Duration) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, int(timeout.Milliseconds()))
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
+}
+
+// Pipe returns the two ends of a new pipe. Both close on exec.
+func Pipe(flags int) (r, w int, err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], flags|unix.O_CLOEXEC); err != nil {
+		return -1, -1, fmt.Errorf("cannot make a pipe: %w", err)
+	}
+	return ends[0], ends[1], nil
+}
+
+// Names lists the folder at path, which is relative to the descriptor at.
+func Names(at int, path string) ([]string, error) {
+	fd, err := unix.Openat(at, path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	var (
+		names  []string
+		buffer [2048]byte
+	)
+	for {
+		n, err := unix.ReadDirent(fd, buffer[:])
+		if n <= 0 {
+			return names, err
+		}
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+	}
+}
+
+// FileID tells one file from all others that exist with it.
+type FileID struct{ Device, Inode uint64 }
+
+// ID returns the identity of a file.
+func ID(stat *unix.Stat_t) FileID { return FileID{stat.Dev, stat.Ino} }
+
+// Is reports whether a file has a type, such as unix.S_IFDIR.
+func Is(stat *unix.Stat_t, kind uint32) bool { return stat.Mode&unix.S_IFMT == kind }
+
+// Null opens a descriptor on which reads find the end at once: /dev/null, or in a
+// root without that, a pipe with no writer.
+func Null() (int, error) {
+	if fd, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
+		return fd, nil
+	}
+	r, w, err := Pipe(0)
+	unix.Close(w)
+	return r, err
+}
+
+// Release gives up a descriptor. A standard one stays taken, or the next open would become it.
+func Release(fd int) {
+	if fd > unix.Stderr {
+		unix.Close(fd)
+	} else if null, err := Null(); err == nil && null != fd {
+		_ = unix.Dup3(null, fd, 0)
+		unix.Close(null)
+	} else if err == nil {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0)
+	}
+}
+
+// CloseAll closes descriptors.
+func CloseAll(fds []int) {
+	for _, fd := range fds {
+		unix.Close(fd)
+	}
+}

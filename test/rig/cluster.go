@@ -1,0 +1,53 @@
+package rig
+
+import (
+	"fmt"
+	"testing"
+)
+
+// Cluster is a Node with an API server, so that manifests pass real admission
+// and mount real Secrets. It has no scheduler and no controller: see Schedule.
+type Cluster struct{ node *Node }
+
+const controlPlaneScript = `
+export KUBECONFIG=$PWD/kubeconfig
+token=$(openssl rand -hex 16); echo "$token,admin,admin,system:masters" >tokens.csv
+openssl ecparam -name prime256v1 -genkey -noout -out accounts.key
+cat >kubeconfig <<END
+---
+{apiVersion: v1, kind: Config, current-context: test, contexts: [{name: test, context: {cluster: test, user: admin}}],
+ clusters: [{name: test, cluster: {server: "https://127.0.0.1:6443", certificate-authority: "$PWD/api/apiserver.crt"}}],
+ users: [{name: admin, user: {token: "$token"}}]}
+END
+etcd --data-dir /run/etcd &
+kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir api --token-auth-file tokens.csv \
+  --bind-address 127.0.0.1 --advertise-address 10.99.0.1 --service-cluster-ip-range 10.97.0.0/24 \
+  --service-account-issuer test --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
+  --disable-admission-plugins ServiceAccount --kubelet-preferred-address-types InternalIP &
+until [ -s api/apiserver.crt ]; do sleep 0.05; done`
+
+// NewCluster starts a cluster that lasts until the package's tests end. It holds
+// the named images of the package's Docker engine.
+func NewCluster(t testing.TB, images ...string) *Cluster {
+	t.Helper()
+	Need(t, "etcd", "kube-apiserver", "kubectl", "openssl")
+	c := &Cluster{startNode(t, controlPlaneScript, images)}
+	Eventually(t, "the node to be ready; see "+c.node.dir+"/log", func() bool {
+		return c.Kubectl(t, "wait", "--for=condition=Ready", "node/node").Code == 0
+	})
+	return c
+}
+
+// Kubectl runs a kubectl command to its end.
+func (c *Cluster) Kubectl(t testing.TB, args ...string) Result {
+	t.Helper()
+	return c.node.Enter(t, append([]string{"kubectl", "--kubeconfig", c.node.dir + "/kubeconfig", "--cache-dir", c.node.dir + "/cache"}, args...)...)
+}
+
+// Schedule puts a pod on the node.
+func (c *Cluster) Schedule(t testing.TB, namespace, pod string) {
+	t.Helper()
+	binding := fmt.Sprintf("---\n{apiVersion: v1, kind: Binding, metadata: {name: %q}, target: {name: node}}", pod)
+	file := Write(t, Dir(t)+"/binding.yaml", binding, 0o644)
+	c.Kubectl(t, "create", "--namespace", namespace, "--filename", file).OK(t)
+}
