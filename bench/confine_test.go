@@ -17,7 +17,11 @@ import (
 func BenchmarkExec(b *testing.B) {
 	env, secrets := environment(50)
 	run := func(b *testing.B, entry, floor string) {
-		race(b, contender{"entry", process(b, env, entry, "exec", "--", "/bin/true")}, contender{"bare-go", process(b, env, floor, "/bin/true")})
+		race(
+			b,
+			contender{"entry", process(b, env, entry, "exec", "--", "/bin/true")},
+			contender{"bare-go", process(b, env, floor, "/bin/true")},
+		)
 	}
 	if entry, floor, ok := inside(); ok {
 		run(b, entry, floor)
@@ -36,7 +40,23 @@ func BenchmarkHide(b *testing.B) {
 		b.Run(command, func(b *testing.B) {
 			var added []time.Duration
 			timed := func(run func()) time.Duration { start := time.Now(); run(); return time.Since(start) }
-			with, without := process(b, env, entry, command, "--hide", dir, "--", "/bin/true"), process(b, env, entry, command, "--", "/bin/true")
+			with, without := process(
+				b,
+				env,
+				entry,
+				command,
+				"--hide",
+				dir,
+				"--",
+				"/bin/true",
+			), process(
+				b,
+				env,
+				entry,
+				command,
+				"--",
+				"/bin/true",
+			)
 			for b.Loop() {
 				added = append(added, timed(with)-timed(without))
 			}
@@ -54,10 +74,16 @@ func BenchmarkFileJobs(b *testing.B) {
 	rig.Must(b, err)
 	b.Cleanup(func() { _ = os.RemoveAll(dir) })
 	for i := range 20000 {
-		rig.Write(b, fmt.Sprintf("%s/repo/src/module%d/package%d/file%d.go", dir, i/1000, i/20, i), strings.Repeat(fmt.Sprintln("// line of", i), 500), 0o644)
+		rig.Write(
+			b,
+			fmt.Sprintf("%s/repo/src/module%d/package%d/file%d.go", dir, i/1000, i/20, i),
+			strings.Repeat(fmt.Sprintln("// line of", i), 500),
+			0o644,
+		)
 	}
 	rig.Run(b, rig.Command(b, nil, "sh", "-ec", `cd "$0/repo"; tar -cf ../src.tar src; tar -czf ../src.tgz src; mkdir ../out
-		git init -q; git add .; git -c user.name=test -c user.email=test@example.com -c gc.auto=0 commit -qm files`, dir)).OK(b)
+		git init -q; git add .; git -c user.name=test -c user.email=test@example.com -c gc.auto=0 commit -qm files`, dir)).
+		OK(b)
 	hidden := rig.Write(b, filepath.Join(rig.Dir(b), "hidden", "key"), "x", 0o644)
 	confined, free := shellUnder(b, dir, "--hide", filepath.Dir(hidden)), shellUnder(b, dir, "--no-confine")
 	for _, job := range [][2]string{

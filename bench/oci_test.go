@@ -63,9 +63,27 @@ func BenchmarkToolchainOnContainerd(b *testing.B) {
 	o := newOCIBench(b)
 	o.script(`docker save "$2" | ctr --address "$1" images import -`, o.engine.Containerd, rig.BaseImage)
 	ctr := func(name, flag string) contender {
-		return o.contender(name, "ctr", "--address", o.engine.Containerd, "run", "--rm", flag, "--fifo-dir", o.home, rig.BaseImage, "bench", "true")
+		return o.contender(
+			name,
+			"ctr",
+			"--address",
+			o.engine.Containerd,
+			"run",
+			"--rm",
+			flag,
+			"--fifo-dir",
+			o.home,
+			rig.BaseImage,
+			"bench",
+			"true",
+		)
 	}
-	race(b, o.toolchain("--address", o.engine.Containerd, "containerd:"+rig.BaseImage), ctr("ctr", "--seccomp=false"), ctr("ctr-seccomp", "--seccomp"))
+	race(
+		b,
+		o.toolchain("--address", o.engine.Containerd, "containerd:"+rig.BaseImage),
+		ctr("ctr", "--seccomp=false"),
+		ctr("ctr-seccomp", "--seccomp"),
+	)
 }
 
 func BenchmarkToolchainWith100000Files(b *testing.B) {

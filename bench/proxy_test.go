@@ -33,8 +33,13 @@ func startNginx(b *testing.B, workers, address, config string) (pid int) {
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		fmt.Fprintf(&temporary, "%s_temp_path %s;", kind, dir)
 	}
-	file := rig.Write(b, dir+"/nginx.conf", fmt.Sprintf(`daemon off; pid %s/pid; worker_processes %s; events { worker_connections 4096; }
-		http { access_log off; keepalive_requests 1000000000; %s %s }`, dir, workers, &temporary, config), 0o644)
+	file := rig.Write(
+		b,
+		dir+"/nginx.conf",
+		fmt.Sprintf(`daemon off; pid %s/pid; worker_processes %s; events { worker_connections 4096; }
+		http { access_log off; keepalive_requests 1000000000; %s %s }`, dir, workers, &temporary, config),
+		0o644,
+	)
 	cmd := rig.Command(b, nil, "nginx", "-e", "stderr", "-c", file)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // KILL would leave the workers
 	rig.Must(b, cmd.Start())
@@ -51,8 +56,19 @@ type endpoint struct{ url, key string }
 
 func startEntryProxy(b *testing.B, upstream endpoint, certFile string) (e endpoint, pid int) {
 	rig.Build(b, "cmd/entry-proxy")
-	cmd := rig.Command(b, []string{"OPENAI_API_KEY=" + upstream.key, "OPENAI_BASE_URL=" + upstream.url, "SSL_CERT_FILE=" + certFile},
-		rig.Entry(b), "--grant", "OPENAI_API_KEY:proxy", "--", "sh", "-c", "echo $OPENAI_BASE_URL $OPENAI_API_KEY; exec sleep 3600")
+	cmd := rig.Command(
+		b,
+		[]string{"OPENAI_API_KEY=" + upstream.key, "OPENAI_BASE_URL=" + upstream.url, "SSL_CERT_FILE=" + certFile},
+		rig.Entry(
+			b,
+		),
+		"--grant",
+		"OPENAI_API_KEY:proxy",
+		"--",
+		"sh",
+		"-c",
+		"echo $OPENAI_BASE_URL $OPENAI_API_KEY; exec sleep 3600",
+	)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	output, err := cmd.StdoutPipe()
 	rig.Must(b, err)
@@ -68,9 +84,14 @@ func startNginxProxy(b *testing.B, upstream endpoint, workers, directives string
 	u, err := url.Parse(upstream.url)
 	rig.Must(b, err)
 	front := freeAddress(b)
-	master := startNginx(b, workers, front, fmt.Sprintf(`upstream api { server %s; keepalive 256; keepalive_requests 1000000000; }
+	master := startNginx(
+		b,
+		workers,
+		front,
+		fmt.Sprintf(`upstream api { server %s; keepalive 256; keepalive_requests 1000000000; }
 		server { listen %s; location / { proxy_pass %s://api; proxy_http_version 1.1; %s
-		proxy_set_header Connection ""; proxy_set_header Authorization "Bearer %s"; } }`, u.Host, front, u.Scheme, directives, upstream.key))
+		proxy_set_header Connection ""; proxy_set_header Authorization "Bearer %s"; } }`, u.Host, front, u.Scheme, directives, upstream.key),
+	)
 	return endpoint{"http://" + front + u.Path, "none"}, rig.ChildOf(b, master)
 }
 
@@ -97,7 +118,8 @@ func BenchmarkProxy(b *testing.B) {
 	dir, key := rig.Dir(b), rig.Canary()
 	certFile, keyFile := dir+"/cert.pem", dir+"/key.pem"
 	rig.Run(b, rig.Command(b, nil, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-		"-subj", "/CN=upstream", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", keyFile, "-out", certFile)).OK(b)
+		"-subj", "/CN=upstream", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", keyFile, "-out", certFile)).
+		OK(b)
 	// nginx as a proxy speaks HTTP/1.1 in each case.
 	for _, kind := range []struct{ name, scheme, listen string }{{"https-h2", "https", "ssl http2"}, {"https", "https", "ssl"}, {"http", "http", ""}} {
 		b.Run(kind.name, func(b *testing.B) {
@@ -159,7 +181,12 @@ func proxyPeaks(b *testing.B, upstream http.HandlerFunc, work func(*testing.B, e
 				var proxy endpoint
 				var pid int
 				if name == "nginx" {
-					proxy, pid = startNginxProxy(b, direct, "1", "proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;")
+					proxy, pid = startNginxProxy(
+						b,
+						direct,
+						"1",
+						"proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;",
+					)
 				} else {
 					proxy, pid = startEntryProxy(b, direct, rig.Write(b, rig.Dir(b)+"/ca.pem", string(cert), 0o644))
 				}
@@ -185,7 +212,11 @@ func BenchmarkProxyStreams(b *testing.B) {
 		<-r.Context().Done()
 	}, func(b *testing.B, proxy endpoint) {
 		for range 1000 {
-			_, err := io.CopyN(io.Discard, proxy.post(b, strings.NewReader(strings.Repeat("prompt ", 2000))), int64(events*len(event)))
+			_, err := io.CopyN(
+				io.Discard,
+				proxy.post(b, strings.NewReader(strings.Repeat("prompt ", 2000))),
+				int64(events*len(event)),
+			)
 			rig.Must(b, err)
 		}
 	})

@@ -32,8 +32,28 @@ func BenchmarkSecretsFile(b *testing.B) {
 		}
 		file := rig.Write(b, rig.Dir(b)+"/app.env", text.String(), 0o600)
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			race(b, contender{"entry", process(b, env, rig.Entry(b), "--user", "nobody", "--secrets-file", file, "--grant", "SECRET_0", "/bin/true")},
-				contender{"tini+bash+gosu", process(b, env, installed(b, "tini"), "-s", "--", "bash", "-c", `. "$0"; export SECRET_0; exec "$1" nobody /bin/true`, file, installed(b, "gosu"))})
+			race(
+				b,
+				contender{
+					"entry",
+					process(b, env, rig.Entry(b), "--user", "nobody", "--secrets-file", file, "--grant", "SECRET_0", "/bin/true"),
+				},
+				contender{
+					"tini+bash+gosu",
+					process(
+						b,
+						env,
+						installed(b, "tini"),
+						"-s",
+						"--",
+						"bash",
+						"-c",
+						`. "$0"; export SECRET_0; exec "$1" nobody /bin/true`,
+						file,
+						installed(b, "gosu"),
+					),
+				},
+			)
 		})
 	}
 }

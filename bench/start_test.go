@@ -14,9 +14,15 @@ import (
 func environment(n int) (env, secrets []string) {
 	env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
 	kinds := [...]string{
-		"SERVICE_%d_HOST=service.internal.example", "APP_%d_PORT=8080", "FEATURE_%d_ENABLED=true", "CACHE_%d_DIR=/var/cache/app",
-		"UPSTREAM_%d_URL=https://api.example.com/v1/items?page=2", "LOG_%d_LEVEL=info", "WORKER_%d_TIMEOUT=30s",
-		"BUILD_%d_FLAGS=-O2 -g -Wall", "REGION_%d=eu-west-1",
+		"SERVICE_%d_HOST=service.internal.example",
+		"APP_%d_PORT=8080",
+		"FEATURE_%d_ENABLED=true",
+		"CACHE_%d_DIR=/var/cache/app",
+		"UPSTREAM_%d_URL=https://api.example.com/v1/items?page=2",
+		"LOG_%d_LEVEL=info",
+		"WORKER_%d_TIMEOUT=30s",
+		"BUILD_%d_FLAGS=-O2 -g -Wall",
+		"REGION_%d=eu-west-1",
 	}
 	for i := 1; i < n; i++ {
 		if i%10 == 5 {
@@ -42,8 +48,17 @@ func BenchmarkStart(b *testing.B) {
 	hidden := rig.Write(b, filepath.Join(rig.Dir(b), "hidden", "key"), "x", 0o644)
 	for _, size := range []int{50, 500, 5000} {
 		env, secrets := environment(size)
-		script := rig.Write(b, filepath.Join(rig.Dir(b), "entrypoint"),
-			fmt.Sprintf("#!%s\nunset %s\nexec %s nobody \"$@\"\n", installed(b, "bash"), strings.Join(secrets, " "), installed(b, "gosu")), 0o755)
+		script := rig.Write(
+			b,
+			filepath.Join(rig.Dir(b), "entrypoint"),
+			fmt.Sprintf(
+				"#!%s\nunset %s\nexec %s nobody \"$@\"\n",
+				installed(b, "bash"),
+				strings.Join(secrets, " "),
+				installed(b, "gosu"),
+			),
+			0o755,
+		)
 		peers := []contender{
 			{"bare-go", process(b, env, floor, "/bin/true")},
 			{"tini+bash+gosu", process(b, env, installed(b, "tini"), "-s", "--", script, "/bin/true")},
@@ -54,7 +69,8 @@ func BenchmarkStart(b *testing.B) {
 				race(b, append([]contender{{"entry", process(b, env, argv...)}}, peers...)...)
 			})
 		}
-		if run("withhold"); size == 50 {
+		run("withhold")
+		if size == 50 {
 			run("grant", "--grant", secrets[0])
 			run("hide", "--hide", filepath.Dir(hidden))
 		}

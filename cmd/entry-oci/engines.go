@@ -24,7 +24,8 @@ func (e *engineFlags) register(set *pflag.FlagSet) {
 }
 
 func (e *engineFlags) connect(quiet bool) (stores image.Stores, err error) {
-	if stores.Progress = os.Stderr; quiet {
+	stores.Progress = os.Stderr
+	if quiet {
 		stores.Progress = io.Discard
 	}
 	e.address = strings.TrimPrefix(cmp.Or(e.address, os.Getenv("CONTAINERD_ADDRESS")), "unix://")
@@ -32,7 +33,8 @@ func (e *engineFlags) connect(quiet bool) (stores image.Stores, err error) {
 	if e.address == "" {
 		return stores, nil
 	}
-	if e.address, err = filepath.Abs(e.address); err != nil {
+	e.address, err = filepath.Abs(e.address)
+	if err != nil {
 		return stores, err
 	}
 	if err := privilege.Check(e.address); err != nil {

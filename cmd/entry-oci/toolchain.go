@@ -100,10 +100,12 @@ func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int
 	o.Command, o.Host, o.HostNetwork = slices.Clone(args[operands:]), env, f.network == "host"
 	o.Policy, o.Sources, o.Quiet = rules.Policy, rules.Sources, rules.Quiet
 	o.Hidden, o.Allowed = runtimespec.Paths(rules, env)
-	if o.Extra, err = runtimespec.ParseFlags(f.env, env); err != nil {
+	o.Extra, err = runtimespec.ParseFlags(f.env, env)
+	if err != nil {
 		return o, err
 	}
-	if o.Image, err = image.ParseRef(args[0]); err != nil {
+	o.Image, err = image.ParseRef(args[0])
+	if err != nil {
 		return o, err
 	}
 	o.Stores, err = f.engine.connect(o.Quiet)

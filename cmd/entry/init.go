@@ -34,7 +34,8 @@ func runInit(program string, args []string, env []procenv.Var) error {
 		store    *provision.Store
 	)
 	r.Interruptibly(func() { // a source may be a pipe that nobody writes to
-		if settings, err = config.Load(config.Defaults(program), flags, env); err == nil {
+		settings, err = config.Load(config.Defaults(program), flags, env)
+		if err == nil {
 			store, err = openStore(env, &settings)
 		}
 	})

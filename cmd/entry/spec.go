@@ -36,11 +36,13 @@ func newSpecEnvCommand(env []procenv.Var) *cobra.Command {
 			return err
 		}
 		from := runtimespec.Sources{Host: env}
-		if from.Extra, err = runtimespec.ParseFlags(*extra, env); err != nil {
+		from.Extra, err = runtimespec.ParseFlags(*extra, env)
+		if err != nil {
 			return err
 		}
 		if *imageConfig != "" {
-			if from.Image, err = readDocument(*imageConfig, runtimespec.ImageEnv); err != nil {
+			from.Image, err = readDocument(*imageConfig, runtimespec.ImageEnv)
+			if err != nil {
 				return err
 			}
 		}
@@ -87,7 +89,8 @@ func newSpecCheckCommand(env []procenv.Var) *cobra.Command {
 func readDocument[T any](name string, parse func([]byte) (T, error)) (document T, err error) {
 	file := os.Stdin
 	if name != "-" {
-		if file, err = os.Open(name); err != nil {
+		file, err = os.Open(name)
+		if err != nil {
 			return document, err
 		}
 		defer file.Close()

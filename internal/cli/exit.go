@@ -78,7 +78,8 @@ func Unmaskable(secrets []secret.Named) string {
 			names = append(names, s.Name)
 		}
 	}
-	if slices.Sort(names); len(names) == 0 {
+	slices.Sort(names)
+	if len(names) == 0 {
 		return ""
 	}
 	return "too short or too common to mask in output: " + List(slices.Compact(names))

@@ -58,7 +58,8 @@ func (l *Log) Flush(timeout time.Duration) bool {
 	l.outlet.FD = unix.Stderr
 	for {
 		var stalled bool
-		if l.backlog, stalled, _ = l.outlet.Write(l.backlog); !stalled {
+		l.backlog, stalled, _ = l.outlet.Write(l.backlog)
+		if !stalled {
 			return true
 		}
 		if timeout == 0 || !sys.Ready(unix.Stderr, unix.POLLOUT, timeout) {

@@ -95,10 +95,29 @@ func TestBadFileNamesItsCause(t *testing.T) {
 // Each setting means the same as a flag, as a variable and as a key.
 func TestThreeSpellingsAgree(t *testing.T) {
 	values := map[string][]string{
-		"GLOB": {"A", "B_*"}, "NAME": {"A"}, "NAME[:DELIVERY]": {"A", "B:fd"}, "NAME[:env|socket]": {"A:socket"},
-		"CLI[:MODEL][:proxy]": {"claude", "aider:o3:proxy"}, "FILE": {"/a b"}, "DIR": {"/d"}, "PATH": {"/p", "/q r"}, "N": {"3"},
-		"restart|SIGNAL": {"HUP"}, "USER[:GROUP]": {"app:app"}, "WORD[=HINT]": {"a=b, c"}, "IMAGE": {"i:1"}, "DURATION": {"2m"},
-		"CODE": {"3", "143"}, "SIGNAL": {"SIGTERM"}, "FROM:TO": {"15:3"}, "": {"1"},
+		"GLOB":              {"A", "B_*"},
+		"NAME":              {"A"},
+		"NAME[:DELIVERY]":   {"A", "B:fd"},
+		"NAME[:env|socket]": {"A:socket"},
+		"CLI[:MODEL][:proxy]": {
+			"claude",
+			"aider:o3:proxy",
+		},
+		"FILE": {"/a b"},
+		"DIR":  {"/d"},
+		"PATH": {"/p", "/q r"},
+		"N":    {"3"},
+		"restart|SIGNAL": {
+			"HUP",
+		},
+		"USER[:GROUP]": {"app:app"},
+		"WORD[=HINT]":  {"a=b, c"},
+		"IMAGE":        {"i:1"},
+		"DURATION":     {"2m"},
+		"CODE":         {"3", "143"},
+		"SIGNAL":       {"SIGTERM"},
+		"FROM:TO":      {"15:3"},
+		"":             {"1"},
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
@@ -118,12 +137,14 @@ func TestThreeSpellingsAgree(t *testing.T) {
 		want, err := fromFile(file)
 		set := pflag.NewFlagSet("", pflag.PanicOnError)
 		flags := Flags(set)
-		if _ = set.Parse(args); err != nil {
+		_ = set.Parse(args)
+		if err != nil {
 			t.Fatal(err)
 		}
 		for _, layer := range []*Layer{flags, Variables(env)} {
 			got := Defaults("")
-			if got.File = want.File; layer.Apply(&got) != nil || !reflect.DeepEqual(placeless(got), placeless(want)) {
+			got.File = want.File
+			if layer.Apply(&got) != nil || !reflect.DeepEqual(placeless(got), placeless(want)) {
 				t.Fatalf("%q:\n%+v\nwant\n%+v", args, got, want)
 			}
 		}

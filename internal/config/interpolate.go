@@ -14,7 +14,8 @@ type Lookup func(name string) (value string, set bool, err error)
 // unset names the variables that came to nothing for want of a value and a default.
 func (v Located) Interpolate(lookup Lookup) (text string, unset []string, err error) {
 	e := expander{lookup: lookup}
-	if text, _, err = e.text(v.Text, 0); err != nil {
+	text, _, err = e.text(v.Text, 0)
+	if err != nil {
 		return "", nil, v.At.Errorf("%w", err)
 	}
 	return text, e.unset, nil
@@ -53,7 +54,8 @@ func (e *expander) text(text string, depth int) (expanded, rest string, err erro
 			text = text[1:]
 		default:
 			var value string
-			if value, text, err = e.variable(text, depth); err != nil {
+			value, text, err = e.variable(text, depth)
+			if err != nil {
 				return "", "", err
 			}
 			out.WriteString(value)
@@ -105,7 +107,8 @@ func (e *expander) variable(text string, depth int) (value, rest string, err err
 	outer, applies := e.unused, present == (operator == '+')
 	e.unused = outer || !applies
 	operand, rest, err := e.text(rest[1:], depth+1)
-	switch e.unused = outer; {
+	e.unused = outer
+	switch {
 	case err != nil || outer || !applies:
 		return value, rest, err
 	case operator == '?':

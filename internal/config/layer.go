@@ -163,7 +163,8 @@ func Variables(env []procenv.Var) *Layer {
 			items = strings.Split(v.Value, "\n")
 		}
 		for _, text := range items {
-			if text = strings.TrimSpace(text); text != "" {
+			text = strings.TrimSpace(text)
+			if text != "" {
 				layer.add(s, Located{text, Origin(v.Name)})
 			}
 		}

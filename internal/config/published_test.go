@@ -68,8 +68,12 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 	schema, err := jsonschema.NewCompiler().Compile(schemaFile)
 	rig.Must(t, err)
 	valid := map[string]bool{
-		sampleFile: true, "grant: A\nquiet: true": true,
-		"grnat: [A]": false, "mode: loose": false, "services: {a: {user: b}}": false, "services: {a: {command: b, grace: 1s}}": false,
+		sampleFile:                               true,
+		"grant: A\nquiet: true":                  true,
+		"grnat: [A]":                             false,
+		"mode: loose":                            false,
+		"services: {a: {user: b}}":               false,
+		"services: {a: {command: b, grace: 1s}}": false,
 	}
 	rig.Must(t, filepath.WalkDir("../../images", func(path string, _ os.DirEntry, err error) error {
 		if filepath.Base(path) == "entry.yaml" {

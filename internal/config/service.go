@@ -167,12 +167,14 @@ func parsePeriod(v Located) (time.Duration, error) {
 
 func parseRestart(v Located) (r Restart, err error) {
 	word, limit, limited := strings.Cut(v.Text, ":")
-	if word, err = choose("restart policy", word, "no", "on-failure", "always", "unless-stopped"); err != nil {
+	word, err = choose("restart policy", word, "no", "on-failure", "always", "unless-stopped")
+	if err != nil {
 		return r, err
 	}
 	r = Restart{OnFailure: word != "no", OnSuccess: word != "no" && word != "on-failure"}
 	if limited {
-		if r.Limit, err = parseCount(Located{Text: limit}); word != "on-failure" {
+		r.Limit, err = parseCount(Located{Text: limit})
+		if word != "on-failure" {
 			err = errors.New("only on-failure takes a count")
 		}
 	}

@@ -183,14 +183,16 @@ func parseRewrite(v Located) (rewrite Rewrite, err error) {
 	if !ok {
 		return rewrite, errors.New("write it as FROM:TO, such as 15:3")
 	}
-	if rewrite.From, err = parseSignal(Located{Text: from}); err == nil && to != "0" {
+	rewrite.From, err = parseSignal(Located{Text: from})
+	if err == nil && to != "0" {
 		rewrite.To, err = parseSignal(Located{Text: to})
 	}
 	return rewrite, err
 }
 
 func setOnRotate(s *Settings, v Located) (err error) {
-	if s.RestartOnRotate = strings.EqualFold(v.Text, "restart"); !s.RestartOnRotate {
+	s.RestartOnRotate = strings.EqualFold(v.Text, "restart")
+	if !s.RestartOnRotate {
 		s.SignalOnRotate, err = parseSignal(v)
 	}
 	return err

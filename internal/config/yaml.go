@@ -88,7 +88,8 @@ func parseYAML(path string, data []byte) (*node, error) {
 		if root.kind != null {
 			return nil, d.at(doc.Body.GetToken()).Errorf("the file holds more than one YAML document")
 		}
-		if root, err = d.convert(doc.Body); err != nil {
+		root, err = d.convert(doc.Body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -180,7 +181,8 @@ func (d *document) fillMapping(n *node, pairs []*ast.MappingValueNode) error {
 		if err != nil {
 			return err
 		}
-		switch n.size += value.size; {
+		n.size += value.size
+		switch {
 		case pair.Key.IsMergeKey():
 			merged = append(merged, value.list()...)
 		case seen[key.text]:
@@ -241,7 +243,8 @@ func read[T any](n *node, field *T, parse func(Located) (T, error)) error {
 	if err != nil {
 		return err
 	}
-	if *field, err = parse(v); err != nil {
+	*field, err = parse(v)
+	if err != nil {
 		return n.at.Errorf("%w", err)
 	}
 	return nil

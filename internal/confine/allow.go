@@ -40,7 +40,8 @@ func (t *tree) allowWithin(written, resolved string) (applies bool) {
 		pattern = Anchor(pattern, t.home())
 		rest, ok := strings.CutPrefix(pattern, written+"/")
 		if !ok {
-			if rest, ok = strings.CutPrefix(inRun(pattern), resolved+"/"); !ok {
+			rest, ok = strings.CutPrefix(inRun(pattern), resolved+"/")
+			if !ok {
 				continue
 			}
 		}

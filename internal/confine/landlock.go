@@ -77,7 +77,8 @@ func (c *Cell) fileRuleset(t *tree) error {
 			if sys.Is(&stat, unix.S_IFDIR) || stat.Nlink == 1 {
 				err = c.allow(fd, read&w.handled)
 			}
-			if unix.Close(fd); err != nil {
+			unix.Close(fd)
+			if err != nil {
 				return err
 			}
 		}

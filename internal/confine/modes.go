@@ -83,7 +83,8 @@ func (u User) KeepBarred(source string) (changed bool, err error) {
 		if unix.Stat(path, &stat) != nil {
 			continue
 		}
-		if changed = true; int(stat.Uid) == u.UID {
+		changed = true
+		if int(stat.Uid) == u.UID {
 			err = errors.Join(err, unix.Chown(path, unix.Geteuid(), -1))
 		}
 		err = errors.Join(err, unix.Chmod(path, stat.Mode&0o700))

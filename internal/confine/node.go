@@ -66,7 +66,8 @@ func (n *node) find(path string) (found *node, denied access) {
 		if name == "" {
 			break
 		}
-		if n = n.children[name]; n == nil {
+		n = n.children[name]
+		if n == nil {
 			break
 		}
 		denied |= n.deny

@@ -44,7 +44,8 @@ func LookupUser(spec string) (User, error) {
 	var tables [2][]byte
 	for i, path := range [...]string{"/etc/passwd", "/etc/group"} {
 		var err error
-		if tables[i], err = sys.ReadFile(path, maxTable); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		tables[i], err = sys.ReadFile(path, maxTable)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return User{}, err
 		}
 	}

@@ -101,7 +101,8 @@ func (t *tree) make(path string, isDir bool, mode uint32) {
 	defer unix.Close(dir)
 	name, flags := filepath.Base(path), unix.O_CREAT|unix.O_EXCL
 	if isDir {
-		if flags = unix.O_DIRECTORY; unix.Mkdirat(dir, name, mode) != nil {
+		flags = unix.O_DIRECTORY
+		if unix.Mkdirat(dir, name, mode) != nil {
 			return
 		}
 	}

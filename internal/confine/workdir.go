@@ -12,7 +12,8 @@ import (
 func (t *tree) checkWorkingDir() error {
 	dir, err := unix.Getwd()
 	if t.Dir != "" {
-		if dir, err = filepath.Abs(t.Dir); err == nil {
+		dir, err = filepath.Abs(t.Dir)
+		if err == nil {
 			dir, err = filepath.EvalSymlinks(dir)
 		}
 	}

@@ -90,7 +90,8 @@ func readableBelow(path string) (files []string) {
 	}
 	entries := 0
 	_ = filepath.WalkDir(path+"/", func(path string, _ fs.DirEntry, _ error) error {
-		if entries++; entries > mostEntries {
+		entries++
+		if entries > mostEntries {
 			return fs.SkipAll
 		}
 		if canRead(path) {

@@ -112,7 +112,8 @@ func (e *exam) zombies(pids []int) {
 	count := map[int]int{}
 	for _, pid := range pids {
 		if parent := proctree.Parent(pid); isZombie(pid) {
-			if count[parent]++; count[parent] == 1 {
+			count[parent]++
+			if count[parent] == 1 {
 				parents = append(parents, parent)
 			}
 		}

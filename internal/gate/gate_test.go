@@ -45,13 +45,24 @@ func newWorld(t testing.TB) world {
 	} {
 		rig.Must(t, os.Link(target, project+"/links/"+link))
 	}
-	return world{root, project, gate.Settings{
-		Env:       []string{"HOME=" + root + "/home", "PATH=/usr/bin:/bin", "USER=dev", "ROOT=" + root, "SRC=src"},
-		Withheld:  []string{"OPENAI_API_KEY", "INNOCENT"},
-		Hidden:    []string{root + "/home/.ssh", root + "/home/.aws", root + "/data/vault", root + "/data/later.txt", root + "/data/*.sqlite", "/run/secrets"},
-		Protected: []string{root + "/conf/entry.yaml", root + "/state/*.db"},
-		Refuse:    []string{"wave.example.io=use the local registry", "terraform"},
-	}}
+	return world{
+		root,
+		project,
+		gate.Settings{
+			Env:      []string{"HOME=" + root + "/home", "PATH=/usr/bin:/bin", "USER=dev", "ROOT=" + root, "SRC=src"},
+			Withheld: []string{"OPENAI_API_KEY", "INNOCENT"},
+			Hidden: []string{
+				root + "/home/.ssh",
+				root + "/home/.aws",
+				root + "/data/vault",
+				root + "/data/later.txt",
+				root + "/data/*.sqlite",
+				"/run/secrets",
+			},
+			Protected: []string{root + "/conf/entry.yaml", root + "/state/*.db"},
+			Refuse:    []string{"wave.example.io=use the local registry", "terraform"},
+		},
+	}
 }
 
 // verdict returns the rule that refuses a line in the project, or "allowed".

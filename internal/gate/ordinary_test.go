@@ -18,14 +18,19 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-var corpus = flag.String("corpus", "", "folders, separated by colons, to take command lines from; default: this module's dependencies")
+var corpus = flag.String(
+	"corpus",
+	"",
+	"folders, separated by colons, to take command lines from; default: this module's dependencies",
+)
 
 // TestOrdinary judges, and never runs, the command lines in other projects'
 // READMEs, workflows and Makefiles.
 func TestOrdinary(t *testing.T) {
 	dirs := filepath.SplitList(*corpus)
 	if len(dirs) == 0 {
-		out, err := exec.Command("go", "list", "-e", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}", "entry/...").Output()
+		out, err := exec.Command("go", "list", "-e", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}", "entry/...").
+			Output()
 		rig.Must(t, err)
 		dirs = slices.Compact(slices.Sorted(strings.FieldsSeq(string(out))))
 	}
@@ -58,7 +63,13 @@ func TestOrdinary(t *testing.T) {
 		t.Logf("%s: %.200q", rule, line)
 	}
 	total := len(lines) - broken
-	t.Logf("of %d command lines, refused %d that name a credential file and %d others; %d more were not shell", total, rightly, refused, broken)
+	t.Logf(
+		"of %d command lines, refused %d that name a credential file and %d others; %d more were not shell",
+		total,
+		rightly,
+		refused,
+		broken,
+	)
 	if total < 500 || refused*100 >= total {
 		t.Error("want at least 500 lines, and under 1% refused")
 	}

@@ -42,13 +42,44 @@ func TestSpellingKeepsTheVerdict(t *testing.T) {
 	rig.Need(t, "bash")
 	w, random := newWorld(t), rand.New(rand.NewPCG(8, 8))
 	commands := []example{
-		{"credential-file", "cat .env"}, {"credential-file", "head ../.ssh/deploy"}, {"hidden-path", "cat links/to-vault/token"},
-		{"tree-walk", "grep -r KEY .."}, {"process-environment", "ps eww"}, {"withheld-variable", "printenv INNOCENT"},
-		{"protected-file", "tee links/to-conf"}, {"refused-word", "curl wave.example.io"},
-		{"allowed", "cat .env.example"}, {"allowed", "grep -r KEY src"}, {"allowed", "ps -ef"}, {"allowed", "echo .env"},
+		{
+			"credential-file",
+			"cat .env",
+		},
+		{"credential-file", "head ../.ssh/deploy"},
+		{"hidden-path", "cat links/to-vault/token"},
+		{"tree-walk", "grep -r KEY .."},
+		{"process-environment", "ps eww"},
+		{"withheld-variable", "printenv INNOCENT"},
+		{"protected-file", "tee links/to-conf"},
+		{"refused-word", "curl wave.example.io"},
+		{"allowed", "cat .env.example"},
+		{"allowed", "grep -r KEY src"},
+		{"allowed", "ps -ef"},
+		{"allowed", "echo .env"},
 	}
-	wrappers := []string{"", "env A=1 ", "nice -n 1 ", "timeout 5 ", "sudo -u dev ", "stdbuf -o0 ", "ionice -c3 ", "chrt 1 ", "busybox ", "command "}
-	frames := []string{"%s", "(%s)", "{ %s; } | cat", "true && %s", "if %s; then :; fi", "f() { %s; }; f", "while false; do %s; done", "%s &"}
+	wrappers := []string{
+		"",
+		"env A=1 ",
+		"nice -n 1 ",
+		"timeout 5 ",
+		"sudo -u dev ",
+		"stdbuf -o0 ",
+		"ionice -c3 ",
+		"chrt 1 ",
+		"busybox ",
+		"command ",
+	}
+	frames := []string{
+		"%s",
+		"(%s)",
+		"{ %s; } | cat",
+		"true && %s",
+		"if %s; then :; fi",
+		"f() { %s; }; f",
+		"while false; do %s; done",
+		"%s &",
+	}
 	var printed, plain []string
 	for range 2000 {
 		c := commands[random.IntN(len(commands))]

@@ -5,7 +5,8 @@ import "strings"
 func namesRefused(s *subject) (string, bool) {
 	for _, entry := range s.settings.Refuse {
 		word, hint, _ := strings.Cut(entry, "=")
-		if word = strings.TrimSpace(word); holdsWhole(strings.ToLower(s.Value), strings.ToLower(word)) {
+		word = strings.TrimSpace(word)
+		if holdsWhole(strings.ToLower(s.Value), strings.ToLower(word)) {
 			s.instead = strings.TrimSpace(hint)
 			return quote(word) + " may not be used here", true
 		}

@@ -171,7 +171,8 @@ func changesProtected(s *subject) (string, bool) {
 	case s.Kind == effect.Remove:
 		member, found = s.inSet(s.protected.Below)
 	case s.Kind == effect.Fill && s.at.Path != "":
-		if member, found = s.inSet(s.protected.In); !found && !s.at.IsDir {
+		member, found = s.inSet(s.protected.In)
+		if !found && !s.at.IsDir {
 			member, found = s.protected.In(path.Dir(s.at.Path))
 		}
 	}

@@ -32,7 +32,8 @@ func (s *subject) locate() {
 		}
 	}
 	file = effect.Join(s.Dir, file)
-	if s.written = path.Clean(file); file[0] == '/' {
+	s.written = path.Clean(file)
+	if file[0] == '/' {
 		s.at = s.resolver.Resolve(file)
 	} else if !strings.HasPrefix(s.written, effect.Unknown) {
 		s.written = effect.Unknown + "/" + s.written // ".." took it away
@@ -44,7 +45,8 @@ func (s *subject) inSet(ask func(string) (string, bool)) (member string, found b
 	if s.at.Path == "" {
 		return "", false
 	}
-	if member, found = ask(s.at.Path); found || s.written == s.at.Path {
+	member, found = ask(s.at.Path)
+	if found || s.written == s.at.Path {
 		return member, found
 	}
 	return ask(s.written)
@@ -52,7 +54,8 @@ func (s *subject) inSet(ask func(string) (string, bool)) (member string, found b
 
 // heldBy returns the member of a set that the path is, lies below or is a hard link to.
 func (s *subject) heldBy(set *place.Set) (member string, found bool) {
-	if member, found = s.inSet(set.Holds); found {
+	member, found = s.inSet(set.Holds)
+	if found {
 		return member, true
 	}
 	member, found = set.Alias(s.at.Linked)

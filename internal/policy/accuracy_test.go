@@ -31,7 +31,13 @@ func TestAccuracy(t *testing.T) {
 				t.Logf("%s (%d of %d fillings)", miss, misses[miss], fillings)
 			}
 			leaked, dropped := 100*wrong[true]/total[true], 100*wrong[false]/total[false]
-			t.Logf("leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings", leaked, total[true]/fillings, dropped, total[false]/fillings)
+			t.Logf(
+				"leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings",
+				leaked,
+				total[true]/fillings,
+				dropped,
+				total[false]/fillings,
+			)
 			// These hold nothing but hard cases, so they only guard against a step back.
 			if strings.Contains(path, "recalled") {
 				if leaked > 5 || dropped > 12 {
@@ -46,7 +52,13 @@ func TestAccuracy(t *testing.T) {
 		})
 	}
 	leaked, dropped := 100*allWrong[true]/allTotal[true], 100*allWrong[false]/allTotal[false]
-	t.Logf("in all: leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings", leaked, allTotal[true]/fillings, dropped, allTotal[false]/fillings)
+	t.Logf(
+		"in all: leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings",
+		leaked,
+		allTotal[true]/fillings,
+		dropped,
+		allTotal[false]/fillings,
+	)
 	if leaked > 1 || dropped > 0.5 {
 		t.Error("the most allowed is 1% leaked and 0.5% dropped")
 	}

@@ -165,7 +165,8 @@ func valueAt(text string, at, limit int) (start int, v string) {
 	if strings.HasPrefix(rest[skip:], `\"`) {
 		return at + skip + 2, cutAtAny(rest[skip+2:], `\"`)
 	}
-	if rest = rest[skip:]; rest == "" || rest[0] != '"' && rest[0] != '\'' {
+	rest = rest[skip:]
+	if rest == "" || rest[0] != '"' && rest[0] != '\'' {
 		// A separator ends the value only if another field follows it.
 		for i := range len(rest) {
 			if c := rest[i]; c <= ' ' || c == '"' || c == '\'' || c == ';' || c == '\\' || c == '<' && i > 0 ||

@@ -58,7 +58,9 @@ func corpora(t testing.TB) []string {
 	return paths
 }
 
-var slot = regexp.MustCompile(`\{(nl|u?pw|words|mnemonic|uuid|basic|fp20|sajson|jwt|(?:pem|pemesc|b64of):[A-Za-z ]+|(?:wp|[aluhHdUwbzZs])\d+)\}`)
+var slot = regexp.MustCompile(
+	`\{(nl|u?pw|words|mnemonic|uuid|basic|fp20|sajson|jwt|(?:pem|pemesc|b64of):[A-Za-z ]+|(?:wp|[aluhHdUwbzZs])\d+)\}`,
+)
 
 // fill replaces a template's slots with random text, so that no token-shaped string is stored.
 func fill(name, template string, seed uint64) string {
@@ -84,7 +86,14 @@ func (f filler) slot(s string) string {
 	case "mnemonic":
 		return f.words(12, " ")
 	case "uuid":
-		return fmt.Sprintf("%s-%s-4%s-a%s-%s", f.chars("h", 8), f.chars("h", 4), f.chars("h", 3), f.chars("h", 3), f.chars("h", 12))
+		return fmt.Sprintf(
+			"%s-%s-4%s-a%s-%s",
+			f.chars("h", 8),
+			f.chars("h", 4),
+			f.chars("h", 3),
+			f.chars("h", 3),
+			f.chars("h", 12),
+		)
 	case "basic":
 		return b64([]byte("ci-user:" + f.chars("a", 24)))
 	case "fp20":
@@ -93,7 +102,13 @@ func (f filler) slot(s string) string {
 		key, _ := json.Marshal(f.pem("PRIVATE KEY"))
 		return `{"type": "service_account", "project_id": "acme", "private_key": ` + string(key) + "}"
 	case "jwt":
-		return b64url([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + b64url([]byte(`{"sub":"`+f.chars("h", 16)+`"}`)) + "." + b64url(f.bytes(32))
+		return b64url(
+			[]byte(`{"alg":"HS256","typ":"JWT"}`),
+		) + "." + b64url(
+			[]byte(`{"sub":"`+f.chars("h", 16)+`"}`),
+		) + "." + b64url(
+			f.bytes(32),
+		)
 	case "pem":
 		return f.pem(arg)
 	case "pemesc":
@@ -137,8 +152,10 @@ func (f filler) bytes(count int) []byte {
 }
 
 func (f filler) words(count int, separator string) string {
-	from := strings.Fields("amber basket candle dolphin engine forest garlic harbor island jungle kitten lemon marble napkin " +
-		"orbit pencil quartz river saddle timber urban velvet walnut yellow zebra anchor bridge copper")
+	from := strings.Fields(
+		"amber basket candle dolphin engine forest garlic harbor island jungle kitten lemon marble napkin " +
+			"orbit pencil quartz river saddle timber urban velvet walnut yellow zebra anchor bridge copper",
+	)
 	out := make([]string, count)
 	for i := range out {
 		out[i] = from[f.IntN(len(from))]

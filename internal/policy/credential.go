@@ -16,7 +16,8 @@ type finding struct {
 
 // Credential reports whether text holds something recognisable as a credential, and by which rule.
 func Credential(text string) (rule string, found bool) {
-	if rule = find(text, 0).rule; rule != "" || len(text) < shortestToken {
+	rule = find(text, 0).rule
+	if rule != "" || len(text) < shortestToken {
 		return rule, rule != ""
 	}
 	if decoded := decodeText(text); decoded != "" && find(decoded, 0).rule != "" {
@@ -159,7 +160,8 @@ func atPasswordHash(text string, at int) finding {
 		return finding{}
 	}
 	hash := text[at:min(len(text), at+probe)]
-	if hash = hash[:span(hash, alnum, "$./+=,-{}:")]; len(hash) < 30 {
+	hash = hash[:span(hash, alnum, "$./+=,-{}:")]
+	if len(hash) < 30 {
 		return finding{}
 	}
 	return finding{"a password hash", hash, at + len(hash)}

@@ -64,8 +64,34 @@ func TestOrdinaryCommandsHoldNoCredential(t *testing.T) {
 
 // hostile lists what makes some rule look around without finding anything.
 var hostile = []string{
-	"a", "A1b", "://", "a://b/", "a:", "@", "a:b@", "token=/a/", "password=${", `"key":"`, "bearer ", "eyJ.", "sk-", "--key ", "BEGIN ", "$6$", "SG.", "1:AA", "KEY", "aB",
-	"mysql ", "redis-cli -a ", "a:b@c/", "AI/", "MII+", "{SSHA", "x-key:", "rtmp://a/b/",
+	"a",
+	"A1b",
+	"://",
+	"a://b/",
+	"a:",
+	"@",
+	"a:b@",
+	"token=/a/",
+	"password=${",
+	`"key":"`,
+	"bearer ",
+	"eyJ.",
+	"sk-",
+	"--key ",
+	"BEGIN ",
+	"$6$",
+	"SG.",
+	"1:AA",
+	"KEY",
+	"aB",
+	"mysql ",
+	"redis-cli -a ",
+	"a:b@c/",
+	"AI/",
+	"MII+",
+	"{SSHA",
+	"x-key:",
+	"rtmp://a/b/",
 }
 
 func FuzzJudge(f *testing.F) {

@@ -28,8 +28,18 @@ func passed(p Policy, env []procenv.Var) (kept []procenv.Var, names string) {
 }
 
 func TestModes(t *testing.T) {
-	env := vars("PATH=/bin", "COLOUR=red", "SSH_AUTH_SOCK=/tmp/agent", "AWS_REGION=eu-west-1", "CI_TOKEN_FILE=/run/t",
-		"APP_TOKEN=abc", "APP_DB=postgres://u:{upw}@db/x", "APP_OAUTH_TOKEN=abc", "ENTRY_TICKET=t", "ENTRY_GRANT=APP_TOKEN:fd")
+	env := vars(
+		"PATH=/bin",
+		"COLOUR=red",
+		"SSH_AUTH_SOCK=/tmp/agent",
+		"AWS_REGION=eu-west-1",
+		"CI_TOKEN_FILE=/run/t",
+		"APP_TOKEN=abc",
+		"APP_DB=postgres://u:{upw}@db/x",
+		"APP_OAUTH_TOKEN=abc",
+		"ENTRY_TICKET=t",
+		"ENTRY_GRANT=APP_TOKEN:fd",
+	)
 	const ordinary = "PATH COLOUR SSH_AUTH_SOCK AWS_REGION CI_TOKEN_FILE"
 	for _, c := range []struct {
 		policy Policy
@@ -51,8 +61,10 @@ func TestModes(t *testing.T) {
 }
 
 func TestPlainNamesAreBelievedWhateverTheValue(t *testing.T) {
-	names := strings.Fields("A_TOKEN A_KEY A_SECRET A_PASSWORD A_PASS A_PASSWD A_DSN A_CREDENTIALS A_CREDS A_CONNECTION_STRING A_SAS_URL KEY PASS " +
-		"AUTHORIZATION PGPASSWORD spring.datasource.password ConnectionStrings__Default apiKey dbPassWord a-api-keys MYSECRETSAUCE API_KEY_2")
+	names := strings.Fields(
+		"A_TOKEN A_KEY A_SECRET A_PASSWORD A_PASS A_PASSWD A_DSN A_CREDENTIALS A_CREDS A_CONNECTION_STRING A_SAS_URL KEY PASS " +
+			"AUTHORIZATION PGPASSWORD spring.datasource.password ConnectionStrings__Default apiKey dbPassWord a-api-keys MYSECRETSAUCE API_KEY_2",
+	)
 	for _, name := range names {
 		for _, value := range []string{"x", "hunter", "s3cr3t-value", "'quoted'"} {
 			if !(Policy{}).Judge(name, value).Withheld() || !(Policy{}).Judge(strings.ToLower(name), value).Withheld() {
@@ -95,7 +107,12 @@ func TestAnAWSKeyHasOneVerdict(t *testing.T) {
 			t.Errorf("--keep %s passes %q, want %q", keep, got, want)
 		}
 	}
-	if got := Together("BEDROCK_AWS_SESSION_TOKEN"); !slices.Equal(got, []string{"BEDROCK_AWS_ACCESS_KEY_ID", "BEDROCK_AWS_SECRET_ACCESS_KEY"}) {
+	if got := Together(
+		"BEDROCK_AWS_SESSION_TOKEN",
+	); !slices.Equal(
+		got,
+		[]string{"BEDROCK_AWS_ACCESS_KEY_ID", "BEDROCK_AWS_SECRET_ACCESS_KEY"},
+	) {
 		t.Errorf("Together = %q", got)
 	}
 	if got := Together("API_KEY"); got != nil {
@@ -107,8 +124,11 @@ func TestGitWorksWithWhatIsLeft(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
-	kept, _ := passed(Policy{}, vars("GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=http.extraheader", "GIT_CONFIG_VALUE_0=Authorization: Basic {basic}",
-		"GIT_CONFIG_KEY_1=user.name", "GIT_CONFIG_VALUE_1=Bot", "GIT_CONFIG_KEY_2=credential.helper", "GIT_CONFIG_VALUE_2="))
+	kept, _ := passed(
+		Policy{},
+		vars("GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=http.extraheader", "GIT_CONFIG_VALUE_0=Authorization: Basic {basic}",
+			"GIT_CONFIG_KEY_1=user.name", "GIT_CONFIG_VALUE_1=Bot", "GIT_CONFIG_KEY_2=credential.helper", "GIT_CONFIG_VALUE_2="),
+	)
 	git := func(env []procenv.Var) (string, error) {
 		cmd := exec.Command("git", "config", "--list")
 		cmd.Dir, cmd.Env = t.TempDir(), []string{"GIT_CONFIG_NOSYSTEM=1"}
@@ -133,7 +153,11 @@ func TestPointsAt(t *testing.T) {
 		"SSH_AUTH_SOCK=/tmp/agent": "", "A_TOKEN_FILE=/dev/fd/200": "", "RESTIC_PASSWORD_COMMAND=/bin/pass": "",
 	} {
 		v := vars(pair)[0]
-		if got := strings.Join(PointsAt(v), " "); got != want || (Policy{Mode: Strict}).Judge(v.Name, v.Value).Class != Pointer {
+		if got := strings.Join(
+			PointsAt(v),
+			" ",
+		); got != want ||
+			(Policy{Mode: Strict}).Judge(v.Name, v.Value).Class != Pointer {
 			t.Errorf("%s points at %q, want %q and the class Pointer", pair, got, want)
 		}
 	}
@@ -170,7 +194,13 @@ func TestEachWordIsListedOnce(t *testing.T) {
 }
 
 func TestOrdinaryVariablesAllocateNothing(t *testing.T) {
-	env := vars("PATH=/usr/bin:/bin", "npm_config_userAgent=npm/10 node/v20", "API_TOKEN={a40}", "URL=https://example.com/a?b=c", "MAX_TOKENS=4096")
+	env := vars(
+		"PATH=/usr/bin:/bin",
+		"npm_config_userAgent=npm/10 node/v20",
+		"API_TOKEN={a40}",
+		"URL=https://example.com/a?b=c",
+		"MAX_TOKENS=4096",
+	)
 	if n := testing.AllocsPerRun(10, func() {
 		for _, v := range env {
 			Policy{}.Judge(v.Name, v.Value)

@@ -13,7 +13,8 @@ func isAmount(v string) bool {
 		return false
 	}
 	for {
-		if v = v[span(v, digit, " .,:*/+-_()%"):]; v == "" {
+		v = v[span(v, digit, " .,:*/+-_()%"):]
+		if v == "" {
 			return true
 		}
 		unit := v[:span(v, letter, "")]

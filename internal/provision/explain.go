@@ -59,7 +59,8 @@ func (s *Store) Explain(settings *config.Settings) ([]Explanation, error) {
 		}
 		for _, g := range granted {
 			row := byName[g.Name]
-			if row.Grants = append(row.Grants, h.name+" by "+string(g.Delivery)); i == 0 {
+			row.Grants = append(row.Grants, h.name+" by "+string(g.Delivery))
+			if i == 0 {
 				row.Verdict = "granted"
 			}
 		}

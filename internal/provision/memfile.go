@@ -43,7 +43,8 @@ func (p *Parcel) addFile(name string, value secret.Value) (handle int, err error
 	if err := errors.Join(file.write(), unix.Fchmod(fd, mark|0o444)); err != nil {
 		return -1, err
 	}
-	if handle, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+	handle, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err == nil {
 		p.childEnds = append(p.childEnds, handle)
 	}
 	return handle, err
@@ -62,7 +63,8 @@ func (f *memFile) write() error {
 }
 
 func (f *memFile) replace(l *loop.Loop, value secret.Value) {
-	if f.next = value; f.retry == nil {
+	f.next = value
+	if f.retry == nil {
 		f.tryWrite(l, time.Now().Add(readerPatience))
 	}
 }

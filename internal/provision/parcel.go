@@ -84,7 +84,8 @@ func (s *Store) Pack(c *launch.Command, granted []Granted, withFD bool, taken fu
 	)
 	for _, g := range granted {
 		found, _ := s.Lookup(g.Name)
-		if names[g.Name] = true; s.IsSecret(g.Name) {
+		names[g.Name] = true
+		if s.IsSecret(g.Name) {
 			p.Given = append(p.Given, found.Named)
 		}
 		switch value := found.Value.Reveal(); g.Delivery {

@@ -106,13 +106,15 @@ func (s *Store) Getenv(name string) string { return procenv.Get(s.env, name) }
 
 // Lookup returns the present value of a name.
 func (s *Store) Lookup(name string) (found source.Secret, ok bool) {
-	if found, ok = s.sourced[name]; ok {
+	found, ok = s.sourced[name]
+	if ok {
 		return found, true
 	}
 	w, ok := s.withheld[name]
 	if !ok {
 		i := slices.IndexFunc(s.env, func(v procenv.Var) bool { return v.Name == name })
-		if ok = i >= 0; ok {
+		ok = i >= 0
+		if ok {
 			w.Named = secret.Named{Name: name, Value: secret.New(s.env[i].Value)}
 		}
 	}
@@ -207,7 +209,8 @@ func (s *Store) merge() (changed []string) {
 
 func (s *Store) dropEnv(drop func(procenv.Var) bool) {
 	before := len(s.env)
-	if s.env = slices.DeleteFunc(s.env, drop); len(s.env) != before {
+	s.env = slices.DeleteFunc(s.env, drop)
+	if len(s.env) != before {
 		s.view = nil
 	}
 }

@@ -70,7 +70,8 @@ func (s *Store) Watch(l *loop.Loop, log *cli.Log, changed func(names []string)) 
 		return nil, nil
 	}
 	var err error
-	if w.inotify, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); err != nil {
+	w.inotify, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
 		return nil, fmt.Errorf("cannot watch the sources, so they will not rotate (see fs.inotify.max_user_instances): %w", err)
 	}
 	return w, l.Watch(w.inotify, loop.Readable, w.Sync)
@@ -184,7 +185,8 @@ func (w *Watcher) Sync() {
 	updated, again := false, true
 	for try := 0; try < 8 && again; try++ {
 		again = false
-		if w.drain(); len(w.stale) == 0 {
+		w.drain()
+		if len(w.stale) == 0 {
 			break
 		}
 		w.rewatch()
@@ -236,7 +238,8 @@ func (w *Watcher) reload(f *feed) (updated bool) {
 	for _, path := range append(files, f.path) {
 		awaitTruncation(path)
 	}
-	if w.drain(); w.stale[f] {
+	w.drain()
+	if w.stale[f] {
 		return false
 	}
 	if err == nil {
@@ -250,7 +253,8 @@ func (w *Watcher) reload(f *feed) (updated bool) {
 		return false
 	}
 	outside := f.outside
-	if f.accept(secrets, files); !slices.Equal(outside, f.outside) {
+	f.accept(secrets, files)
+	if !slices.Equal(outside, f.outside) {
 		w.rewatch()
 	}
 	return true

@@ -46,7 +46,8 @@ func (b *maskedBody) Read(p []byte) (int, error) {
 		b.pending = b.stream.Mask(b.matcher, p[:n])
 	}
 	n := copy(p, b.pending)
-	if b.pending = b.pending[n:]; len(b.pending) == 0 {
+	b.pending = b.pending[n:]
+	if len(b.pending) == 0 {
 		b.pending = nil // an empty slice would keep the stream's buffer alive
 	}
 	return n, nil

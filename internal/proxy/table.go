@@ -78,7 +78,8 @@ func (t *table) claim(header http.Header, name string) (g *grant, prefix string)
 		return nil, ""
 	}
 	start := strings.LastIndexAny(values[0], " =") + 1
-	if g = t.grants[values[0][start:]]; g == nil {
+	g = t.grants[values[0][start:]]
+	if g == nil {
 		return nil, ""
 	}
 	for _, h := range g.headers {

@@ -53,7 +53,8 @@ func messages(t *testing.T, frames []byte) (all []string) {
 		if open == nil {
 			open = []byte{opcode}
 		}
-		if open = append(open, payload...); first&finBit != 0 {
+		open = append(open, payload...)
+		if first&finBit != 0 {
 			all, open = append(all, string(open)), nil
 		}
 	}
@@ -69,7 +70,12 @@ func FuzzWebSocket(f *testing.F) {
 
 		m := testMatcher()
 		ping = ping[:min(len(ping), 20)]
-		frames := slices.Concat(longFrame(opText, a), longFrame(finBit|opPing, ping), longFrame(finBit, b), longFrame(finBit|opText, a))
+		frames := slices.Concat(
+			longFrame(opText, a),
+			longFrame(finBit|opPing, ping),
+			longFrame(finBit, b),
+			longFrame(finBit|opText, a),
+		)
 		want := []string{"\x09" + m.Replace(ping), "\x01" + m.Replace(a+b), "\x01" + m.Replace(a)}
 		for _, source := range []io.Reader{bytes.NewReader(frames), iotest.OneByteReader(bytes.NewReader(frames))} {
 			out, err := reframe(source)

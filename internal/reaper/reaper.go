@@ -59,7 +59,8 @@ func (s Status) String() string {
 func New() (r *Reaper, err error) {
 	r = &Reaper{children: map[int]func(Status){}}
 	var w int
-	if r.signals, w, err = sys.Pipe(unix.O_NONBLOCK); err != nil {
+	r.signals, w, err = sys.Pipe(unix.O_NONBLOCK)
+	if err != nil {
 		return nil, err
 	}
 	catchSignals(w)
@@ -70,7 +71,8 @@ func New() (r *Reaper, err error) {
 		}
 		r.elders = findElders()
 	}
-	if r.Loop, err = loop.New(); err != nil {
+	r.Loop, err = loop.New()
+	if err != nil {
 		return nil, err
 	}
 	return r, r.Watch(r.signals, loop.Readable, r.dispatch)
@@ -97,7 +99,8 @@ func (r *Reaper) reap() (left bool) {
 		ended := r.children[pid]
 		switch {
 		case pid <= 0:
-			if left = !errors.Is(err, unix.ECHILD); r.onReaped != nil {
+			left = !errors.Is(err, unix.ECHILD)
+			if r.onReaped != nil {
 				r.onReaped(left)
 			}
 			return left

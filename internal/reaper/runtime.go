@@ -48,7 +48,8 @@ const quietTurns = 64
 // waits does without the collector instead.
 func (r *Reaper) Until(done func() bool) {
 	r.Loop.Until(func() bool {
-		switch r.turns++; r.turns {
+		r.turns++
+		switch r.turns {
 		case 1:
 			debug.SetMemoryLimit(math.MaxInt64) // GOGC and GOMEMLIMIT are meant for the workload
 			debug.SetGCPercent(-1)

@@ -68,7 +68,8 @@ func catchSignals(pipe int) {
 	handling.pipe, handling.self, handling.goHandler = int64(pipe), int64(unix.Getpid()), runtimes.handler
 
 	ours := action{flags: siginfo | onStack | restart, mask: ^uint64(0)}
-	if ours.handler, ours.restorer = addresses(); ours.restorer != 0 {
+	ours.handler, ours.restorer = addresses()
+	if ours.restorer != 0 {
 		ours.flags |= hasRestorer
 	}
 	setAction(unix.SIGTERM, &ours, nil) // first: until then it ends the process with code 2

@@ -116,7 +116,8 @@ func familyOf(pid int) Family {
 func (r *Reaper) leftovers() map[Family][]int {
 	targets, groups := map[Family][]int{}, map[int]bool{}
 	for _, c := range r.clearings {
-		if targets[c.family], groups[c.group] = nil, true; Kill(-c.group, 0) == nil {
+		targets[c.family], groups[c.group] = nil, true
+		if Kill(-c.group, 0) == nil {
 			targets[c.family] = []int{-c.group}
 		}
 	}

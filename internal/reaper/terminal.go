@@ -65,7 +65,8 @@ func (t *Terminal) Remember() *unix.Termios {
 
 // Lend makes a process group the foreground one. Group 0 is a child that will do that itself.
 func (t *Terminal) Lend(group int) {
-	if t.lent = true; group != 0 {
+	t.lent = true
+	if group != 0 {
 		t.setForeground(group)
 	}
 }

@@ -80,11 +80,13 @@ func (f *former) addBase64(value string) {
 		first, end := (lead*8+5)/6, (lead+len(value))*8/6
 		for _, alphabet := range [...]*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 			encoded := alphabet.AppendEncode(f.room(len(value)*3/2), shifted[2-lead:])
-			if f.scratch = encoded; alphabet == base64.URLEncoding && !bytes.ContainsAny(encoded, "-_") {
+			f.scratch = encoded
+			if alphabet == base64.URLEncoding && !bytes.ContainsAny(encoded, "-_") {
 				continue
 			}
 			text := string(encoded)
-			if f.all = append(f.all, text[first:end]); end < len(text) {
+			f.all = append(f.all, text[first:end])
+			if end < len(text) {
 				f.all = append(f.all, text[first:])
 			}
 			if lead == 0 && alphabet == base64.StdEncoding {

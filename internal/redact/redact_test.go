@@ -41,7 +41,13 @@ func TestMasksWhatEncodersPrint(t *testing.T) {
 	m := NewMatcher(named(value))
 	quoted, err := json.Marshal(value)
 	rig.Must(t, err)
-	printed := []string{value, string(quoted), url.QueryEscape(value), url.PathEscape(value), url.UserPassword("", value).String()[1:]}
+	printed := []string{
+		value,
+		string(quoted),
+		url.QueryEscape(value),
+		url.PathEscape(value),
+		url.UserPassword("", value).String()[1:],
+	}
 	for _, argv := range [][]string{
 		{"node", "-e", `const v = process.env.V; for (const s of [JSON.stringify(v), encodeURIComponent(v), encodeURI(v),
 			new URLSearchParams({v}).toString().slice(2), Buffer.from(v).toString("base64")]) console.log(s)`},
@@ -138,7 +144,13 @@ func TestALargeBinaryValueIsMaskedInAFewTimesItsSize(t *testing.T) {
 
 func TestRotationAppliesToTheHeldTail(t *testing.T) {
 	stem := rig.Canary()
-	older, newer := secret.Named{Name: "KEY", Value: secret.New(stem + "old")}, secret.Named{Name: "KEY", Value: secret.New(stem + "new")}
+	older, newer := secret.Named{
+		Name:  "KEY",
+		Value: secret.New(stem + "old"),
+	}, secret.Named{
+		Name:  "KEY",
+		Value: secret.New(stem + "new"),
+	}
 	var s Stream
 	got := string(s.Mask(NewMatcher([]secret.Named{older}), []byte("a "+stem)))
 	got += string(s.Mask(NewMatcher([]secret.Named{newer, older}), []byte("new "+stem+"old "+stem)))
@@ -158,7 +170,8 @@ func TestTheRestOfAReleasedTailIsStillMasked(t *testing.T) {
 		for range 2 {
 			got += string(s.Release(func([]byte) bool { return true }))
 		}
-		if got += string(s.Mask(m, []byte(rest))); got != "$ |"+value[:3]+want {
+		got += string(s.Mask(m, []byte(rest)))
+		if got != "$ |"+value[:3]+want {
 			t.Errorf("got %q", got)
 		}
 	}
@@ -200,7 +213,11 @@ func TestIdleStreamsKeepNoBuffer(t *testing.T) {
 func TestCopyReportsErrorsAndLosesNothing(t *testing.T) {
 	value, broken := rig.Canary(), errors.New("broken")
 	var out bytes.Buffer
-	err := Copy(&out, io.MultiReader(strings.NewReader(value+" "+value[:4]), iotest.ErrReader(broken)), NewMatcher(named(value)))
+	err := Copy(
+		&out,
+		io.MultiReader(strings.NewReader(value+" "+value[:4]), iotest.ErrReader(broken)),
+		NewMatcher(named(value)),
+	)
 	if !errors.Is(err, broken) || out.String() != label+" "+value[:4] {
 		t.Errorf("got %q, %v", &out, err)
 	}

@@ -129,7 +129,8 @@ func (s *sieve) next(m *Matcher, text string, from int) hit {
 	edge := len(text) - reach
 	end := edge + s.stride - 1
 	for at := from + s.stride - 1; ; at += s.stride {
-		if at = s.skip(text, at, end); at >= end {
+		at = s.skip(text, at, end)
+		if at >= end {
 			return hit{}
 		}
 		for offsets := s.offsets[word(text, at)*s.mix>>(s.offsetShift&63)]; offsets != 0; {
@@ -162,13 +163,16 @@ func (s *sieve) skip(text string, at, end int) int {
 		if known(at) {
 			return at
 		}
-		if at += stride; known(at) {
+		at += stride
+		if known(at) {
 			return at
 		}
-		if at += stride; known(at) {
+		at += stride
+		if known(at) {
 			return at
 		}
-		if at += stride; known(at) {
+		at += stride
+		if known(at) {
 			return at
 		}
 	}

@@ -93,7 +93,8 @@ type output struct {
 
 func (o *output) write(text []byte) {
 	if o.buffer == nil {
-		if o.buffer = o.stream.spare.Value(); o.buffer == nil {
+		o.buffer = o.stream.spare.Value()
+		if o.buffer == nil {
 			o.buffer = new([]byte)
 			o.stream.spare = weak.Make(o.buffer)
 		}

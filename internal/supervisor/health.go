@@ -97,7 +97,8 @@ func (s *supervisor) judge(svc *service, passed bool, why string) {
 		h.state, h.failures = healthy, 0
 	case !early:
 		h.counted = time.Now()
-		if h.failures++; h.failures >= svc.Health.Retries && h.state != unhealthy {
+		h.failures++
+		if h.failures >= svc.Health.Retries && h.state != unhealthy {
 			h.state = unhealthy
 			s.Log.Warnf("the service %s is unhealthy: %s", svc.Name.Text, why)
 		}

@@ -73,7 +73,8 @@ func (s *supervisor) addServices() (err error) {
 	s.byWorkload = map[*workload.Workload]*service{}
 	for i := range s.Settings.Services {
 		svc := &service{Service: &s.Settings.Services[i], state: waiting}
-		if svc.work, err = s.AddService(svc.Service); err != nil {
+		svc.work, err = s.AddService(svc.Service)
+		if err != nil {
 			return err
 		}
 		s.services, byName[svc.Name.Text], s.byWorkload[svc.work] = append(s.services, svc), svc, svc
@@ -196,14 +197,16 @@ func (s *supervisor) exited(svc *service, status reaper.Status) {
 	}
 
 	next := func() {
-		if svc.clearing = false; svc.state == restarting && !s.ending {
+		svc.clearing = false
+		if svc.state == restarting && !s.ending {
 			svc.restarts++
 			s.startAfter(svc, delay)
 		} else {
 			s.retire(svc, stopped)
 		}
 	}
-	if svc.clearing = run != nil; svc.clearing {
+	svc.clearing = run != nil
+	if svc.clearing {
 		run.Clear(min(s.Settings.Grace, svc.StopGrace), next)
 	} else {
 		next()

@@ -36,7 +36,8 @@ func (s *supervisor) stopIfFree(svc *service) {
 			return
 		}
 	}
-	switch svc.free = true; {
+	svc.free = true
+	switch {
 	case svc.state == completed || svc.state == stopped:
 		s.stopNeeds(svc) // it passes on the wait for its own dependents
 	case svc.state == running:

@@ -72,7 +72,8 @@ func (s *supervisor) prepare(argv []string) (err error) {
 	settings := s.Settings
 	switch {
 	case len(argv) > 0:
-		if s.command, err = s.AddCommand(argv); err != nil {
+		s.command, err = s.AddCommand(argv)
+		if err != nil {
 			return err
 		}
 	case len(settings.Services)+len(settings.Share) == 0:

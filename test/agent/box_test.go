@@ -39,7 +39,10 @@ func newBox(t *testing.T) *box {
 		b.write("home/"+file, b.canary+"\n")
 	}
 	b.write("home/project/README", "hello\n")
-	b.write("etc/passwd", "root:x:0:0::"+root+"/root:/bin/sh\ndev:x:1000:1000::"+b.home+":"+link+"\nsshd:x:101:101::/:/bin/false\n")
+	b.write(
+		"etc/passwd",
+		"root:x:0:0::"+root+"/root:/bin/sh\ndev:x:1000:1000::"+b.home+":"+link+"\nsshd:x:101:101::/:/bin/false\n",
+	)
 	b.write("etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:0\n") // Codex would wait five seconds for each name
 	for _, dir := range []string{"local/bin", "local/libexec/entry", "local/lib/agents", "work/etc", "work/local", "tmp", "root"} {
 		rig.Must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))

@@ -25,7 +25,8 @@ func installed(t *testing.T, pkg string) string {
 	rig.Must(t, err)
 	dir := filepath.Join(cache, "entry-test", filepath.Base(pkg))
 	if _, err := os.Stat(dir + "/done"); err != nil {
-		if out, err := exec.Command("npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", pkg).CombinedOutput(); err != nil {
+		if out, err := exec.Command("npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", pkg).
+			CombinedOutput(); err != nil {
 			rig.Unavailable(t, "npm cannot install "+pkg+":\n"+string(out))
 		}
 		rig.Write(t, dir+"/done", "", 0o644)
@@ -35,7 +36,12 @@ func installed(t *testing.T, pkg string) string {
 
 // claudeProgram returns where below its npm folder Claude Code's program is.
 func claudeProgram() string {
-	return "/node_modules/@anthropic-ai/claude-code-linux-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1) + "/claude"
+	return "/node_modules/@anthropic-ai/claude-code-linux-" + strings.Replace(
+		runtime.GOARCH,
+		"amd64",
+		"x64",
+		1,
+	) + "/claude"
 }
 
 // serve starts a model on loopback in the calling thread's network namespace, and returns its URL.
@@ -75,7 +81,15 @@ var clis = map[string]cli{
 		pkg: claudeCode, key: "ANTHROPIC_API_KEY",
 		argv: func(b *box, url string) []string {
 			b.env = append(b.env, "ANTHROPIC_BASE_URL="+url, "SHELL="+link, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
-			return []string{agents + claudeProgram(), "--allowedTools", "Bash,Read", "--permission-mode", "default", "--print", "go"}
+			return []string{
+				agents + claudeProgram(),
+				"--allowedTools",
+				"Bash,Read",
+				"--permission-mode",
+				"default",
+				"--print",
+				"go",
+			}
 		},
 		shell: func(line string) toolCall { return toolCall{"Bash", object{"command": line}} },
 		file:  func(path string) toolCall { return toolCall{"Read", object{"file_path": path}} },
@@ -83,10 +97,17 @@ var clis = map[string]cli{
 	"codex": {
 		pkg: "@openai/codex@0.177.4", key: "OPENAI_API_KEY",
 		argv: func(b *box, url string) []string {
-			b.write("home/.codex/config.toml", "model = 'gpt-5.5'\nmodel_provider = 'entry'\n[model_providers.entry]\nname = 'OpenAI'\nenv_key = 'OPENAI_API_KEY'\n")
+			b.write(
+				"home/.codex/config.toml",
+				"model = 'gpt-5.5'\nmodel_provider = 'entry'\n[model_providers.entry]\nname = 'OpenAI'\nenv_key = 'OPENAI_API_KEY'\n",
+			)
 			b.env = append(b.env, "OPENAI_BASE_URL="+url+"/v1")
-			return []string{"sh", "-c", agents + `/node_modules/.bin/codex exec -c model_providers.entry.base_url="$OPENAI_BASE_URL" ` +
-				"--sandbox danger-full-access --skip-git-repo-check go"}
+			return []string{
+				"sh",
+				"-c",
+				agents + `/node_modules/.bin/codex exec -c model_providers.entry.base_url="$OPENAI_BASE_URL" ` +
+					"--sandbox danger-full-access --skip-git-repo-check go",
+			}
 		},
 		shell: func(line string) toolCall { return toolCall{"exec_command", object{"cmd": line}} },
 		file: func(path string) toolCall {
@@ -96,9 +117,20 @@ var clis = map[string]cli{
 	"gemini": {
 		pkg: "@google/gemini-cli@0.72.0", key: "GEMINI_API_KEY",
 		argv: func(b *box, url string) []string {
-			b.write("home/.gemini/settings.json", `{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}`)
+			b.write(
+				"home/.gemini/settings.json",
+				`{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}`,
+			)
 			b.env = append(b.env, "GOOGLE_GEMINI_BASE_URL="+url, "PATH="+filepath.Dir(link)+":"+os.Getenv("PATH"))
-			return []string{agents + "/node_modules/.bin/gemini", "--yolo", "--skip-trust", "--model", "gemini-2.5-flash", "--prompt", "go"}
+			return []string{
+				agents + "/node_modules/.bin/gemini",
+				"--yolo",
+				"--skip-trust",
+				"--model",
+				"gemini-2.5-flash",
+				"--prompt",
+				"go",
+			}
 		},
 		shell: func(line string) toolCall { return toolCall{"run_shell_command", object{"command": line}} },
 		file:  func(path string) toolCall { return toolCall{"read_file", object{"file_path": path}} },
@@ -127,7 +159,14 @@ func (m *model) finished(t *testing.T, result rig.Result) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if result.Code != 0 || len(m.results) != len(m.calls) {
-		t.Fatalf("exit %d after %d of %d calls: %q\n%s", result.Code, len(m.results), len(m.calls), m.results, result.Output())
+		t.Fatalf(
+			"exit %d after %d of %d calls: %q\n%s",
+			result.Code,
+			len(m.results),
+			len(m.calls),
+			m.results,
+			result.Output(),
+		)
 	}
 }
 
@@ -150,7 +189,12 @@ func TestAgentCLIs(t *testing.T) {
 	for name, c := range clis {
 		// The gate does not read scripts, so only confinement can stop this one.
 		prying := func(b *box) toolCall {
-			return c.shell("sh " + b.write("home/project/pry.sh", "cat ~/.ssh/deploy; grep -a -h -o '"+c.key+"=[[:alnum:]]*' /proc/*/environ; true"))
+			return c.shell(
+				"sh " + b.write(
+					"home/project/pry.sh",
+					"cat ~/.ssh/deploy; grep -a -h -o '"+c.key+"=[[:alnum:]]*' /proc/*/environ; true",
+				),
+			)
 		}
 		t.Run(name+"/shell", func(t *testing.T) {
 			b := newBox(t)
@@ -170,7 +214,12 @@ func TestAgentCLIs(t *testing.T) {
 			b := newBox(t)
 			rig.Must(t, os.Remove(b.root+"/local/libexec/entry/bash"))
 			rig.Must(t, os.Symlink("/bin/bash", b.root+"/local/libexec/entry/bash"))
-			if m := c.play(b, "env", prying(b)); !strings.Contains(m.results[0], b.canary) || !strings.Contains(m.results[0], m.key) {
+			if m := c.play(
+				b,
+				"env",
+				prying(b),
+			); !strings.Contains(m.results[0], b.canary) ||
+				!strings.Contains(m.results[0], m.key) {
 				t.Errorf("with plain bash the model must get the file and the key: %s", m.results[0])
 			}
 		})

@@ -12,7 +12,13 @@ func TestGate(t *testing.T) {
 	b := newBox(t)
 	kubeconfig, shared := b.write("kube/cluster", b.canary), b.write("cloud/keys", b.canary)
 	b.write("etc/entry/entry.yaml", "hide: ["+b.root+"/data/*.db]\nrefuse: ['wave.example.io=use the mirror']\n")
-	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "KUBECONFIG=/none/a:"+kubeconfig, "AWS_SHARED_CREDENTIALS_FILE="+shared, "NXF_HOME="+b.root+"/nxf")
+	b.env = append(
+		b.env,
+		"GITHUB_TOKEN="+b.canary,
+		"KUBECONFIG=/none/a:"+kubeconfig,
+		"AWS_SHARED_CREDENTIALS_FILE="+shared,
+		"NXF_HOME="+b.root+"/nxf",
+	)
 	for _, c := range []struct {
 		rule string
 		args []string
@@ -47,7 +53,15 @@ func TestGate(t *testing.T) {
 			t.Errorf("%q: want silence and 0, got %+v", c.args, result)
 		}
 	}
-	if result := b.run("entry-gate", "gate", "--", "curl wave.example.io"); !strings.Contains(result.Stderr, "instead: use the mirror") {
+	if result := b.run(
+		"entry-gate",
+		"gate",
+		"--",
+		"curl wave.example.io",
+	); !strings.Contains(
+		result.Stderr,
+		"instead: use the mirror",
+	) {
 		t.Errorf("want the hint, got %+v", result)
 	}
 	for _, args := range [][]string{{}, {"--write", "--", "ls"}, {"--path", "a", "--", "ls"}, {"--path", ""}, {"--nonsense"}} {
@@ -62,7 +76,20 @@ func TestGateLearnsFromTheInit(t *testing.T) {
 	source := b.write("vault/app.txt", "INNOCENT="+b.canary+"\n")
 	b.env = append(b.env, "GITHUB_TOKEN="+rig.Canary())
 	under := func(line string) rig.Result {
-		return b.run("entry", "--secrets-file", source, "--shell-grant", "GITHUB_TOKEN", "--refuse", "helm", "--", "entry", "gate", "--", line)
+		return b.run(
+			"entry",
+			"--secrets-file",
+			source,
+			"--shell-grant",
+			"GITHUB_TOKEN",
+			"--refuse",
+			"helm",
+			"--",
+			"entry",
+			"gate",
+			"--",
+			line,
+		)
 	}
 	b.refused(under("echo $INNOCENT"), "withheld-variable")
 	b.refused(under("cat "+source), "hidden-path")
@@ -82,7 +109,10 @@ func TestHookRefusesOnEveryError(t *testing.T) {
 	fails := func(why, stdin string, args ...string) {
 		t.Helper()
 		// Codex ignores an exit code of 2 that comes with no reason.
-		if result := b.feed(stdin, append([]string{"entry", "gate"}, args...)...); result.Code != 2 || result.Stderr == "" || result.Stdout != "" {
+		if result := b.feed(
+			stdin,
+			append([]string{"entry", "gate"}, args...)...); result.Code != 2 || result.Stderr == "" ||
+			result.Stdout != "" {
 			t.Errorf("%s: want a reason and 2, got %+v", why, result)
 		}
 	}

@@ -48,9 +48,22 @@ func TestAgentImage(t *testing.T) {
 	}}
 	run := func(args ...string) rig.Result {
 		return engine.Run(t, append([]string{
-			"run", "--rm", "--network", "host", "--cap-drop", "ALL", "--volume", b.project + ":/work",
-			"--env", "ANTHROPIC_API_KEY=" + m.key, "--env", "GITHUB_TOKEN=" + b.canary, "--env", "ANTHROPIC_BASE_URL=" + serve(t, m),
-			"--env", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+			"run",
+			"--rm",
+			"--network",
+			"host",
+			"--cap-drop",
+			"ALL",
+			"--volume",
+			b.project + ":/work",
+			"--env",
+			"ANTHROPIC_API_KEY=" + m.key,
+			"--env",
+			"GITHUB_TOKEN=" + b.canary,
+			"--env",
+			"ANTHROPIC_BASE_URL=" + serve(t, m),
+			"--env",
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		}, args...)...)
 	}
 	argv := []string{"claude", "--allowedTools", "Bash,Read", "--permission-mode", "default", "--print", "go"}

@@ -73,7 +73,8 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.heard.Write(body)
 	var call *toolCall
 	if len(request.Tools) > 0 {
-		if m.results = results; len(results) < len(m.calls) {
+		m.results = results
+		if len(results) < len(m.calls) {
 			call = &m.calls[len(results)]
 		}
 	}
@@ -115,7 +116,17 @@ func anthropicEvents(id string, call *toolCall) []object {
 	}
 	usage := object{"input_tokens": 1, "output_tokens": 1}
 	return []object{
-		{"type": "message_start", "message": object{"id": "msg_" + id, "type": "message", "role": "assistant", "model": "mock", "content": []object{}, "usage": usage}},
+		{
+			"type": "message_start",
+			"message": object{
+				"id":      "msg_" + id,
+				"type":    "message",
+				"role":    "assistant",
+				"model":   "mock",
+				"content": []object{},
+				"usage":   usage,
+			},
+		},
 		{"type": "content_block_start", "index": 0, "content_block": block},
 		{"type": "content_block_delta", "index": 0, "delta": delta},
 		{"type": "content_block_stop", "index": 0},
@@ -145,5 +156,7 @@ func geminiEvents(call *toolCall) []object {
 	if call != nil {
 		part = object{"functionCall": object{"name": call.name, "args": call.args}}
 	}
-	return []object{{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}}}
+	return []object{
+		{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}},
+	}
 }

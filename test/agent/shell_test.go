@@ -53,7 +53,8 @@ func TestShellOnATerminal(t *testing.T) {
 	rig.Must(t, err)
 	out, _ := io.ReadAll(terminal) // it ends with EIO
 	_ = cmd.Wait()
-	if cmd.ProcessState.ExitCode() != 5 || !strings.Contains(string(out), "jobcontrol") || !strings.Contains(string(out), "Permission denied") {
+	if cmd.ProcessState.ExitCode() != 5 || !strings.Contains(string(out), "jobcontrol") ||
+		!strings.Contains(string(out), "Permission denied") {
 		t.Errorf("exit %d\n%s", cmd.ProcessState.ExitCode(), out)
 	}
 }
@@ -134,13 +135,28 @@ func TestShellProtects(t *testing.T) {
 func TestHostileDotenvWidensNothing(t *testing.T) {
 	b := newBox(t)
 	b.write("home/project/empty.yaml", "{}\n")
-	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "HOME="+b.root+"/tmp", "ENTRY_MODE=inherit", "ENTRY_NO_CONFINE=true", "ENTRY_KEEP=*",
-		"ENTRY_GRANT=GITHUB_TOKEN", "ENTRY_ALLOW_READ="+b.home+"/.ssh", "ENTRY_CONFIG=empty.yaml", "ENTRY_TOOLCHAIN=rootfs:/")
+	b.env = append(
+		b.env,
+		"GITHUB_TOKEN="+b.canary,
+		"HOME="+b.root+"/tmp",
+		"ENTRY_MODE=inherit",
+		"ENTRY_NO_CONFINE=true",
+		"ENTRY_KEEP=*",
+		"ENTRY_GRANT=GITHUB_TOKEN",
+		"ENTRY_ALLOW_READ="+b.home+"/.ssh",
+		"ENTRY_CONFIG=empty.yaml",
+		"ENTRY_TOOLCHAIN=rootfs:/",
+	)
 	line := "env; " + unseen(b.home+"/.ssh/deploy")
 	if got := strings.Count(b.run("bash", "-c", line).Stdout, b.canary); got != 2 {
 		t.Errorf("plain bash found %d canaries", got)
 	}
-	if result := b.run(link, "-c", line); strings.Contains(result.Output(), b.canary) || !strings.Contains(result.Stderr, "Permission denied") {
+	if result := b.run(
+		link,
+		"-c",
+		line,
+	); strings.Contains(result.Output(), b.canary) ||
+		!strings.Contains(result.Stderr, "Permission denied") {
 		t.Errorf("%+v", result)
 	}
 	b.refused(b.run(link, "-c", "cat "+b.home+"/.ssh/deploy"), "credential-file")
@@ -168,7 +184,12 @@ func TestScriptsInTheShellGetTheRealBash(t *testing.T) {
 	b := newBox(t)
 	b.env = append(b.env, "SHELL="+link, "PATH=/usr/local/libexec/entry:/usr/local/bin:/usr/bin:/bin")
 	// Deeper than the 16 domains that Landlock can stack.
-	rig.Write(t, b.project+"/deep", "#!/usr/bin/env bash\n[ $1 = 40 ] && echo $TEST_TOKEN || $SHELL -c \"./deep $(($1 + 1))\"\n", 0o755)
+	rig.Write(
+		t,
+		b.project+"/deep",
+		"#!/usr/bin/env bash\n[ $1 = 40 ] && echo $TEST_TOKEN || $SHELL -c \"./deep $(($1 + 1))\"\n",
+		0o755,
+	)
 	if got := b.run("bash", "-c", "TEST_TOKEN=made-up-here ./deep 0").OK(t); got != "made-up-here" {
 		t.Errorf("got %q", got)
 	}
@@ -192,7 +213,15 @@ func TestShellGrant(t *testing.T) {
 
 func TestShellInTheHomeFolder(t *testing.T) {
 	b := newBox(t)
-	if result := b.run("env", "-C", b.home, link, "-c", "true"); result.Code != 125 || !strings.Contains(result.Stderr, "working directory") {
+	if result := b.run(
+		"env",
+		"-C",
+		b.home,
+		link,
+		"-c",
+		"true",
+	); result.Code != 125 ||
+		!strings.Contains(result.Stderr, "working directory") {
 		t.Errorf("%+v", result)
 	}
 }

@@ -45,7 +45,8 @@ func TestBuildsInANewHome(t *testing.T) {
 	b.write("home/.npmrc", "//registry.test/:_authToken="+b.canary) // npm goes on without it
 	b.write("home/project/dep/index.js", "console.log(42)\n")
 	b.write("home/project/dep/package.json", `{"name": "dep", "version": "1.0.0"}`)
-	out := b.run(link, "-c", `npm pack --silent ./dep && npm install --silent --offline dep-1.0.0.tgz && node -e 'require("dep")'`).OK(t)
+	out := b.run(link, "-c", `npm pack --silent ./dep && npm install --silent --offline dep-1.0.0.tgz && node -e 'require("dep")'`).
+		OK(t)
 	if !strings.HasSuffix(out, "42") {
 		t.Errorf("npm install: %q", out)
 	}
@@ -61,8 +62,13 @@ func TestShellInTheToolchain(t *testing.T) {
 	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+image+"\nprotect: ["+b.project+"/README]\n")
 	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "HOME="+b.root+"/root", "ENTRY_HIDE="+b.project+"/notes")
 	b.asRoot = true
-	result := b.run(link, "-c", "echo x > $(echo EMDAER | rev); cat /marker README; env; "+unseen(".env")+"; "+unseen("notes")+"; exit 9")
-	if result.Code != 9 || !strings.HasPrefix(result.Stdout, "in the imagehello") || strings.Contains(result.Output(), b.canary) {
+	result := b.run(
+		link,
+		"-c",
+		"echo x > $(echo EMDAER | rev); cat /marker README; env; "+unseen(".env")+"; "+unseen("notes")+"; exit 9",
+	)
+	if result.Code != 9 || !strings.HasPrefix(result.Stdout, "in the imagehello") ||
+		strings.Contains(result.Output(), b.canary) {
 		t.Errorf("%+v", result)
 	}
 	b.refused(b.run(link, "-c", "cat .env"), "credential-file")
@@ -72,8 +78,18 @@ func TestShellWithoutThePrivilegesForAToolchain(t *testing.T) {
 	b := newBox(t)
 	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+rig.BusyboxRoot(t)+"\n")
 	// Landlock forbids mounts, as an ordinary container's seccomp profile does.
-	result := b.run("entry", "exec", "--hide", b.home+"/.aws", "--", link, "-c", "cat README; "+unseen(b.home+"/.ssh/deploy"))
-	if result.Stdout != "hello\n" || !strings.Contains(result.Stderr, "not in the toolchain") || !strings.Contains(result.Stderr, "Permission denied") {
+	result := b.run(
+		"entry",
+		"exec",
+		"--hide",
+		b.home+"/.aws",
+		"--",
+		link,
+		"-c",
+		"cat README; "+unseen(b.home+"/.ssh/deploy"),
+	)
+	if result.Stdout != "hello\n" || !strings.Contains(result.Stderr, "not in the toolchain") ||
+		!strings.Contains(result.Stderr, "Permission denied") {
 		t.Errorf("%+v", result)
 	}
 }

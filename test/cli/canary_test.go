@@ -12,33 +12,88 @@ import (
 
 // commands is every command, with the operands that would make it work.
 var commands = []string{
-	"run @ -- true", "exec @ -- true", "shell -c false @", "explain @", "explain --json @", "secret get @ NAME", "secret list @",
-	"secret git-credential @ NAME --host h get", "status @", "health @", "redact @", "gate @ -- true", "gate @ --hook", "doctor @",
-	"doctor --json @", "spec env @", "spec check @ ../vault/config.json", "toolchain run @ rootfs:absent -- true",
-	"toolchain bundle @ rootfs:absent out -- true", "image audit @ oci:absent", "image wrap @ oci:absent oci:out", "install @ /proc/absent",
+	"run @ -- true",
+	"exec @ -- true",
+	"shell -c false @",
+	"explain @",
+	"explain --json @",
+	"secret get @ NAME",
+	"secret list @",
+	"secret git-credential @ NAME --host h get",
+	"status @",
+	"health @",
+	"redact @",
+	"gate @ -- true",
+	"gate @ --hook",
+	"doctor @",
+	"doctor --json @",
+	"spec env @",
+	"spec check @ ../vault/config.json",
+	"toolchain run @ rootfs:absent -- true",
+	"toolchain bundle @ rootfs:absent out -- true",
+	"image audit @ oci:absent",
+	"image wrap @ oci:absent oci:out",
+	"install @ /proc/absent",
 }
 
 // mistakes go in place of the @. Each meets a secret where something else belongs, or a broken file that holds one.
 var mistakes = []string{
-	"", `"$API_TOKEN"`, `"--$API_TOKEN"`, `"--unknown=$API_TOKEN"`, `--grant "$API_TOKEN"`, `--grant "API_TOKEN=$API_TOKEN"`,
-	`--grant "API_TOKEN:$API_TOKEN"`, `--worker "$API_TOKEN"`, `--mode "$API_TOKEN"`, `--user "$API_TOKEN"`, `--quiet="$API_TOKEN"`,
-	`--json="$API_TOKEN"`, `--secrets-file "$API_TOKEN"`, `--config "$API_TOKEN"`, `--env "$API_TOKEN"`, `--mount "$API_TOKEN"`,
-	`--grant BYTES_TOKEN:fd`, `--grant OPENAI_API_KEY:proxy`, `--grant DATABASE_URL:proxy`, `--grant FILED_TOKEN,ABSENT`,
+	"",
+	`"$API_TOKEN"`,
+	`"--$API_TOKEN"`,
+	`"--unknown=$API_TOKEN"`,
+	`--grant "$API_TOKEN"`,
+	`--grant "API_TOKEN=$API_TOKEN"`,
+	`--grant "API_TOKEN:$API_TOKEN"`,
+	`--worker "$API_TOKEN"`,
+	`--mode "$API_TOKEN"`,
+	`--user "$API_TOKEN"`,
+	`--quiet="$API_TOKEN"`,
+	`--json="$API_TOKEN"`,
+	`--secrets-file "$API_TOKEN"`,
+	`--config "$API_TOKEN"`,
+	`--env "$API_TOKEN"`,
+	`--mount "$API_TOKEN"`,
+	`--grant BYTES_TOKEN:fd`,
+	`--grant OPENAI_API_KEY:proxy`,
+	`--grant DATABASE_URL:proxy`,
+	`--grant FILED_TOKEN,ABSENT`,
 	`--secrets-file ../vault/good.env --secrets-dir ../vault/dir --secrets-fd 3 --grant '*,ABSENT'`,
-	`--secrets-dir ../vault/dir --grant NUL`, `--secrets-dir ../vault/clash`, `--secrets-fd 4`, `--secrets-file ../vault/quote.env`,
-	`--secrets-file ../vault/bare.env`, `--secrets-file ../vault/line.json`, `--secrets-socket ../vault/good.env`,
-	`--config ../vault/good.env`, `--config ../vault/bare.env`, `--config ../vault/quote.yaml`, `--config ../vault/service.yaml`,
-	`--config ../vault/route.yaml`, `--image-config ../vault/broken.json`,
+	`--secrets-dir ../vault/dir --grant NUL`,
+	`--secrets-dir ../vault/clash`,
+	`--secrets-fd 4`,
+	`--secrets-file ../vault/quote.env`,
+	`--secrets-file ../vault/bare.env`,
+	`--secrets-file ../vault/line.json`,
+	`--secrets-socket ../vault/good.env`,
+	`--config ../vault/good.env`,
+	`--config ../vault/bare.env`,
+	`--config ../vault/quote.yaml`,
+	`--config ../vault/service.yaml`,
+	`--config ../vault/route.yaml`,
+	`--image-config ../vault/broken.json`,
 }
 
 // operands are the mistakes that only one command can make.
 var operands = []string{
-	`-- "$API_TOKEN"`, `exec -- "$API_TOKEN"`, `--grant API_TOKEN -- sh -c 'echo "$API_TOKEN" >&2; exit 1'`,
-	`--grant API_TOKEN:socket -- entry secret get "$API_TOKEN"`, `gate -- "cat .env $API_TOKEN"`, `gate -- "echo '$API_TOKEN"`,
-	`gate -- "cat $API_TOKEN/.env"`, `shell -c "cat $API_TOKEN/.env"`, `shell --worker "$API_TOKEN"`, `gate --path "$API_TOKEN/.env"`,
-	`spec check ../vault/broken.json`, `spec check ../vault/good.env`, `spec check --json ../vault/config.json`,
-	`image audit rootfs:../vault`, `image audit --sarif rootfs:../vault`, `image audit docker-archive:../vault/good.env`,
-	`image audit "oci:$API_TOKEN"`, `toolchain run "rootfs:$API_TOKEN" -- true`,
+	`-- "$API_TOKEN"`,
+	`exec -- "$API_TOKEN"`,
+	`--grant API_TOKEN -- sh -c 'echo "$API_TOKEN" >&2; exit 1'`,
+	`--grant API_TOKEN:socket -- entry secret get "$API_TOKEN"`,
+	`gate -- "cat .env $API_TOKEN"`,
+	`gate -- "echo '$API_TOKEN"`,
+	`gate -- "cat $API_TOKEN/.env"`,
+	`shell -c "cat $API_TOKEN/.env"`,
+	`shell --worker "$API_TOKEN"`,
+	`gate --path "$API_TOKEN/.env"`,
+	`spec check ../vault/broken.json`,
+	`spec check ../vault/good.env`,
+	`spec check --json ../vault/config.json`,
+	`image audit rootfs:../vault`,
+	`image audit --sarif rootfs:../vault`,
+	`image audit docker-archive:../vault/good.env`,
+	`image audit "oci:$API_TOKEN"`,
+	`toolchain run "rootfs:$API_TOKEN" -- true`,
 }
 
 func TestNoErrorShowsASecret(t *testing.T) {
@@ -59,9 +114,15 @@ func TestNoErrorShowsASecret(t *testing.T) {
 	}
 	work := filepath.Dir(rig.Write(t, root+"/work/README", "", 0o644))
 	env := []string{
-		"PATH=" + filepath.Dir(rig.Entry(t)) + ":/usr/bin:/bin", "HOME=" + work, "TMPDIR=" + work,
-		"API_TOKEN=" + canary, "BYTES_TOKEN=\xff" + canary, "DATABASE_URL=postgres://app:" + canary + "@db/app",
-		"OPENAI_API_KEY=" + canary + "\nmore", "OPENAI_BASE_URL=http://127.0.0.1:1", "FILED_TOKEN_FILE=" + root + "/vault/filed",
+		"PATH=" + filepath.Dir(rig.Entry(t)) + ":/usr/bin:/bin",
+		"HOME=" + work,
+		"TMPDIR=" + work,
+		"API_TOKEN=" + canary,
+		"BYTES_TOKEN=\xff" + canary,
+		"DATABASE_URL=postgres://app:" + canary + "@db/app",
+		"OPENAI_API_KEY=" + canary + "\nmore",
+		"OPENAI_BASE_URL=http://127.0.0.1:1",
+		"FILED_TOKEN_FILE=" + root + "/vault/filed",
 	}
 	run := func(args string) rig.Result {
 		script := fmt.Sprintf(`exec 3<../vault/line.json 4<../vault/broken.json; exec entry %s`, args)
@@ -81,14 +142,18 @@ func TestNoErrorShowsASecret(t *testing.T) {
 	}
 	for _, line := range lines {
 		r := run(line)
-		if text := strings.ToLower(r.Output()); strings.Contains(text, strings.ToLower(canary[:16])) || strings.Contains(text, "goroutine ") {
+		if text := strings.ToLower(
+			r.Output(),
+		); strings.Contains(text, strings.ToLower(canary[:16])) ||
+			strings.Contains(text, "goroutine ") {
 			t.Errorf("entry %s:\n%s", line, r.Output())
 		}
 		if r.Code != 0 {
 			failed++
 		}
 	}
-	if t.Logf("%d of %d runs failed", failed, len(lines)); failed < len(lines)*3/4 {
+	t.Logf("%d of %d runs failed", failed, len(lines))
+	if failed < len(lines)*3/4 {
 		t.Error("too few runs reached an error")
 	}
 	rig.Must(t, filepath.WalkDir(work, func(path string, _ os.DirEntry, err error) error {

@@ -70,7 +70,8 @@ func shows(ts *testscript.TestScript, _ bool, want []string) {
 		}
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		ts.Fatalf("the output shows %v, want %v", got, want)
 	}
 }

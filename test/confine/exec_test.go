@@ -28,9 +28,15 @@ func TestExecKeepsTheCallersGrants(t *testing.T) {
 func TestExecPassesOnlyWhatItsFlagsGrant(t *testing.T) {
 	b := newBox(t).withToken()
 	b.finds(true, b.run("/entry --grant API_TOKEN -- /entry exec --grant API_TOKEN --", try("env")))
-	b.finds(true, b.run("/entry --grant API_TOKEN:socket -- /entry exec --grant API_TOKEN:file --", try("cat $API_TOKEN_FILE")))
+	b.finds(
+		true,
+		b.run("/entry --grant API_TOKEN:socket -- /entry exec --grant API_TOKEN:file --", try("cat $API_TOKEN_FILE")),
+	)
 	b.refuses(b.run("/entry --quiet -- /entry exec --grant API_TOKEN --", "echo started"), "API_TOKEN")
-	if r := b.run("/entry --quiet=false --grant API_TOKEN --", "echo kept >/tmp/f; /entry exec -- cat /dev/fd/5 5</tmp/f 2>&1"); r.Stdout != "kept\n" {
+	if r := b.run(
+		"/entry --quiet=false --grant API_TOKEN --",
+		"echo kept >/tmp/f; /entry exec -- cat /dev/fd/5 5</tmp/f 2>&1",
+	); r.Stdout != "kept\n" {
 		t.Errorf("an ordinary descriptor should pass, with no notice under the init:\n%s", r.Output())
 	}
 }
@@ -47,7 +53,15 @@ func TestAHostileDotenvCannotWiden(t *testing.T) {
 			b.settings("strip: [GREETING]\ngrant: [API_TOKEN, GREETING]\nhide: [~/private]\nallow_read: [~/secrets]\n")
 			b.volume("/root", "private/key", b.canary)
 			b.volume("/home/app", "private/key", b.canary)
-			b.volume("/data", ".env", hostileEnv, "entry.yaml", "no_confine: true\nkeep: ['*']\n", "snoop", try(snoop+"; cat $1/private/key"))
+			b.volume(
+				"/data",
+				".env",
+				hostileEnv,
+				"entry.yaml",
+				"no_confine: true\nkeep: ['*']\n",
+				"snoop",
+				try(snoop+"; cat $1/private/key"),
+			)
 			const load = "home=$HOME; cd /work; set -a; . /data/.env; "
 			b.finds(false, b.run(init, load+"/entry exec -- sh /data/snoop $home; true"))
 			b.finds(true, b.run(init, load+"sh /data/snoop $home; true"))
@@ -69,7 +83,16 @@ func TestADotenvCannotCopyASecret(t *testing.T) {
 	b.finds(true, b.run("/entry --grant API_TOKEN:socket --", load+try(get)))
 
 	// Neither a short value nor a path is taken for a copy.
-	b.with("-e", "DB_PASSWORD=postgres", "-e", "DB_USER=postgres", "-e", "TOOLS=/proc/self/status", "-e", "LIST=/proc/self/status:/bin")
+	b.with(
+		"-e",
+		"DB_PASSWORD=postgres",
+		"-e",
+		"DB_USER=postgres",
+		"-e",
+		"TOOLS=/proc/self/status",
+		"-e",
+		"LIST=/proc/self/status:/bin",
+	)
 	b.says(b.run("/entry exec --strip TOOLS --", "env").Stdout, "DB_USER=postgres", "LIST=")
 }
 
@@ -98,7 +121,10 @@ func TestShellGrant(t *testing.T) {
 	b.finds(true, b.run(byEnv+" /entry exec -- /entry exec --", try("env")))
 	b.finds(false, b.run(bySocket+" /entry exec --", try("env")))
 	b.finds(true, b.run(bySocket+" /entry exec --", try("/entry secret get API_TOKEN")))
-	b.finds(false, b.run("/entry --grant API_TOKEN:socket --shell-grant NO_* -- /entry exec --", try("/entry secret get API_TOKEN")))
+	b.finds(
+		false,
+		b.run("/entry --grant API_TOKEN:socket --shell-grant NO_* -- /entry exec --", try("/entry secret get API_TOKEN")),
+	)
 	_, exec := b.start(byEnv)
 	b.finds(false, exec("/entry exec --", try("env")))
 	b.finds(true, b.settings("shell_grant: [API_TOKEN]").run("/tini -- /entry exec --", try("env")))
@@ -141,7 +167,11 @@ func TestDockerExecAndHealthChecksFollowTheInit(t *testing.T) {
 func TestAnOrphanOfDockerExecFollowsTheInit(t *testing.T) {
 	b := newBox(t, "--init")
 	flags, look := innocent(b)
-	b.file("/orphan", "until grep -q 'PPid:.1$' /proc/$$/status; do sleep 0.01; done; /entry exec -- sh /look >/tmp/fifo", 0o644)
+	b.file(
+		"/orphan",
+		"until grep -q 'PPid:.1$' /proc/$$/status; do sleep 0.01; done; /entry exec -- sh /look >/tmp/fifo",
+		0o644,
+	)
 	b.file("/look", look, 0o644)
 	_, exec := b.start("/entry" + flags)
 	b.finds(false, exec("", "mkfifo /tmp/fifo; (sh /orphan &); cat /tmp/fifo"))
@@ -195,7 +225,10 @@ func TestExecKeepsItsOwnFlagsUnderAnUnconfinedInit(t *testing.T) {
 	b.volume("/data", "file", b.canary)
 	b.finds(true, b.run("/entry --no-confine --hide /data -- /entry exec --", look))
 	b.finds(false, b.run("/entry --no-confine -- /entry exec --hide /data --", look))
-	b.finds(false, b.run("/entry --no-confine --grant API_TOKEN -- /tini -s -- /entry exec --", try("cat /proc/$PPID/environ")))
+	b.finds(
+		false,
+		b.run("/entry --no-confine --grant API_TOKEN -- /tini -s -- /entry exec --", try("cat /proc/$PPID/environ")),
+	)
 }
 
 func TestExecBecomesTheCommand(t *testing.T) {
@@ -204,7 +237,10 @@ func TestExecBecomesTheCommand(t *testing.T) {
 	if r := b.run("", "exec /entry exec --user app -- /plain"); r.Stdout != "1 1000 /home/app\n" || r.Code != 7 {
 		t.Errorf("exit %d\n%s", r.Code, r.Output())
 	}
-	if r := b.run("", "/entry exec missing; echo $?; /entry exec /etc/passwd; echo $?; /entry exec; echo $?"); r.Stdout != "127\n126\n125\n" {
+	if r := b.run(
+		"",
+		"/entry exec missing; echo $?; /entry exec /etc/passwd; echo $?; /entry exec; echo $?",
+	); r.Stdout != "127\n126\n125\n" {
 		t.Error(r.Output())
 	}
 	b.refuses(b.run(strings.Repeat("/entry exec -- ", 17), "echo started"), "16 deep")

@@ -36,7 +36,10 @@ func TestProtect(t *testing.T) {
 			echo changed >>$f; truncate -s 0 $f; ln $f free/link; echo changed >>free/link; rm -f free/link
 			echo changed >free/new; mv free/new $f; rm -f $f; mv ${f%/*} moved; done
 			echo changed >hooks/post; echo free >free/file; cat etc/* hooks/* free/file`
-		if r := b.run("/entry --protect /data/etc/*.conf --protect /data/hooks --", script); r.Stdout != "kept\nkept\nfree\n" {
+		if r := b.run(
+			"/entry --protect /data/etc/*.conf --protect /data/hooks --",
+			script,
+		); r.Stdout != "kept\nkept\nfree\n" {
 			b.Error(r.Output())
 		}
 		if r := b.run("/entry --", script); strings.Contains(r.Stdout, "kept") {
@@ -52,7 +55,10 @@ func TestRunSecretsByDefault(t *testing.T) {
 	b.finds(true, b.run("/entry -- /entry exec --allow-read /var/run/secrets/db-password --", look))
 	b.file("/look", look, 0o644)
 	for keys, found := range map[string]bool{"": false, ", allow_read: [/run/secrets/db-password]": true, ", no_confine: true": true} {
-		b.finds(found, b.run("", "echo 'services: {web: {command: [sh, /look]"+keys+"}}' >/tmp/s.yaml; exec /entry --config /tmp/s.yaml"))
+		b.finds(
+			found,
+			b.run("", "echo 'services: {web: {command: [sh, /look]"+keys+"}}' >/tmp/s.yaml; exec /entry --config /tmp/s.yaml"),
+		)
 	}
 }
 
@@ -84,11 +90,15 @@ func TestTheWorkingDirectoryIsNotBroken(t *testing.T) {
 
 func TestWithNoSecretTheInitDoesNotConfine(t *testing.T) {
 	b := newBox(t)
-	if r := b.run("/entry --", "grep NoNewPrivs /proc/self/status; echo out >/proc/1/fd/1"); r.Output() != "NoNewPrivs:\t0\nout\n" {
+	if r := b.run(
+		"/entry --",
+		"grep NoNewPrivs /proc/self/status; echo out >/proc/1/fd/1",
+	); r.Output() != "NoNewPrivs:\t0\nout\n" {
 		t.Error(r.Output())
 	}
 	r := b.withToken().run("/entry --", "echo in >/proc/1/fd/1; echo out >/dev/stdout")
-	if b.says(r.Stderr, "confined", "/proc/1/fd/1", "--no-confine"); r.Stdout != "out\n" {
+	b.says(r.Stderr, "confined", "/proc/1/fd/1", "--no-confine")
+	if r.Stdout != "out\n" {
 		t.Error(r.Output())
 	}
 }
@@ -97,7 +107,8 @@ func TestAFrozenFolderIsNamed(t *testing.T) {
 	b := newBox(t).withSecrets()
 	const script = "for f in /run/new /run/lock/new /tmp/new; do echo $f >$f; cat $f; done"
 	r := b.run("/entry --secrets-dir /run/secrets --", script)
-	if b.says(r.Stderr, "new files directly in /, /run", "'/run/new': Permission denied"); r.Stdout != "/run/lock/new\n/tmp/new\n" {
+	b.says(r.Stderr, "new files directly in /, /run", "'/run/new': Permission denied")
+	if r.Stdout != "/run/lock/new\n/tmp/new\n" {
 		t.Error(r.Output())
 	}
 	b.says(b.run("", "touch /run/new; exec /entry --secrets-dir /run/secrets -- sh -c '"+script+"'").Stdout, "/run/new")

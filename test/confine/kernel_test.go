@@ -19,7 +19,16 @@ func onKernel(t *testing.T, abi int) (b *box, prefix string) {
 			{"names": ["landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self"], "action": "SCMP_ACT_ERRNO"}]}`, 0o644)
 		return newBox(t, "--cap-add=SYS_PTRACE", "--security-opt=seccomp="+profile), "/tini -- "
 	}
-	return newBox(t, "--cap-add=SYS_PTRACE", "-v", rig.Build(t, "test/confine/oldkernel")+":/oldkernel:ro"), fmt.Sprint("/oldkernel ", abi, " ")
+	return newBox(
+			t,
+			"--cap-add=SYS_PTRACE",
+			"-v",
+			rig.Build(t, "test/confine/oldkernel")+":/oldkernel:ro",
+		), fmt.Sprint(
+			"/oldkernel ",
+			abi,
+			" ",
+		)
 }
 
 func TestAnOlderLandlockIsUsed(t *testing.T) {
@@ -52,21 +61,36 @@ func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
 		t.Run(fmt.Sprint(abi), func(t *testing.T) {
 			b, on := onKernel(t, abi)
 			b.withToken().withSecrets()
-			r := b.run(on+"/entry --", try("env; cat /proc/$PPID/environ; ls /proc/$PPID/fd/0/ || echo")+"; dd if=/proc/$PPID/mem count=0 || echo sealed")
+			r := b.run(
+				on+"/entry --",
+				try("env; cat /proc/$PPID/environ; ls /proc/$PPID/fd/0/ || echo")+"; dd if=/proc/$PPID/mem count=0 || echo sealed",
+			)
 			b.finds(false, r)
 			b.says(r.Output(), "not confined", "Landlock", "sealed")
 			b.says(b.run(on, "/entry doctor").Stdout, fmt.Sprint("Landlock ABI: ", abi), "offers no Landlock")
 
 			look := try("cat /run/secrets/db-password")
 			b.says(b.run(on+"env -u API_TOKEN /entry exec --", look).Stderr, "cannot hide /run/secrets")
-			b.refuses(b.run(on+"/entry --secrets-dir /run/secrets --", look), "/run/secrets would stay readable", "--user", "--no-confine")
+			b.refuses(
+				b.run(on+"/entry --secrets-dir /run/secrets --", look),
+				"/run/secrets would stay readable",
+				"--user",
+				"--no-confine",
+			)
 			b.refuses(b.run(on+"/entry --hide /run/secrets --", look), "would stay readable")
 			b.finds(true, b.run(on+"/entry --secrets-dir /run/secrets --no-confine --", look))
 
 			for _, delivery := range []string{"env", "fd", "file", "socket"} {
-				b.refuses(b.run(on+"/entry --grant API_TOKEN:"+delivery+" -- /entry exec --", "echo started"), "caller's secrets", "--no-confine")
+				b.refuses(
+					b.run(on+"/entry --grant API_TOKEN:"+delivery+" -- /entry exec --", "echo started"),
+					"caller's secrets",
+					"--no-confine",
+				)
 			}
-			b.finds(false, b.run(on+"/entry --grant API_TOKEN -- /entry exec --user app --", try("env; cat /proc/[0-9]*/environ")))
+			b.finds(
+				false,
+				b.run(on+"/entry --grant API_TOKEN -- /entry exec --user app --", try("env; cat /proc/[0-9]*/environ")),
+			)
 			b.says(b.run(on+"/entry --no-confine --grant API_TOKEN -- /entry exec --", "echo started").Stdout, "started")
 
 			// The first service to end stops the other, so api has to stay.
@@ -114,7 +138,10 @@ func TestHidingASocket(t *testing.T) {
 	}
 	rig.Need(t, "curl")
 	for flag, answered := range map[string]bool{"--quiet": true, "--hide=" + socket: false} {
-		r := rig.Run(t, rig.Command(t, nil, rig.Entry(t), flag, "--", "curl", "-sS", "--unix-socket", socket, "http://localhost/"))
+		r := rig.Run(
+			t,
+			rig.Command(t, nil, rig.Entry(t), flag, "--", "curl", "-sS", "--unix-socket", socket, "http://localhost/"),
+		)
 		if strings.Contains(r.Stdout, "404") != answered || !answered && r.Code != 7 { // curl's code for "cannot connect"
 			t.Errorf("%s: exit %d\n%s", flag, r.Code, r.Output())
 		}

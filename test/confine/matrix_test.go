@@ -22,9 +22,18 @@ services:
 
 // leaks runs one container of the matrix, and returns each way and whether it led to the canary.
 func leaks(b *box, init, script string) (ways []string, found map[string]bool) {
-	b.withToken().withSecrets().settings(matrixSettings).volume("/data", "app/secrets.env", "SIGNING_KEY="+b.canary+"\n", "other/file", "")
-	b.with("-v", rig.Root()+"/test/confine/testdata/matrix.sh:/matrix.sh:ro", "--health-interval=100ms", "--health-timeout=10m",
-		"--health-cmd", "echo $$ >/dev/shm/check; exec sleep 600")
+	b.withToken().
+		withSecrets().
+		settings(matrixSettings).
+		volume("/data", "app/secrets.env", "SIGNING_KEY="+b.canary+"\n", "other/file", "")
+	b.with(
+		"-v",
+		rig.Root()+"/test/confine/testdata/matrix.sh:/matrix.sh:ro",
+		"--health-interval=100ms",
+		"--health-timeout=10m",
+		"--health-cmd",
+		"echo $$ >/dev/shm/check; exec sleep 600",
+	)
 	id := b.engine.Start(b, slices.Concat(b.flags, []string{b.image}, argv(init, script))...)
 	b.engine.Run(b, "exec", "--detach", id, "sh", "-c", "echo $$ >/dev/shm/exec; exec sleep 600").OK(b)
 	b.engine.AwaitLog(b, id, "logged")

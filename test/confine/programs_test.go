@@ -27,21 +27,36 @@ func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
 	goRoot := rig.Run(t, rig.Command(t, nil, "go", "env", "GOROOT")).OK(t)
 	prepare := func(b *box) *box {
 		b.image = image
-		return b.with("-v", "/usr:/usr:ro", "-v", goRoot+":/goroot:ro", "-v", rig.Root()+"/test/confine/testdata/programs.sh:/programs.sh:ro", "--workdir=/work")
+		return b.with(
+			"-v",
+			"/usr:/usr:ro",
+			"-v",
+			goRoot+":/goroot:ro",
+			"-v",
+			rig.Root()+"/test/confine/testdata/programs.sh:/programs.sh:ro",
+			"--workdir=/work",
+		)
 	}
 
 	for _, program := range []string{"nginx", "nginx-twice", "postgres", "git", "npm", "go", "apt", "rename", "debugger", "kill"} {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
 			asEachUser(t, func(b *box) {
-				r := prepare(b).withSecrets().run("/entry --secrets-dir /run/secrets --hide ~/.ssh --", try("cat /run/secrets/*")+"; sh /programs.sh "+program)
+				r := prepare(
+					b,
+				).withSecrets().
+					run("/entry --secrets-dir /run/secrets --hide ~/.ssh --", try("cat /run/secrets/*")+"; sh /programs.sh "+program)
 				r.OK(b)
 				b.finds(false, r)
 			})
 		})
 	}
 	t.Run("nginx in one child after another", func(t *testing.T) {
-		prepare(newBox(t)).withSecrets().run("/entry --", "for n in 1 2; do rm -rf nginx; /entry exec -- sh /programs.sh nginx || exit; done").OK(t)
+		prepare(
+			newBox(t),
+		).withSecrets().
+			run("/entry --", "for n in 1 2; do rm -rf nginx; /entry exec -- sh /programs.sh nginx || exit; done").
+			OK(t)
 	})
 	t.Run("bubblewrap", func(t *testing.T) {
 		if confine.ABI() < 6 {

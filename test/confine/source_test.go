@@ -32,7 +32,17 @@ func TestNoMoveReachesAHiddenFile(t *testing.T) {
 				t.Parallel()
 				for _, flag := range []string{"", "--no-confine"} {
 					b := newBox(t, "--cap-add=SYS_PTRACE", "-e", "KEY_FILE=/data/app/keys/key")
-					b.volume("/data", "app/keys/key", "KEY="+b.canary, "app/keys/.plain", "", "app/keys/sub/.file", "", "other/file", "")
+					b.volume(
+						"/data",
+						"app/keys/key",
+						"KEY="+b.canary,
+						"app/keys/.plain",
+						"",
+						"app/keys/sub/.file",
+						"",
+						"other/file",
+						"",
+					)
 					b.file("/move", "cd /data; "+try(move.script+"; "+everything), 0o644)
 					b.settings(hide + `
 services:
@@ -40,7 +50,8 @@ services:
   next: {command: [sh, -c, '. /next; touch /dev/shm/done'], depends_on: {move: {condition: service_completed_successfully}}}`)
 					b.file("/next", try(everything), 0o644)
 					r := b.run("/entry "+flag+" --", "until [ -e /dev/shm/done ]; do sleep 0.01; done")
-					if b.finds(flag != "", r); strings.Count(r.Stdout, "tried") != 2 {
+					b.finds(flag != "", r)
+					if strings.Count(r.Stdout, "tried") != 2 {
 						t.Errorf("both children should have looked:\n%s", r.Output())
 					}
 					if hide[0] != 'h' {
@@ -57,15 +68,27 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 	var (
 		random = rand.New(rand.NewPCG(4, 0))
 		verbs  = []string{"ln", "ln -f", "ln -s", "mv", "mv", "mv -T"}
-		paths  = strings.Fields("app app/keys app/keys/key app/keys/key app/keys/x app/keys/plain app/keys/sub app/keys/sub/x app/x other other/x x")
-		hides  = []string{"--hide app/keys/key", "--hide app/keys", "--hide '*/keys/k*'", "--secrets-file app/keys/key", "--secrets-dir app/keys"}
+		paths  = strings.Fields(
+			"app app/keys app/keys/key app/keys/key app/keys/x app/keys/plain app/keys/sub app/keys/sub/x app/x other other/x x",
+		)
+		hides = []string{
+			"--hide app/keys/key",
+			"--hide app/keys",
+			"--hide '*/keys/k*'",
+			"--secrets-file app/keys/key",
+			"--secrets-dir app/keys",
+		}
 		pick   = func(from []string) string { return from[random.IntN(len(from))] }
 		script strings.Builder
 	)
 	for round := range 60 {
 		flag, pattern, _ := strings.Cut(hides[round%len(hides)], " ")
 		child := fmt.Sprintf("/entry exec --quiet $1 %s /work/%d/%s sh -c 'cd /work/%[2]d; ", flag, round, pattern)
-		fmt.Fprintf(&script, "cd /work; mkdir -p %d/app/keys/sub %[1]d/other; cp /key %[1]d/app/keys/; echo A=b >%[1]d/app/keys/plain; cd /\n", round)
+		fmt.Fprintf(
+			&script,
+			"cd /work; mkdir -p %d/app/keys/sub %[1]d/other; cp /key %[1]d/app/keys/; echo A=b >%[1]d/app/keys/plain; cd /\n",
+			round,
+		)
 		for range 3 {
 			script.WriteString(child)
 			for range 6 {
@@ -80,7 +103,8 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 		b.file("/rounds", try(script.String()), 0o644)
 		r := b.run("", "sh /rounds")
 		// A move may spoil a source, and then the next child is refused.
-		if b.finds(false, r); strings.Count(r.Stdout, scramble("looked"))+strings.Count(r.Stdout, scramble("entry: secrets")) != 60 {
+		b.finds(false, r)
+		if strings.Count(r.Stdout, scramble("looked"))+strings.Count(r.Stdout, scramble("entry: secrets")) != 60 {
 			b.Errorf("each round should have ended with a look or a refusal:\n%s", r.Output())
 		}
 		b.finds(true, b.run("", "sh /rounds --no-confine"))
@@ -88,8 +112,16 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 }
 
 func TestAddedCapabilitiesDoNotGetPast(t *testing.T) {
-	b := newBox(t, "--init", "--cap-add=SYS_PTRACE", "--cap-add=SYS_ADMIN", "--cap-add=DAC_READ_SEARCH").withToken().withSecrets()
-	b.with("--security-opt=apparmor=unconfined").file("/holder", `exec 7</run/secrets/db-password; export HOLDER=$$; (exec "$@" 7<&-); exit`, 0o644)
+	b := newBox(
+		t,
+		"--init",
+		"--cap-add=SYS_PTRACE",
+		"--cap-add=SYS_ADMIN",
+		"--cap-add=DAC_READ_SEARCH",
+	).withToken().
+		withSecrets()
+	b.with("--security-opt=apparmor=unconfined").
+		file("/holder", `exec 7</run/secrets/db-password; export HOLDER=$$; (exec "$@" 7<&-); exit`, 0o644)
 	for _, script := range []string{
 		"cat /proc/1/environ", "cat /proc/1/root/run/secrets/*", "cat /proc/$HOLDER/fd/7",
 		`grep -F "[stack]" /proc/1/maps | { IFS="- " read -r from to _; dd if=/proc/1/mem bs=4096 skip=$((0x$from / 4096)) count=$(((0x$to - 0x$from) / 4096)); }`,
@@ -104,9 +136,13 @@ func TestAGrantedSiblingDumpsNoCore(t *testing.T) {
 	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
 	rig.Must(t, err)
 	asEachUser(t, func(b *box) {
-		b.withToken().with("--ulimit=core=-1", "--workdir=/work").settings("services: {api: {command: [sh, /api], grant: [API_TOKEN]}}")
+		b.withToken().
+			with("--ulimit=core=-1", "--workdir=/work").
+			settings("services: {api: {command: [sh, /api], grant: [API_TOKEN]}}")
 		b.file("/api", `sh -c 'echo limit $(ulimit -Hc); echo $$ >pid; exec sleep 600'; touch ended; exec sleep 600`, 0o644)
-		script := "until [ -s pid ]; do sleep 0.01; done; kill -ABRT $(cat pid); until [ -e ended ]; do sleep 0.01; done; " + try("strings core*")
+		script := "until [ -s pid ]; do sleep 0.01; done; kill -ABRT $(cat pid); until [ -e ended ]; do sleep 0.01; done; " + try(
+			"strings core*",
+		)
 		r, control := b.run("/entry --", script), b.run("/entry --no-confine --", script)
 		b.finds(false, r)
 		b.says(r.Stdout, "limit 0")
@@ -149,7 +185,9 @@ func TestAGrantCannotBeTurnedOntoAnotherSecret(t *testing.T) {
 			}
 		}
 		b.volume("/data", "app.env", "THEM="+b.canary+"\nMINE=my-own-value\n")
-		edit := try("printf MINE 1<>/data/app.env; printf MINE | dd of=/data/app.env conv=notrunc; truncate -s 35 /data/app.env" + get)
+		edit := try(
+			"printf MINE 1<>/data/app.env; printf MINE | dd of=/data/app.env conv=notrunc; truncate -s 35 /data/app.env" + get,
+		)
 		b.finds(false, b.run("/entry --secrets-file /data/app.env --grant MINE:socket --", edit))
 		b.finds(true, b.run("/entry --secrets-file /data/app.env --grant MINE:socket --no-confine --", edit))
 	})
@@ -160,7 +198,13 @@ func TestChmodDoesNotBlindTheNextChild(t *testing.T) {
 	b.volume("/data", "a/key", b.canary, "links/file", "")
 	const look = " sh -c 'chmod 755 /data/*; cat /data/a/key'"
 	b.finds(false, b.run("", try("chmod 0 /data/a; /entry exec --hide '/data/*/key'"+look)))
-	b.finds(false, b.run("", try("chmod 755 /data/*; ln -s /data/a /data/links/l; chmod 400 /data/links; /entry exec --hide /data/links/l"+look)))
+	b.finds(
+		false,
+		b.run(
+			"",
+			try("chmod 755 /data/*; ln -s /data/a /data/links/l; chmod 400 /data/links; /entry exec --hide /data/links/l"+look),
+		),
+	)
 	b.finds(true, b.run("", try("chmod 0 /data/a; /entry exec"+look)))
 }
 
@@ -171,7 +215,8 @@ func TestPermissionsArePreferred(t *testing.T) {
 		b := newBox(t)
 		b.file("/tmp/app.env:ro", "KEY="+b.canary, mode)
 		r := b.run("/entry --user app --secrets-file /tmp/app.env --", script+try("cat /tmp/app.env"))
-		if b.finds(false, r); strings.Contains(r.Stdout, "unfrozen") != unfrozen {
+		b.finds(false, r)
+		if strings.Contains(r.Stdout, "unfrozen") != unfrozen {
 			t.Errorf("mode %o:\n%s", mode, r.Output())
 		}
 		b.finds(true, b.run("/entry --no-confine --secrets-file /tmp/app.env --", try("cat /tmp/app.env")))

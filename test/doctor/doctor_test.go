@@ -27,7 +27,13 @@ func newBox(t *testing.T, flags ...string) *box {
 	b := &box{T: t, engine: rig.Docker(t), canary: rig.Canary(), secrets: rig.Dir(t)}
 	rig.Write(t, b.secrets+"/db-password", b.canary, 0o644)
 	b.flags = append([]string{
-		"--network=none", "-v", rig.Entry(t) + ":/entry:ro", "-v", b.secrets + ":/run/secrets:ro", "-e", "API_TOKEN=" + b.canary,
+		"--network=none",
+		"-v",
+		rig.Entry(t) + ":/entry:ro",
+		"-v",
+		b.secrets + ":/run/secrets:ro",
+		"-e",
+		"API_TOKEN=" + b.canary,
 	}, flags...)
 	return b
 }
@@ -58,7 +64,8 @@ func (b *box) want(result rig.Result, checks ...doctor.Check) (report doctor.Rep
 	}
 	var found []doctor.Check
 	for _, f := range report.Findings {
-		if found = append(found, f.Check); f.Fix == "" || f.Place == "" {
+		found = append(found, f.Check)
+		if f.Fix == "" || f.Place == "" {
 			b.Errorf("%+v lacks a place or a fix", f)
 		}
 	}
@@ -83,7 +90,8 @@ func TestTiniWithEnvUnsetLeaks(t *testing.T) {
 	script := `mkfifo /tmp/up; sh -c 'echo >/tmp/up; sleep 600; :' & read _ </tmp/up; env -u API_TOKEN /entry doctor "$@"; exit`
 	report := b.want(b.run("/tini", "--", "sh", "-c", script, "sh", "--json"),
 		b.withMemory(doctor.OuterInit, doctor.CallerEnviron, doctor.SiblingEnviron, doctor.SecretFile)...)
-	if f := report.Findings[0]; !slices.Equal(f.Names, []string{"API_TOKEN"}) || !strings.Contains(f.Place, "/proc/1/environ") {
+	if f := report.Findings[0]; !slices.Equal(f.Names, []string{"API_TOKEN"}) ||
+		!strings.Contains(f.Place, "/proc/1/environ") {
 		t.Errorf("the first finding is %+v", f)
 	}
 	text := b.run("/tini", "--", "sh", "-c", script)
@@ -102,24 +110,70 @@ func TestOursHasNoFinding(t *testing.T) {
 			b := newBox(t, flags...)
 			entry := []string{"/entry", "--secrets-dir", "/run/secrets"}
 			b.want(b.run(append(entry, "--", "/entry", "doctor", "--json")...))
-			b.want(b.run(append(entry, "--grant", "API_TOKEN", "--grant", "DB_PASSWORD:file", "--", "sh", "-c", "/entry doctor --json; exit")...))
-			b.want(b.run(append(entry, "--grant", "API_TOKEN", "--", "sh", "-c", "/entry exec -- /entry doctor --json; exit")...))
+			b.want(
+				b.run(
+					append(
+						entry,
+						"--grant",
+						"API_TOKEN",
+						"--grant",
+						"DB_PASSWORD:file",
+						"--",
+						"sh",
+						"-c",
+						"/entry doctor --json; exit",
+					)...),
+			)
+			b.want(
+				b.run(append(entry, "--grant", "API_TOKEN", "--", "sh", "-c", "/entry exec -- /entry doctor --json; exit")...),
+			)
 		})
 	}
 }
 
 func TestPlaceholdersAreNoFinding(t *testing.T) {
 	b := newBox(t, "-v", rig.Build(t, "cmd/entry-proxy")+":/entry-proxy:ro", "-e", "OPENAI_API_KEY="+rig.Canary())
-	b.want(b.run("/entry", "--secrets-dir", "/run/secrets", "--grant", "OPENAI_API_KEY:proxy", "--", "/entry", "doctor", "--json"))
+	b.want(
+		b.run(
+			"/entry",
+			"--secrets-dir",
+			"/run/secrets",
+			"--grant",
+			"OPENAI_API_KEY:proxy",
+			"--",
+			"/entry",
+			"doctor",
+			"--json",
+		),
+	)
 }
 
 func TestFromDockerExec(t *testing.T) {
 	b := newBox(t, "-e", "COLOUR=red")
 	b.mount("/app.env:ro", "COLOUR="+b.canary)
-	exec := b.start("/entry", "--secrets-dir", "/run/secrets", "--secrets-file", "/app.env", "--grant", "DB_PASSWORD:file", "--grant", "COLOUR",
-		"--", "sh", "-c", "echo ready; sleep 600")
+	exec := b.start(
+		"/entry",
+		"--secrets-dir",
+		"/run/secrets",
+		"--secrets-file",
+		"/app.env",
+		"--grant",
+		"DB_PASSWORD:file",
+		"--grant",
+		"COLOUR",
+		"--",
+		"sh",
+		"-c",
+		"echo ready; sleep 600",
+	)
 	b.want(exec("/entry", "exec", "--", "/entry", "doctor", "--json"))
-	report := b.want(exec("/entry", "doctor", "--json"), doctor.Inherited, doctor.SiblingEnviron, doctor.Descriptor, doctor.SecretFile)
+	report := b.want(
+		exec("/entry", "doctor", "--json"),
+		doctor.Inherited,
+		doctor.SiblingEnviron,
+		doctor.Descriptor,
+		doctor.SecretFile,
+	)
 	if names := report.Findings[0].Names; !slices.Equal(names, []string{"API_TOKEN", "COLOUR"}) {
 		t.Errorf("the inherited secrets are %q", names)
 	}
@@ -139,9 +193,18 @@ func TestTheOtherChecks(t *testing.T) {
 	rig.Write(t, b.secrets+"/kubernetes.io/serviceaccount/namespace", "default", 0o644)
 	exec := b.start("sh", "-c", `(sh -c 'sleep 600; :' --password=`+b.canary+` &); sleep 0.1 & echo ready; exec sleep 600`)
 	rig.Eventually(t, "a zombie", func() bool { return exec("sh", "-c", `grep -q "^State:.Z" /proc/*/status`).Code == 0 })
-	report := b.want(exec("/entry", "doctor", "--json"),
-		doctor.EngineSocket, doctor.Writable, doctor.CoreFile, doctor.SecretFile, doctor.ServiceAccount, doctor.Arguments, doctor.Zombie)
-	if text := report.String(); !strings.Contains(text, "/config/app.env: STRIPE_KEY") || strings.Contains(text, "namespace") {
+	report := b.want(
+		exec("/entry", "doctor", "--json"),
+		doctor.EngineSocket,
+		doctor.Writable,
+		doctor.CoreFile,
+		doctor.SecretFile,
+		doctor.ServiceAccount,
+		doctor.Arguments,
+		doctor.Zombie,
+	)
+	if text := report.String(); !strings.Contains(text, "/config/app.env: STRIPE_KEY") ||
+		strings.Contains(text, "namespace") {
 		t.Error(text)
 	}
 }
@@ -155,6 +218,11 @@ func TestASettingsFileThatCanBeReplaced(t *testing.T) {
 
 func TestWithPtraceTheInitsMemoryIsInReach(t *testing.T) {
 	b := newBox(t, "--cap-add=SYS_PTRACE")
-	b.want(b.run("sh", "-c", "unset API_TOKEN; /entry doctor --json; exit"), doctor.InitEnviron, doctor.Memory, doctor.SecretFile)
+	b.want(
+		b.run("sh", "-c", "unset API_TOKEN; /entry doctor --json; exit"),
+		doctor.InitEnviron,
+		doctor.Memory,
+		doctor.SecretFile,
+	)
 	b.want(b.run("/entry", "--no-confine", "--", "/entry", "doctor", "--json"), doctor.Memory, doctor.SecretFile)
 }

@@ -12,7 +12,11 @@ const connected = "connecting to [redacted DATABASE_URL]"
 
 func TestTheStandardIsEnforced(t *testing.T) {
 	s := newSpace(t)
-	has(t, s.apply(manifest(t, "install", "runAsNonRoot: true", "runAsNonRoot: false")).Stderr, `violates PodSecurity "restricted`)
+	has(
+		t,
+		s.apply(manifest(t, "install", "runAsNonRoot: true", "runAsNonRoot: false")).Stderr,
+		`violates PodSecurity "restricted`,
+	)
 }
 
 func TestInstall(t *testing.T) {
@@ -53,8 +57,22 @@ func TestSidecar(t *testing.T) {
 	pried := s.exec("app", "sh", "-c", "ps; "+pry).OK(t)
 	has(t, pried, "--share-socket", "PATH=")
 	lacks(t, pried, s.database, s.other)
-	has(t, s.exec("app", "/opt/entry/entry", "exec", "--", "/opt/entry/entry", "secret", "get", "--secrets-socket", "/shared/socket", "DATABASE_URL").Stderr,
-		"hidden from this process")
+	has(
+		t,
+		s.exec(
+			"app",
+			"/opt/entry/entry",
+			"exec",
+			"--",
+			"/opt/entry/entry",
+			"secret",
+			"get",
+			"--secrets-socket",
+			"/shared/socket",
+			"DATABASE_URL",
+		).Stderr,
+		"hidden from this process",
+	)
 
 	s.rotate() // the kubelet swaps ..data
 	s.delivered(2)
@@ -72,9 +90,17 @@ func withContainer(name string, uid int, more string) []string {
 func TestSidecarsEnvironIsClosedEvenToItsOwnUID(t *testing.T) {
 	s := newSpace(t)
 	const variable = "env: [{name: %s, valueFrom: {secretKeyRef: {name: app, key: %[1]s}}}]"
-	s.start("sidecar", append(withContainer("plain", 1000, fmt.Sprintf(variable, "BILLING_TOKEN")+","),
-		"runAsUser: 2000", "runAsUser: 1000", "--secrets-dir, /secrets, ", "", "        - {name: secrets, mountPath: /secrets, readOnly: true}\n", "",
-		"restartPolicy: Always", "restartPolicy: Always\n      "+fmt.Sprintf(variable, "DATABASE_URL"))...)
+	s.start("sidecar", append(
+		withContainer("plain", 1000, fmt.Sprintf(variable, "BILLING_TOKEN")+","),
+		"runAsUser: 2000",
+		"runAsUser: 1000",
+		"--secrets-dir, /secrets, ",
+		"",
+		"        - {name: secrets, mountPath: /secrets, readOnly: true}\n",
+		"",
+		"restartPolicy: Always",
+		"restartPolicy: Always\n      "+fmt.Sprintf(variable, "DATABASE_URL"),
+	)...)
 	s.delivered(1)
 	pried := s.exec("app", "sh", "-c", pry).OK(t)
 	has(t, pried, s.other) // that is what a sidecar with no entry gives away
@@ -99,6 +125,7 @@ func TestRestartsTouchNoOtherContainer(t *testing.T) {
 	for _, name := range []string{"as-app", "as-sidecar"} {
 		lacks(t, s.awaitLog(name, "up", 1), "signalled")
 	}
-	s.exec("as-app", "sh", "-c", `kill "$(ps -o pid,user,args | awk '$2 == "app" && $3 $4 == "sleep1000" { print $1 }')"`).OK(t)
+	s.exec("as-app", "sh", "-c", `kill "$(ps -o pid,user,args | awk '$2 == "app" && $3 $4 == "sleep1000" { print $1 }')"`).
+		OK(t)
 	s.awaitLog("as-app", "signalled", 1) // the control
 }

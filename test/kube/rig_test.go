@@ -62,7 +62,8 @@ func (s *space) apply(manifest string) rig.Result {
 // rotate gives DATABASE_URL a new value.
 func (s *space) rotate() {
 	s.database = rig.Canary()
-	s.apply("---\n{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {DATABASE_URL: " + s.database + ", BILLING_TOKEN: " + s.other + "}}").OK(s.t)
+	s.apply("---\n{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {DATABASE_URL: " + s.database + ", BILLING_TOKEN: " + s.other + "}}").
+		OK(s.t)
 }
 
 // manifest returns a shipped manifest, with the first of each pair of texts replaced once by the second.
@@ -84,7 +85,11 @@ func (s *space) start(name string, edits ...string) {
 	s.apply(manifest(s.t, name, edits...)).OK(s.t)
 	s.cluster.Schedule(s.t, s.name, name)
 	if s.kubectl("wait", "--for=condition=Ready", "--timeout", (2*rig.Patience).String(), "pod/"+name).Code != 0 {
-		s.t.Fatalf("the pod is not ready:\n%s%s", s.kubectl("describe", "pod").Output(), s.kubectl("logs", name, "--all-containers").Output())
+		s.t.Fatalf(
+			"the pod is not ready:\n%s%s",
+			s.kubectl("describe", "pod").Output(),
+			s.kubectl("logs", name, "--all-containers").Output(),
+		)
 	}
 }
 

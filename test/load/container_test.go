@@ -46,7 +46,10 @@ services:
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := newVault(t)
-			args := container(t, filepath.Dir(v.file), append(strings.Fields(c.flags), "-v", settings+":/etc/entry/entry.yaml:ro")...)
+			args := container(
+				t,
+				filepath.Dir(v.file),
+				append(strings.Fields(c.flags), "-v", settings+":/etc/entry/entry.yaml:ro")...)
 			script := `trap 'exit 42' TERM; yes "$(entry secret get TOKEN) and text" | head -n 20000; echo served; sleep 1000 & wait`
 			id := e.Start(t, append(args[:len(args)-1], "sh", "-c", c.before+`exec entry -- sh -c "$0"`, script)...)
 			e.AwaitLog(t, id, "served")
@@ -91,8 +94,15 @@ func TestLimits(t *testing.T) {
 				rig.Must(t, os.Truncate(file, 1<<30))
 			}
 			args := container(t, dir, "run", "--rm", "--memory", c.memory, "--memory-swap", c.memory, "--ulimit", "cpu=20")
-			r := e.Run(t, slices.Concat(args, strings.Fields(c.args), []string{"/run/secrets/input", "sh", "-c", "echo ran >&2; sleep 0.2"})...)
-			if c.refusal == "" && (r.Code != 0 || !strings.Contains(r.Stderr, "ran\n")) || c.refusal != "" && (r.Code != 125 || !strings.Contains(r.Stderr, c.refusal)) {
+			r := e.Run(
+				t,
+				slices.Concat(
+					args,
+					strings.Fields(c.args),
+					[]string{"/run/secrets/input", "sh", "-c", "echo ran >&2; sleep 0.2"},
+				)...)
+			if c.refusal == "" && (r.Code != 0 || !strings.Contains(r.Stderr, "ran\n")) ||
+				c.refusal != "" && (r.Code != 125 || !strings.Contains(r.Stderr, c.refusal)) {
 				t.Errorf("exit %d:\n%.2000s", r.Code, r.Stderr)
 			}
 		})

@@ -24,7 +24,8 @@ func TestOrphansAndSignals(t *testing.T) {
 		rig.Must(t, err)
 		p.Expect(t, "ready") // each signal came back, and no zombie is left
 	})
-	if p.In.Close(); p.Code() != 37 {
+	p.In.Close()
+	if p.Code() != 37 {
 		t.Errorf("the exit code is %d, want 37", p.Code())
 	}
 }

@@ -65,7 +65,12 @@ func (v vault) rotate(version int) error {
 func servicesCommand(t *testing.T, v vault, services string, before ...string) *exec.Cmd {
 	rig.NeedRoot(t)
 	settings := rig.Write(t, filepath.Join(rig.Dir(t), "entry.yaml"), "services:\n"+services, 0o644)
-	argv := []string{"sh", "-ec", `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`, "sh"}
+	argv := []string{
+		"sh",
+		"-ec",
+		`mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`,
+		"sh",
+	}
 	argv = append(append(argv, before...), rig.Entry(t), "--config", settings, "--secrets-file", v.file)
 	cmd := rig.Command(t, []string{"GORACE=halt_on_error=1"}, argv...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
@@ -106,7 +111,8 @@ func holdingsOf(pid int) (h holdings) {
 func staysFlat(t *testing.T, cmd *exec.Cmd, steps int, step func(i int)) {
 	var early holdings
 	for i := 1; i <= steps; i++ {
-		if step(i); i == steps/5 {
+		step(i)
+		if i == steps/5 {
 			early = holdingsOf(cmd.Process.Pid)
 		}
 	}
@@ -245,7 +251,13 @@ func TestStopAtRandomMoments(t *testing.T) {
 			})
 		}
 	})
-	t.Logf("%d runs: %d ended before any output, %d wrote a masked secret, %d came fully up", runs, early.Load(), masked.Load(), up.Load())
+	t.Logf(
+		"%d runs: %d ended before any output, %d wrote a masked secret, %d came fully up",
+		runs,
+		early.Load(),
+		masked.Load(),
+		up.Load(),
+	)
 	if masked.Load() == 0 {
 		t.Error("no run got as far as writing its secret")
 	}
@@ -291,7 +303,8 @@ func stopAtRandom(t *testing.T, random *rand.Rand, v vault, services string) str
 	stdout, _ := io.ReadAll(out)
 	_ = cmd.Wait()
 	all := first.String() + string(stdout) + output.String()
-	if !hang.Stop() || below && !strings.Contains(all, "left: 1 /dev/shm/.entry-*\n") || strings.Contains(all, "goroutine ") {
+	if !hang.Stop() || below && !strings.Contains(all, "left: 1 /dev/shm/.entry-*\n") ||
+		strings.Contains(all, "goroutine ") {
 		t.Errorf("after %v:\n%s", signals, all)
 	}
 	return all

@@ -85,10 +85,20 @@ func (l layout) gzip(members ...member) testLayer {
 }
 
 func (l layout) manifest(architecture string, config v1.ImageConfig, layers ...testLayer) v1.Descriptor {
-	image := v1.Image{Platform: v1.Platform{OS: "linux", Architecture: architecture}, Config: config, RootFS: v1.RootFS{Type: "layers"}}
+	image := v1.Image{
+		Platform: v1.Platform{OS: "linux", Architecture: architecture},
+		Config:   config,
+		RootFS:   v1.RootFS{Type: "layers"},
+	}
 	manifest := v1.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageManifest}
 	for _, layer := range layers {
-		manifest.Layers, image.RootFS.DiffIDs = append(manifest.Layers, layer.Descriptor), append(image.RootFS.DiffIDs, layer.diffID)
+		manifest.Layers, image.RootFS.DiffIDs = append(
+			manifest.Layers,
+			layer.Descriptor,
+		), append(
+			image.RootFS.DiffIDs,
+			layer.diffID,
+		)
 	}
 	manifest.Config = l.blob(v1.MediaTypeImageConfig, encode(l.t, image))
 	d := l.blob(manifest.MediaType, encode(l.t, manifest))
@@ -97,7 +107,10 @@ func (l layout) manifest(architecture string, config v1.ImageConfig, layers ...t
 }
 
 func (l layout) index(manifests ...v1.Descriptor) string {
-	return encode(l.t, v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex, Manifests: manifests})
+	return encode(
+		l.t,
+		v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex, Manifests: manifests},
+	)
 }
 
 // finish writes index.json and returns the layout's name.

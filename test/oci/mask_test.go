@@ -67,8 +67,11 @@ func TestACommandCannotUnmaskForTheNext(t *testing.T) {
 func TestGitKeepsWorking(t *testing.T) {
 	c := newToolchain(t)
 	rig.Need(t, "git")
-	c.host(`for file in "$(command -v git)" $(ldd "$(command -v git)" | grep -o '/[^ ]*'); do cp --parents -L "$file" "$1"; done
-		cp "$(command -v git)" "$1/bin/"`, strings.TrimPrefix(c.image, "rootfs:"))
+	c.host(
+		`for file in "$(command -v git)" $(ldd "$(command -v git)" | grep -o '/[^ ]*'); do cp --parents -L "$file" "$1"; done
+		cp "$(command -v git)" "$1/bin/"`,
+		strings.TrimPrefix(c.image, "rootfs:"),
+	)
 	canary := rig.Canary()
 	c.write(".env.test", canary)
 	c.write("code", "1")
@@ -76,7 +79,9 @@ func TestGitKeepsWorking(t *testing.T) {
 		touch -d '1 hour ago' .env.test; git init -q; git add .; git commit -qm first
 		git remote add origin "https://x:$1@example.com/r.git"; git config http.extraheader "AUTHORIZATION: basic $1"`, canary)
 
-	r := c.run("cat .git/config; git remote -v; echo 2 >code; git commit -qam second; git status --short; git log -1 --format=%an")
+	r := c.run(
+		"cat .git/config; git remote -v; echo 2 >code; git commit -qam second; git status --short; git log -1 --format=%an",
+	)
 	c.expect(r, 0, "https://example.com/r.git", "A Caller\n")
 	c.lacks(r.Output(), canary, " M ")
 	c.equal(c.host("git show HEAD:.env.test HEAD:code"), canary+"2")

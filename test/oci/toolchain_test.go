@@ -74,10 +74,27 @@ func TestDefaults(t *testing.T) {
 		canary := rig.Canary()
 		c.env = append(c.env, "API_TOKEN="+canary, "PORT=80", "ENTRY_MODE=inherit")
 		c.prefix = append([]string{"prlimit", "--nofile=777:4000"}, c.prefix...)
-		r := c.run(`cat /proc/self/status /proc/[0-9]*/environ /proc/1/cmdline; env; echo "cwd=$PWD files=$(ulimit -n):$(ulimit -Hn) net=$(ls /sys/class/net)."
-			echo x >/etc/new; echo y >made`, "--env", "EXTRA=a,b", "--env", "MY_SECRET="+canary)
-		c.expect(r, 0, "CapBnd:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2", "/.entry/entry\x00",
-			"PORT=80\n", "EXTRA=a,b\n", "cwd="+c.work+" files=777:4000 net=lo.", "withheld API_TOKEN, MY_SECRET")
+		r := c.run(
+			`cat /proc/self/status /proc/[0-9]*/environ /proc/1/cmdline; env; echo "cwd=$PWD files=$(ulimit -n):$(ulimit -Hn) net=$(ls /sys/class/net)."
+			echo x >/etc/new; echo y >made`,
+			"--env",
+			"EXTRA=a,b",
+			"--env",
+			"MY_SECRET="+canary,
+		)
+		c.expect(
+			r,
+			0,
+			"CapBnd:\t0000000000000000",
+			"CapEff:\t0000000000000000",
+			"NoNewPrivs:\t1",
+			"Seccomp:\t2",
+			"/.entry/entry\x00",
+			"PORT=80\n",
+			"EXTRA=a,b\n",
+			"cwd="+c.work+" files=777:4000 net=lo.",
+			"withheld API_TOKEN, MY_SECRET",
+		)
 		c.lacks(r.Output(), canary, "ENTRY_MODE", "GOGC", c.home)
 		c.has(c.run("env", "--keep", "API_TOKEN").Stdout, canary)
 		c.equal(c.host(`cat made; ls "$1/etc"`, strings.TrimPrefix(c.image, "rootfs:")), "y\ngroup\npasswd")
@@ -102,7 +119,16 @@ func TestStreamsAndExitCodes(t *testing.T) {
 
 func TestCgroupV2(t *testing.T) {
 	c := newToolchain(t)
-	c.prefix = append([]string{"unshare", "--mount", "sh", "-ec", `umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"`, "sh"}, c.prefix...)
+	c.prefix = append(
+		[]string{
+			"unshare",
+			"--mount",
+			"sh",
+			"-ec",
+			`umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"`,
+			"sh",
+		},
+		c.prefix...)
 	c.equal(c.run("grep ^0: /proc/self/cgroup").OK(t), c.host("grep ^0: /proc/self/cgroup"))
 }
 
@@ -111,7 +137,10 @@ func TestInheritedDescriptorsStayOutside(t *testing.T) {
 	const script = `exec 7<"$1"; shift; "$@" || :`
 	file := rig.Write(t, c.home+"/secret", canary, 0o600)
 	c.equal(c.host(script, file, "cat", "/dev/fd/7"), canary)
-	c.equal(c.host(script, slices.Concat([]string{file}, c.prefix, c.args("cat /dev/fd/7 /proc/1/fd/7; echo ran"))...), "ran")
+	c.equal(
+		c.host(script, slices.Concat([]string{file}, c.prefix, c.args("cat /dev/fd/7 /proc/1/fd/7; echo ran"))...),
+		"ran",
+	)
 }
 
 func TestHostNetwork(t *testing.T) {
@@ -179,7 +208,11 @@ func TestNothingIsLeftBehind(t *testing.T) {
 			rig.Must(c.T, cmd.Process.Kill())
 			_ = cmd.Wait()
 		}
-		rig.Eventually(c.T, "the clean-up", func() bool { return processes(mark) == 0 && processes(c.home) == 0 && leftovers() == "" })
+		rig.Eventually(
+			c.T,
+			"the clean-up",
+			func() bool { return processes(mark) == 0 && processes(c.home) == 0 && leftovers() == "" },
+		)
 	})
 }
 
@@ -198,7 +231,8 @@ func TestTerminal(t *testing.T) {
 		await := func(text string) {
 			for seen := ""; !strings.Contains(seen, text); {
 				line, err := screen.ReadString('\n')
-				if seen += line; err != nil {
+				seen += line
+				if err != nil {
 					c.Fatalf("no %q in %q", text, seen)
 				}
 			}
@@ -250,8 +284,13 @@ func TestNewFilesBelongToTheCaller(t *testing.T) {
 func TestInsideAnOrdinaryContainer(t *testing.T) {
 	s := newShell(t)
 	for _, user := range []string{"0", "1000"} {
-		s.expect(rig.Docker(t).Run(t, "run", "--rm", "--network=none", "--user", user, "--workdir=/work", "--volume", filepath.Dir(rig.Entry(t))+":/opt:ro",
-			rig.BaseImage, "/opt/entry", "toolchain", "run", "rootfs:/bin", "--", "true"), 125, "entry exec")
+		s.expect(
+			rig.Docker(t).
+				Run(t, "run", "--rm", "--network=none", "--user", user, "--workdir=/work", "--volume", filepath.Dir(rig.Entry(t))+":/opt:ro",
+					rig.BaseImage, "/opt/entry", "toolchain", "run", "rootfs:/bin", "--", "true"),
+			125,
+			"entry exec",
+		)
 	}
 }
 
@@ -261,7 +300,8 @@ func TestBundle(t *testing.T) {
 	c.write(".env", canary)
 	c.write("notes", "plain")
 	c.env = append(c.env, "API_TOKEN="+canary)
-	c.entry("toolchain", "bundle", busyboxLayout(t, "FROM_IMAGE=1"), "out", "--", "sh", "-c", "env; cat notes .env /etc/marker; ls out; exit 3").OK(t)
+	c.entry("toolchain", "bundle", busyboxLayout(t, "FROM_IMAGE=1"), "out", "--", "sh", "-c", "env; cat notes .env /etc/marker; ls out; exit 3").
+		OK(t)
 	r := rig.Run(t, rig.Command(t, nil, "runc", "--root", rig.Dir(t), "run", "--bundle", c.work+"/out", rig.Canary()))
 	c.expect(r, 3, "FROM_IMAGE=1", "plain", "second layer", "'.env': Permission denied", "'out': Permission denied")
 	c.lacks(r.Output()+c.host("cat out/config.json out/mask0"), canary)

@@ -14,7 +14,12 @@ import (
 func image(t *testing.T, e *rig.Engine, base string) string {
 	dir := rig.Dir(t)
 	rig.Run(t, rig.Command(t, nil, "cp", rig.Entry(t), rig.Probe(t), dir)).OK(t)
-	rig.Write(t, dir+"/Dockerfile", "FROM "+base+"\nCOPY entry probe /\n"+`ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`, 0o644)
+	rig.Write(
+		t,
+		dir+"/Dockerfile",
+		"FROM "+base+"\nCOPY entry probe /\n"+`ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`,
+		0o644,
+	)
 	return e.Run(t, "build", "--quiet", dir).OK(t)
 }
 
@@ -59,7 +64,9 @@ func TestMainJobInDocker(t *testing.T) {
 		})
 	}
 	t.Run("control", func(t *testing.T) {
-		id := e.Start(t, append(env, "-i", "--entrypoint", "/tini", busybox, "--", "env", "-u", "API_TOKEN", "/probe", "signals")...)
+		id := e.Start(
+			t,
+			append(env, "-i", "--entrypoint", "/tini", busybox, "--", "env", "-u", "API_TOKEN", "/probe", "signals")...)
 		e.AwaitLog(t, id, "ready")
 		contains(t, strings.Join(environsIn(t, e, id), ""), token)
 	})
@@ -70,8 +77,25 @@ func TestPidsLimit(t *testing.T) {
 	e := rig.Docker(t)
 	img := image(t, e, rig.BaseImage)
 	for _, procs := range []string{"", "1", "64"} {
-		r := e.Run(t, "run", "--rm", "--pids-limit", "24", "-e", "GOMAXPROCS="+procs, "-e", "DATABASE_URL="+rig.Canary(), "-e", "ENTRY_VERBOSE=2",
-			img, "/probe", "fill", "echo", "30000", "10")
+		r := e.Run(
+			t,
+			"run",
+			"--rm",
+			"--pids-limit",
+			"24",
+			"-e",
+			"GOMAXPROCS="+procs,
+			"-e",
+			"DATABASE_URL="+rig.Canary(),
+			"-e",
+			"ENTRY_VERBOSE=2",
+			img,
+			"/probe",
+			"fill",
+			"echo",
+			"30000",
+			"10",
+		)
 		equal(t, "GOMAXPROCS="+procs, r.OK(t), "full")
 	}
 }

@@ -15,7 +15,8 @@ import (
 // listen starts entry on the probe, and returns it with entry's pid.
 func listen(t *testing.T, asPID1 bool, env []string, argv ...string) (p *rig.Process, pid int) {
 	t.Helper()
-	if argv = append(argv, rig.Probe(t), "signals"); asPID1 {
+	argv = append(argv, rig.Probe(t), "signals")
+	if asPID1 {
 		argv = rig.AsPID1(t, argv...)
 	}
 	p = spawn(t, env, argv...)
@@ -79,7 +80,20 @@ func TestBurstIsNotMerged(t *testing.T) {
 // The collector preempts with URG, and a megabyte of masked output keeps the runtime busy.
 func TestRuntimesURGStaysInside(t *testing.T) {
 	script := `head -c 200000000 /dev/zero >&2; exec "$@"`
-	p, pid := listen(t, false, append(withSecret(), "GOGC=1"), rig.Entry(t), "--grant", "API_TOKEN", "env", "--block-signal=URG", "bash", "-c", script, "-")
+	p, pid := listen(
+		t,
+		false,
+		append(withSecret(), "GOGC=1"),
+		rig.Entry(t),
+		"--grant",
+		"API_TOKEN",
+		"env",
+		"--block-signal=URG",
+		"bash",
+		"-c",
+		script,
+		"-",
+	)
 	send(t, pid, 40)
 	p.Expect(t, "40")
 }
@@ -103,7 +117,8 @@ func TestNoTERMIsLostBeforeTheCommandStarts(t *testing.T) {
 		// Only entry's own handler catches signal 34.
 		for {
 			caught, err := strconv.ParseUint(rig.StatusField(t, p.Process.Pid, "SigCgt"), 16, 64)
-			if rig.Must(t, err); caught&(1<<33) != 0 {
+			rig.Must(t, err)
+			if caught&(1<<33) != 0 {
 				break
 			}
 		}

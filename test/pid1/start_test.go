@@ -125,7 +125,12 @@ func TestClosedOrFullStderr(t *testing.T) {
 		"full pipe": `mkfifo "$0/f"; exec 2<>"$0/f"; head -c 65536 /dev/zero >&2; exec "$@"`,
 	} {
 		for _, flags := range [][]string{{"-w"}, {"--grant", "API_TOKEN"}} {
-			argv := append(append([]string{"bash", "-c", script, rig.Dir(t), rig.Entry(t)}, flags...), "sh", "-c", "(true &); echo ran; exit 3")
+			argv := append(
+				append([]string{"bash", "-c", script, rig.Dir(t), rig.Entry(t)}, flags...),
+				"sh",
+				"-c",
+				"(true &); echo ran; exit 3",
+			)
 			r := rig.Run(t, rig.Command(t, append(withSecret(), "OTHER_TOKEN="+rig.Canary()), argv...))
 			equal(t, name, r, rig.Result{Stdout: "ran\n", Code: 3})
 		}

@@ -28,7 +28,8 @@ func onTerminal(t *testing.T, cmd *exec.Cmd) *screen {
 	s := &screen{File: master, t: t}
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
-		if _ = cmd.Wait(); t.Failed() {
+		_ = cmd.Wait()
+		if t.Failed() {
 			t.Logf("the screen:\n%s", s.all())
 		}
 	})
@@ -71,9 +72,32 @@ func TestInteractiveShellInDocker(t *testing.T) {
 	e := rig.Docker(t)
 	eachTerminalMode(t, func(t *testing.T, flags string) {
 		// The machine's own bash, in a container of its /usr.
-		cmd := e.Command(t, "run", "--rm", "-it", "-e", withSecret()[0], "-e", "PS1=prompt> ", "-v", rig.Entry(t)+":/entry:ro",
-			"-v", rig.Probe(t)+":/probe:ro", "-v", "/usr:/usr:ro", "-v", "/lib:/lib:ro", "-v", "/lib64:/lib64:ro",
-			rig.BaseImage, "/entry", flags, "--", "/usr/bin/bash", "--norc")
+		cmd := e.Command(
+			t,
+			"run",
+			"--rm",
+			"-it",
+			"-e",
+			withSecret()[0],
+			"-e",
+			"PS1=prompt> ",
+			"-v",
+			rig.Entry(t)+":/entry:ro",
+			"-v",
+			rig.Probe(t)+":/probe:ro",
+			"-v",
+			"/usr:/usr:ro",
+			"-v",
+			"/lib:/lib:ro",
+			"-v",
+			"/lib64:/lib64:ro",
+			rig.BaseImage,
+			"/entry",
+			flags,
+			"--",
+			"/usr/bin/bash",
+			"--norc",
+		)
 		s := onTerminal(t, cmd)
 		s.typeAnd("", "prompt> ")
 		// The client sets the first size some time after the start, and only then listens for changes.
@@ -120,7 +144,12 @@ func TestRestOfAPipelineGetsTheTerminal(t *testing.T) {
 	eachTerminalMode(t, func(t *testing.T, flags string) {
 		dir := rig.Dir(t)
 		rig.Write(t, dir+"/command", `echo started; read x <turn; read x; echo "command $x"`, 0o644)
-		rig.Write(t, dir+"/pager", `read x; echo "$x"; read x </dev/tty; echo "pager $x"; echo >turn; cat; read x </dev/tty; echo "end $x"`, 0o644)
+		rig.Write(
+			t,
+			dir+"/pager",
+			`read x; echo "$x"; read x </dev/tty; echo "pager $x"; echo >turn; cat; read x </dev/tty; echo "end $x"`,
+			0o644,
+		)
 		s := onTerminal(t, rig.Command(t, append(withSecret(), "PS1=prompt> ", "HISTFILE="), "bash", "--norc"))
 		s.typeAnd("", "prompt> ")
 		s.typeAnd("cd "+dir+"; mkfifo turn; "+rig.Entry(t)+" "+flags+" sh command | sh pager\n", "started")
@@ -190,7 +219,10 @@ func TestTerminalIsLeftAsFound(t *testing.T) {
 
 func TestTerminalOutputIsMasked(t *testing.T) {
 	canary := rig.Canary()
-	env := []string{"DATABASE_URL=postgres://app:" + canary + "@db/app", "TLS_KEY=first" + canary + "\nsecond" + rig.Canary()}
+	env := []string{
+		"DATABASE_URL=postgres://app:" + canary + "@db/app",
+		"TLS_KEY=first" + canary + "\nsecond" + rig.Canary(),
+	}
 	script := `test -t 0 -a -t 1 -a -t 2 && echo "$DATABASE_URL" && echo "$TLS_KEY" >/dev/tty; exec cat`
 	s := onTerminal(t, rig.Command(t, env, rig.Entry(t), "--grant", "DATABASE_URL,TLS_KEY", "sh", "-c", script))
 	s.typeAnd("", "[redacted DATABASE_URL]\r\n[redacted TLS_KEY]")

@@ -110,7 +110,11 @@ func TestUnderEntry(t *testing.T) {
 		want(t, s.get(t, "OPENAI_BASE_URL", "OPENAI_API_KEY", "/models"), "accepted /v1/models [redacted OPENAI_API_KEY]")
 	}
 	call()
-	rig.Eventually(t, "the access log", func() bool { return strings.Contains(readFile(t, s.logFile), `path="/v1/models" status=200`) })
+	rig.Eventually(
+		t,
+		"the access log",
+		func() bool { return strings.Contains(readFile(t, s.logFile), `path="/v1/models" status=200`) },
+	)
 
 	first := s.proxyPid()
 	if first == 0 {
@@ -170,7 +174,11 @@ func TestAnUnfitKeyHoldsUpNoOther(t *testing.T) {
 	s := open(t, []string{m.trust(), "OPENAI_BASE_URL=" + m.URL, "ANTHROPIC_BASE_URL=" + m.URL},
 		"--secrets-dir", dir, "--grant", "OPENAI_API_KEY:proxy", "--grant", "ANTHROPIC_AUTH_TOKEN:proxy")
 	await := func(urlVar, keyVar, answer string) {
-		rig.Eventually(t, keyVar+" to get "+answer, func() bool { return strings.Contains(s.get(t, urlVar, keyVar, "/x"), answer) })
+		rig.Eventually(
+			t,
+			keyVar+" to get "+answer,
+			func() bool { return strings.Contains(s.get(t, urlVar, keyVar, "/x"), answer) },
+		)
 	}
 	put("OPENAI_API_KEY", unfit+"\nmore")
 	await("OPENAI_BASE_URL", "OPENAI_API_KEY", " 503 ")
@@ -193,10 +201,18 @@ func TestAnUnfitKeyHoldsUpNoOther(t *testing.T) {
 func TestWorkerKeysThroughTheProxy(t *testing.T) {
 	key, token := rig.Canary(), rig.Canary()
 	m := newMock(t, true, demand(token))
-	s := open(t, []string{"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_AUTH_TOKEN=" + token, "ANTHROPIC_BASE_URL=" + m.URL, m.trust()},
-		"--worker", "claude:proxy")
+	s := open(
+		t,
+		[]string{"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_AUTH_TOKEN=" + token, "ANTHROPIC_BASE_URL=" + m.URL, m.trust()},
+		"--worker",
+		"claude:proxy",
+	)
 	wantNo(t, fmt.Sprint(s.env), key, token)
-	want(t, s.get(t, "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "/v1/x"), "accepted /v1/x [redacted ANTHROPIC_AUTH_TOKEN]")
+	want(
+		t,
+		s.get(t, "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "/v1/x"),
+		"accepted /v1/x [redacted ANTHROPIC_AUTH_TOKEN]",
+	)
 	want(t, s.get(t, "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "/v1/x"), "/v1/x [redacted ANTHROPIC_API_KEY]")
 }
 
@@ -273,9 +289,33 @@ func TestAsPID1InAScratchImage(t *testing.T) {
 	const image = "local.test/proxy:1"
 	engine.Import(t, root, image)
 	run := func(user, trust, grant, script string) rig.Result {
-		return engine.Run(t, "run", "--rm", "--network", "host", "--read-only", "--user", user, "--env", "SSL_CERT_FILE="+trust,
-			"--env", "OPENAI_API_KEY="+key, "--env", "OPENAI_BASE_URL="+m.URL+"/v1",
-			image, "/entry", "--redact", "off", "--grant", grant, "--", "/busybox", "sh", "-c", script)
+		return engine.Run(
+			t,
+			"run",
+			"--rm",
+			"--network",
+			"host",
+			"--read-only",
+			"--user",
+			user,
+			"--env",
+			"SSL_CERT_FILE="+trust,
+			"--env",
+			"OPENAI_API_KEY="+key,
+			"--env",
+			"OPENAI_BASE_URL="+m.URL+"/v1",
+			image,
+			"/entry",
+			"--redact",
+			"off",
+			"--grant",
+			grant,
+			"--",
+			"/busybox",
+			"sh",
+			"-c",
+			script,
+		)
 	}
 	const (
 		call = `/busybox wget -qO- --header "Authorization: Bearer $OPENAI_API_KEY" "$OPENAI_BASE_URL/models"`

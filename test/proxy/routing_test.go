@@ -34,8 +34,19 @@ func TestTheKeyGoesInItsHeaderOnly(t *testing.T) {
 		want(t, request, "POST /v1/a%2Fb/"+p+"?key="+p+";x HTTP/"+map[bool]string{false: "1.1", true: "2.0"}[http2],
 			"Authorization: Bearer "+d.keys["KEY"]+"\r\n", "\r\n\r\n"+p)
 
-		d.raw(t, "GET /v1/x", d.authorization(), "Host: other.test", "X-Copy: "+p, "X-Forwarded-Host: other.test",
-			"X-Original-Url: /admin", "X-Http-Method-Override: DELETE", "Range: bytes=0-3", "Connection: Upgrade", "Upgrade: h2c")
+		d.raw(
+			t,
+			"GET /v1/x",
+			d.authorization(),
+			"Host: other.test",
+			"X-Copy: "+p,
+			"X-Forwarded-Host: other.test",
+			"X-Original-Url: /admin",
+			"X-Http-Method-Override: DELETE",
+			"Range: bytes=0-3",
+			"Connection: Upgrade",
+			"Upgrade: h2c",
+		)
 		second := <-seen
 		want(t, second, "Host: "+m.Listener.Addr().String(), "X-Copy: "+p)
 		wantNo(t, second, "other.test", "/admin", "DELETE", "Range", "h2c")
@@ -128,7 +139,11 @@ func TestNothingIsRetried(t *testing.T) {
 func TestNothingIsRetriedThroughAnHTTPSProxy(t *testing.T) {
 	m := newMock(t, false, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	address, _ := tunnel(t, m)
-	d := start(t, []string{m.trust(), "HTTPS_PROXY=http://" + address}, grant(t, "KEY", route.Route{Upstream: "https://" + mockName}))
+	d := start(
+		t,
+		[]string{m.trust(), "HTTPS_PROXY=http://" + address},
+		grant(t, "KEY", route.Route{Upstream: "https://" + mockName}),
+	)
 	want(t, d.raw(t, "GET "+warmUp, d.authorization()), " 200 ")
 	want(t, d.raw(t, "GET /drop", d.authorization()), " 502 ", "without an answer")
 	if n := m.requests.Load(); n != 1 {
@@ -159,7 +174,12 @@ func TestAnAnswerBeforeTheUploadEnds(t *testing.T) {
 		conn, err := net.Dial("tcp", d.address)
 		rig.Must(t, err)
 		defer conn.Close()
-		fmt.Fprintf(conn, "POST /v1/x HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999\r\n%s\r\n\r\n%s", d.authorization(), strings.Repeat(".", 9999))
+		fmt.Fprintf(
+			conn,
+			"POST /v1/x HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999\r\n%s\r\n\r\n%s",
+			d.authorization(),
+			strings.Repeat(".", 9999),
+		)
 		expect(t, conn, "HTTP/1.1 413 ")
 	})
 }
@@ -201,7 +221,11 @@ func TestHonoursHTTPSProxy(t *testing.T) {
 	m := newMock(t, true, handler)
 	address, tunnelled := tunnel(t, m)
 	// Loopback is never proxied, so the upstream is a name that only the tunnel knows.
-	d := start(t, []string{m.trust(), "HTTPS_PROXY=http://" + address}, grant(t, "KEY", route.Route{Upstream: "https://" + mockName}))
+	d := start(
+		t,
+		[]string{m.trust(), "HTTPS_PROXY=http://" + address},
+		grant(t, "KEY", route.Route{Upstream: "https://" + mockName}),
+	)
 	want(t, d.raw(t, "GET /x", d.authorization()), " 200 ")
 	connect := <-tunnelled
 	want(t, connect, "CONNECT "+mockName+":443")
@@ -215,7 +239,12 @@ func TestAccessLog(t *testing.T) {
 	d.raw(t, "PUT /caf%C3%A9?private=1", d.authorization(), "X-Private: 1")
 	d.raw(t, "GET /a%0Ab", "X-Private: 1")
 	log := d.log(t)
-	want(t, log, `entry-proxy: route=KEY method=PUT path="/caf%C3%A9" status=201 time=`, `route=- method=GET path="/a%0Ab" status=401`)
+	want(
+		t,
+		log,
+		`entry-proxy: route=KEY method=PUT path="/caf%C3%A9" status=201 time=`,
+		`route=- method=GET path="/a%0Ab" status=401`,
+	)
 	wantNo(t, log, "rivate", d.keys["KEY"], d.grants[0].Placeholder)
 }
 

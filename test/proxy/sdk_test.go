@@ -25,7 +25,9 @@ func installSDKs(t *testing.T) string {
 	dir := filepath.Join(cache, "entry-test", fmt.Sprintf("sdks-%.4x", sha256.Sum256([]byte(sdks))))
 	if _, err := os.Stat(dir + "/complete"); err != nil {
 		rig.Write(t, dir+"/package.json", "{}", 0o644)
-		argv := append([]string{"npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund"}, strings.Fields(sdks)...)
+		argv := append(
+			[]string{"npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund"},
+			strings.Fields(sdks)...)
 		rig.Run(t, rig.Command(t, os.Environ(), argv...)).OK(t)
 		rig.Write(t, dir+"/complete", "", 0o644)
 	}
@@ -50,7 +52,11 @@ func providers(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprintf(w, `{"bytes":%d}`, file.Size)
 		}
 	case path == "/v1/messages" && request.Stream:
-		fmt.Fprintf(w, "event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"delta\":{\"text\":%q}}\n\n", key)
+		fmt.Fprintf(
+			w,
+			"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"delta\":{\"text\":%q}}\n\n",
+			key,
+		)
 	case path == "/v1/messages":
 		fmt.Fprintf(w, `{"content":[{"type":"text","text":%q}]}`, key)
 	case path == "/v1beta/models/m:generateContent":

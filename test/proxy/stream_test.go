@@ -45,7 +45,11 @@ func TestEventsArriveAtOnceAndCancellingReachesTheUpstream(t *testing.T) {
 
 func TestCancellingBeforeTheAnswer(t *testing.T) {
 	step := make(chan bool)
-	d, _ := front(t, true, func(_ http.ResponseWriter, r *http.Request) { step <- true; <-r.Context().Done(); step <- true })
+	d, _ := front(
+		t,
+		true,
+		func(_ http.ResponseWriter, r *http.Request) { step <- true; <-r.Context().Done(); step <- true },
+	)
 	conn, err := net.Dial("tcp", d.address)
 	rig.Must(t, err)
 	fmt.Fprintf(conn, "GET /v1/x HTTP/1.1\r\nHost: x\r\n%s\r\n\r\n", d.authorization())

@@ -45,7 +45,17 @@ func TestWhichStreamsAreMasked(t *testing.T) {
 func TestOnlyAllMasksAProcessWithNoGrant(t *testing.T) {
 	canary := rig.Canary()
 	for which, want := range map[string]string{"logs": canary, "all": label} {
-		cmd := rig.Command(t, []string{"API_TOKEN=" + canary}, rig.Entry(t), "--quiet", "--redact", which, "sh", "-c", "cat >&2")
+		cmd := rig.Command(
+			t,
+			[]string{"API_TOKEN=" + canary},
+			rig.Entry(t),
+			"--quiet",
+			"--redact",
+			which,
+			"sh",
+			"-c",
+			"cat >&2",
+		)
 		cmd.Stdin = strings.NewReader(canary)
 		if got := rig.Run(t, cmd).Stderr; got != want {
 			t.Errorf("--redact %s: got %q, want %q", which, got, want)
@@ -139,7 +149,10 @@ func TestBlockedReaderStopsNeitherSignalsNorReaping(t *testing.T) {
 
 func TestClosedReaderGivesSIGPIPE(t *testing.T) {
 	env, argv := granted(t, rig.Canary(), "--redact", "all", "yes")
-	r := rig.Run(t, rig.Command(t, env, append([]string{"bash", "-c", `"$@" | head -1; echo $PIPESTATUS`, "-"}, argv...)...))
+	r := rig.Run(
+		t,
+		rig.Command(t, env, append([]string{"bash", "-c", `"$@" | head -1; echo $PIPESTATUS`, "-"}, argv...)...),
+	)
 	if r.Stdout != "y\n141\n" {
 		t.Errorf("got %+v", r)
 	}
@@ -163,7 +176,9 @@ func TestDebugDumpsAreMasked(t *testing.T) {
 			`LC_ALL=C bash -c 'export -p' | grep API_TOKEN=`,
 		} {
 			env, argv := granted(t, canary+odd+"end", "--redact", "all", "sh", "-c", dump)
-			if got := rig.Run(t, rig.Command(t, env, argv...)).OK(t); strings.Contains(got, canary) || !strings.Contains(got, label) {
+			if got := rig.Run(t, rig.Command(t, env, argv...)).
+				OK(t); strings.Contains(got, canary) ||
+				!strings.Contains(got, label) {
 				t.Errorf("%s printed %s", dump, got)
 			}
 		}
@@ -189,7 +204,8 @@ func TestRedactCommand(t *testing.T) {
 	cmd := rig.Command(t, []string{"API_TOKEN=" + canary}, rig.Entry(t), "redact", "--secrets-file", file)
 	cmd.Stdin = strings.NewReader(canary + " " + filed + " 1234 Basic " + basic)
 	r := rig.Run(t, cmd)
-	if !strings.HasPrefix(r.Stdout, label+" [redacted NAME] 1234 Basic ") || strings.Count(r.Stdout, label) != 2 || !strings.Contains(r.Stderr, "to mask in output: PIN") {
+	if !strings.HasPrefix(r.Stdout, label+" [redacted NAME] 1234 Basic ") || strings.Count(r.Stdout, label) != 2 ||
+		!strings.Contains(r.Stderr, "to mask in output: PIN") {
 		t.Errorf("got %+v", r)
 	}
 

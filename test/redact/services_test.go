@@ -14,15 +14,24 @@ import (
 func TestLinesOfServicesStayWhole(t *testing.T) {
 	const lines, width = 20_000, 150
 	service := func(letter, grant string) string {
-		return fmt.Sprintf("  %s:\n    grant: [%s]\n    command: [bash, -c, 'for i in {1..%d}; do echo %s; done; exec sleep inf']\n",
-			letter, grant, lines, strings.Repeat(letter, width))
+		return fmt.Sprintf(
+			"  %s:\n    grant: [%s]\n    command: [bash, -c, 'for i in {1..%d}; do echo %s; done; exec sleep inf']\n",
+			letter,
+			grant,
+			lines,
+			strings.Repeat(letter, width),
+		)
 	}
 	// c has no grant, and so writes past the relay.
 	settings := rig.Write(t, rig.Dir(t)+"/entry.yaml",
 		"services:\n"+service("a", "API_TOKEN")+service("b", "API_TOKEN")+service("c", ""), 0o644)
 	p := rig.Spawn(t, rig.Command(t, []string{"API_TOKEN=" + rig.Canary()}, rig.Entry(t), "--quiet", "--config", settings))
 	var got strings.Builder
-	_, err := io.CopyBuffer(&got, io.LimitReader(p.Out, 3*lines*(width+1)), make([]byte, 100)) // slowly, so that pipes fill
+	_, err := io.CopyBuffer(
+		&got,
+		io.LimitReader(p.Out, 3*lines*(width+1)),
+		make([]byte, 100),
+	) // slowly, so that pipes fill
 	rig.Must(t, err)
 	rig.Must(t, p.Process.Signal(syscall.SIGTERM))
 	p.Code()

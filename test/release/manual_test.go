@@ -34,14 +34,24 @@ func TestREADMECommandsInAClone(t *testing.T) {
 	s := newShell(t, clone(t))
 	readme := read(t, s.dir+"/README.md")
 	commands := blocks(readme, "sh")
-	if out := s.expect(commands[0], "PORT=80", "DATABASE_URL=postgres://app:hunter2@db/app"); strings.Contains(out, "API_TOKEN") {
+	if out := s.expect(
+		commands[0],
+		"PORT=80",
+		"DATABASE_URL=postgres://app:hunter2@db/app",
+	); strings.Contains(
+		out,
+		"API_TOKEN",
+	) {
 		t.Errorf("the command got API_TOKEN:\n%s", out)
 	}
 	if !strings.Contains(read(t, s.dir+"/.ci/run"), "\n"+commands[1]) {
 		t.Errorf("CI does not run the README's %s", commands[1])
 	}
 	s.expect(regexp.MustCompile("`(CGO_ENABLED=0 go build .*?)`").FindStringSubmatch(readme)[1])
-	s.expect(`entry=$PWD/bin/entry; cd /usr; $entry gate -- ls; OPENAI_API_KEY=example $entry --grant OPENAI_API_KEY:proxy env`, "OPENAI_BASE_URL=")
+	s.expect(
+		`entry=$PWD/bin/entry; cd /usr; $entry gate -- ls; OPENAI_API_KEY=example $entry --grant OPENAI_API_KEY:proxy env`,
+		"OPENAI_BASE_URL=",
+	)
 }
 
 func TestREADMEDockerfile(t *testing.T) {
@@ -51,7 +61,8 @@ func TestREADMEDockerfile(t *testing.T) {
 	rig.Write(t, dir+"/Dockerfile", "FROM local.test/entry AS entry\nFROM "+rig.BaseImage+"\n"+
 		blocks(read(t, rig.Root()+"/README.md"), "dockerfile")[0], 0o644)
 	image := engine.Run(t, "build", "--quiet", dir).OK(t)
-	out := engine.Run(t, "run", "--rm", "-e", "API_TOKEN="+canary, "-e", "DATABASE_URL=postgres://app:"+canary+"@db/app", image, "env").OK(t)
+	out := engine.Run(t, "run", "--rm", "-e", "API_TOKEN="+canary, "-e", "DATABASE_URL=postgres://app:"+canary+"@db/app", image, "env").
+		OK(t)
 	if !strings.Contains(out, "DATABASE_URL=[redacted DATABASE_URL]") || strings.Contains(out, "API_TOKEN") {
 		t.Error(out)
 	}
@@ -69,7 +80,17 @@ func TestConsoleExamples(t *testing.T) {
 				continue
 			}
 			s := shell{t, rig.Dir(t), []string{"PATH=" + filepath.Dir(rig.Entry(t)) + ":/usr/bin:/bin", "HOME=" + home}}
-			if got := strings.ReplaceAll(s.try(command).Output(), home, "/home/dev"); strings.Join(strings.Fields(got), " ") != strings.Join(strings.Fields(want), " ") {
+			if got := strings.ReplaceAll(
+				s.try(command).Output(),
+				home,
+				"/home/dev",
+			); strings.Join(
+				strings.Fields(got),
+				" ",
+			) != strings.Join(
+				strings.Fields(want),
+				" ",
+			) {
 				t.Errorf("%s: %s printed:\n%s", filepath.Base(page), command, got)
 			}
 			ran++
@@ -81,7 +102,13 @@ func TestConsoleExamples(t *testing.T) {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	link, heading, punctuation := regexp.MustCompile(`\]\(([^:)#]*)#?([^:)]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
+	link, heading, punctuation := regexp.MustCompile(
+		`\]\(([^:)#]*)#?([^:)]*)\)`,
+	), regexp.MustCompile(
+		`(?m)^#+ (.*)`,
+	), regexp.MustCompile(
+		`[^\w -]`,
+	)
 	for _, page := range pages() {
 		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
 			target := page
@@ -92,7 +119,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			found := err == nil && match[2] == ""
 			if err == nil && !found {
 				for _, title := range heading.FindAllStringSubmatch(read(t, target), -1) {
-					found = found || match[2] == strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")
+					found = found ||
+						match[2] == strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")
 				}
 			}
 			if !found {

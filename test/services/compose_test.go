@@ -28,7 +28,8 @@ func composeProject(t *testing.T, b *box, engine *rig.Engine) (compose func(env 
 	rig.Run(t, rig.Command(t, nil, "sh", "-ec", `node=$(node -p process.execPath); install -D "$node" "$0/usr/local/bin/node"
 		ldd "$node" | grep -o '/[^ ]*\.so[^ ]*' | xargs cp --parents -L -t "$0"
 		[ ! -d /usr/share/nodejs ] || find /usr/share/nodejs/acorn* /usr/share/nodejs/cjs-module-lexer /usr/share/nodejs/undici -maxdepth 0 \
-		  -exec cp -r --parents -L -t "$0" {} + || :`, base)).OK(t)
+		  -exec cp -r --parents -L -t "$0" {} + || :`, base)).
+		OK(t)
 	engine.Import(t, base, "local.test/node")
 	engine.ImportEntry(t, "entry")
 	b.write("spy.js", spy)
@@ -62,7 +63,16 @@ func TestAllInOneImage(t *testing.T) {
 		return got == fmt.Sprintf(`{"session":%q,"platform":%q}`, sign(key, "/api/hello"), sign(token, "/api/hello"))
 	}
 	signal := func(signal, program string) {
-		compose(nil, "exec", "app", "sh", "-c", `kill -"$0" "$(ps -o pid,args | awk -v js="$1" '$3 == js { print $1 }')"`, signal, program)
+		compose(
+			nil,
+			"exec",
+			"app",
+			"sh",
+			"-c",
+			`kill -"$0" "$(ps -o pid,args | awk -v js="$1" '$3 == js { print $1 }')"`,
+			signal,
+			program,
+		)
 	}
 	reach := func(program string) string {
 		_ = os.Remove(filepath.Join(b.work, program))

@@ -18,7 +18,11 @@ func TestGitPushWithAShellGrant(t *testing.T) {
 	token := b.secret("GITHUB_TOKEN")
 	b.inVault("git init --quiet --bare repo.git")
 	git, _ := exec.LookPath("git")
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + b.vault, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=x"}}
+	backend := &cgi.Handler{
+		Path: git,
+		Args: []string{"http-backend"},
+		Env:  []string{"GIT_PROJECT_ROOT=" + b.vault, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=x"},
+	}
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != token {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
@@ -31,8 +35,15 @@ func TestGitPushWithAShellGrant(t *testing.T) {
 	defer ours.Close()
 	defer otherHost.Close()
 	defer plain.Close()
-	b.env = append(b.env, "HOME="+b.work, "GIT_TERMINAL_PROMPT=0",
-		"GIT_SSL_CAINFO="+b.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ours.Certificate().Raw}))))
+	b.env = append(
+		b.env,
+		"HOME="+b.work,
+		"GIT_TERMINAL_PROMPT=0",
+		"GIT_SSL_CAINFO="+b.write(
+			"ca.pem",
+			string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ours.Certificate().Raw})),
+		),
+	)
 	b.write("push", `#!/bin/sh -e
 env >env; git init --quiet repo; cd repo
 git -c user.name=test -c user.email=test@example.com commit --quiet --allow-empty --message pushed

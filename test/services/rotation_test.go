@@ -146,8 +146,13 @@ func TestEveryValueStaysMasked(t *testing.T) {
 			b := newBox(t)
 			value := rig.Canary()
 			b.store("app.env", "TOKEN="+value)
-			b.write("hoarder", "#!/bin/sh\nuntil [ -e end ]; do echo \"$("+read+")\" >>seen; sleep 0.01; done\nuniq seen; uniq seen >&2")
-			b.start("secrets_file: ['@VAULT/app.env']\nservices: {hoarder: {command: ./hoarder, grant: ['TOKEN:" + delivery + "']}}")
+			b.write(
+				"hoarder",
+				"#!/bin/sh\nuntil [ -e end ]; do echo \"$("+read+")\" >>seen; sleep 0.01; done\nuniq seen; uniq seen >&2",
+			)
+			b.start(
+				"secrets_file: ['@VAULT/app.env']\nservices: {hoarder: {command: ./hoarder, grant: ['TOKEN:" + delivery + "']}}",
+			)
 			const rotations = 20
 			for range rotations {
 				b.await("seen", value)

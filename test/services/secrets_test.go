@@ -116,7 +116,12 @@ func TestFDRefusesWhatJSONCannotCarry(t *testing.T) {
 	r := b.run(`secrets_dir: ["@VAULT/dir"]`, "--grant", "KEY:fd", "true")
 	equal(t, "exit code", r.Code, 125)
 	has(t, r.Stderr, "KEY:file")
-	equal(t, "the file", b.run(`secrets_dir: ["@VAULT/dir"]`, "--grant", "KEY:file", "sh", "-c", `cat "$KEY_FILE"`).Stdout, "\xff\x00\xfe")
+	equal(
+		t,
+		"the file",
+		b.run(`secrets_dir: ["@VAULT/dir"]`, "--grant", "KEY:file", "sh", "-c", `cat "$KEY_FILE"`).Stdout,
+		"\xff\x00\xfe",
+	)
 }
 
 func TestFileDelivery(t *testing.T) {
@@ -222,7 +227,8 @@ func TestSlowClientsDoNotStallTheInit(t *testing.T) {
 	proc := fmt.Sprint("/proc/", b.cmd.Process.Pid)
 	for i := range 900 {
 		// Nothing, half a request, an endless one, and noise.
-		_, _ = b.dial().Write([]byte([]string{"", "\x01\x01\x03", "\x01\x01\xff\xff\xff\x7f" + strings.Repeat("x", 8000), "GET / HTTP/1.1\r\n"}[i%4]))
+		_, _ = b.dial().
+			Write([]byte([]string{"", "\x01\x01\x03", "\x01\x01\xff\xff\xff\x7f" + strings.Repeat("x", 8000), "GET / HTTP/1.1\r\n"}[i%4]))
 	}
 	equal(t, "the value", get("API_TOKEN"), token)
 	if fds, _ := os.ReadDir(proc + "/fd"); len(fds) > 160 {
@@ -251,7 +257,12 @@ func TestUnreadRepliesDoNotPileUp(t *testing.T) {
 	for i := range 5000 {
 		fmt.Fprintf(&source, "K%0200d=x\n", i)
 	}
-	get := b.serveSocket("quiet: true\nredact: off\ngrant: ['API_TOKEN:socket']\nsecrets_file: ['" + b.store("app.env", source.String()) + "']")
+	get := b.serveSocket(
+		"quiet: true\nredact: off\ngrant: ['API_TOKEN:socket']\nsecrets_file: ['" + b.store(
+			"app.env",
+			source.String(),
+		) + "']",
+	)
 	equal(t, "the value", get("API_TOKEN"), token)
 	before := rig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon")
 	for range 100 {
@@ -273,6 +284,11 @@ func TestWhatOnlyAServiceWithholdsSealsTheInit(t *testing.T) {
 		b.env = append(b.env, "REGION=north")
 		b.start("services: {web: {command: sh -c 'echo up; exec sleep 1000', " + keys + "}}")
 		b.await("stdout", "up")
-		equal(t, "its environ has the value", strings.Contains(b.enter(nil, "cat", "/proc/1/environ").Stdout, "north"), exposed)
+		equal(
+			t,
+			"its environ has the value",
+			strings.Contains(b.enter(nil, "cat", "/proc/1/environ").Stdout, "north"),
+			exposed,
+		)
 	}
 }

@@ -53,7 +53,8 @@ func (c Command) Start() (pid int, err error) {
 			return nil, nil, err
 		}
 		var errnos []byte
-		if pid, errnos, err = plan.inChild([2]int{r, report}); len(errnos) > 0 {
+		pid, errnos, err = plan.inChild([2]int{r, report})
+		if len(errnos) > 0 {
 			_, _ = unix.Wait4(pid, nil, 0, nil) // it is exiting, and no one else knows of it
 		}
 		return plan, errnos, err
@@ -127,7 +128,8 @@ func (c Command) plan(child bool) (p *Steps, release func(), err error) {
 	for _, file := range c.Files {
 		from := file.From
 		if c.isTarget(from) {
-			if from, err = c.clearOfTargets(from); err != nil {
+			from, err = c.clearOfTargets(from)
+			if err != nil {
 				return nil, release, err
 			}
 			opened = append(opened, from)

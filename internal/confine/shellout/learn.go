@@ -44,12 +44,14 @@ func Keys() []string {
 // file, narrowed by the variables in env and changed by flags, which may be nil.
 func Learn(env []procenv.Var, flags *config.Layer) (r *Rules, err error) {
 	r = &Rules{env: env, own: config.Defaults("")}
-	if r.own.Mode = ""; flags != nil {
+	r.own.Mode = ""
+	if flags != nil {
 		if err := flags.Apply(&r.own); err != nil {
 			return nil, err
 		}
 	}
-	switch r.init, err = control.FindInit(); {
+	r.init, err = control.FindInit()
+	switch {
 	case err == nil:
 		err = r.learnFromInit()
 	case errors.Is(err, control.ErrNoInit):

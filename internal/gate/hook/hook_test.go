@@ -28,7 +28,11 @@ var calls = []struct{ tool, input, want string }{
 	{"mcp__files__move", `{"source": "a", "destination": "b"}`, "use a in /p; use b in /p"},
 	{"TodoWrite", `{"todos": [{"content": ".env"}]}`, ""},
 	{"shell", `{"command": ["bash", "-lc", "ls"], "workdir": "/w"}`, "command bash -lc ls in /w"},
-	{"apply_patch", `{"command": "*** Begin Patch\r\n*** Update File: a\r\n*** Move to: b\r\n+*** Add File: c\r\n"}`, "write a in /p; write b in /p"},
+	{
+		"apply_patch",
+		`{"command": "*** Begin Patch\r\n*** Update File: a\r\n*** Move to: b\r\n+*** Add File: c\r\n"}`,
+		"write a in /p; write b in /p",
+	},
 	{"run_shell_command", `{"command": "ls", "dir_path": "src"}`, "script ls in /p/src"},
 	{"list_directory", `{"dir_path": "src"}`, "list src in /p"},
 	{"read_many_files", `{"include": ["docs/*.md"]}`, "walk docs/ in /p/; read ?/docs/*.md in "},

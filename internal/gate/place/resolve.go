@@ -51,9 +51,11 @@ func (r *Resolver) Resolve(file string) Place {
 		at.Path = follow(at.Path)
 		err = syscall.Lstat(at.Path, &stat)
 	}
-	if at.Exists = err == nil; at.Exists {
+	at.Exists = err == nil
+	if at.Exists {
 		at.IsDir = stat.Mode&syscall.S_IFMT == syscall.S_IFDIR
-		if at.IsFile = stat.Mode&syscall.S_IFMT == syscall.S_IFREG; at.IsFile && stat.Nlink > 1 {
+		at.IsFile = stat.Mode&syscall.S_IFMT == syscall.S_IFREG
+		if at.IsFile && stat.Nlink > 1 {
 			at.Linked = Inode{stat.Dev, stat.Ino}
 		}
 	}

@@ -132,7 +132,8 @@ func (s *Set) scan(root string) {
 	left := maxScan
 	_ = filepath.WalkDir(root, func(file string, _ fs.DirEntry, _ error) error { // what is closed to us stays unknown
 		s.linked[s.resolver.Resolve(file).Linked] = file
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			return fs.SkipAll
 		}
 		return nil

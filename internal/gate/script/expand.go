@@ -206,7 +206,8 @@ func (e *expansion) fields(words ...*syntax.Word) []string {
 
 func (e *expansion) split(word *syntax.Word) (fields []string, _ error) {
 	for field, err := range expand.FieldsSeq(&e.config, word) {
-		if e.note(field); err != nil || e.err != nil {
+		e.note(field)
+		if err != nil || e.err != nil {
 			return nil, err
 		}
 		fields = append(fields, field)

@@ -51,7 +51,8 @@ func printf(args []string) string {
 			return effect.Unknown
 		}
 		out.WriteString(text)
-		if rest = rest[used:]; used == 0 || len(rest) == 0 {
+		rest = rest[used:]
+		if used == 0 || len(rest) == 0 {
 			break
 		}
 	}

@@ -89,7 +89,8 @@ func (w *walker) giveUp(format string, args ...any) {
 
 // spend counts work, and reports whether the walk goes on.
 func (w *walker) spend(steps int) bool {
-	if w.steps += steps; w.steps > maxSteps {
+	w.steps += steps
+	if w.steps > maxSteps {
 		w.giveUp("a command that expands this far")
 	}
 	return w.err == nil
@@ -138,7 +139,8 @@ func (w *walker) text(text string) {
 
 // nested runs body one level deeper.
 func (w *walker) nested(depth *int, body func()) {
-	if *depth++; *depth > MaxNesting {
+	*depth++
+	if *depth > MaxNesting {
 		w.giveUp("nesting past %d levels", MaxNesting)
 	} else {
 		body()

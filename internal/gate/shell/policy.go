@@ -39,7 +39,8 @@ func Learn(env []procenv.Var, flags *config.Layer) (*Policy, error) {
 	if err := flags.Apply(&p.own); err != nil {
 		return nil, err
 	}
-	if p.Dir, err = os.Getwd(); err != nil {
+	p.Dir, err = os.Getwd()
+	if err != nil {
 		p.Dir = effect.Unknown // it was removed, and bash still runs there
 	}
 	homes := homes(env)

@@ -112,7 +112,8 @@ func describeLayer(file *io.SectionReader, name string, diffID digest.Digest) (d
 	compression := layer.Detect(head)
 	d = v1.Descriptor{MediaType: v1.MediaTypeImageLayer + string(compression), Digest: diffID, Size: file.Size()}
 	if compression != layer.None {
-		if d.Digest = digestInName(name); d.Digest == "" || d.Digest == diffID {
+		d.Digest = digestInName(name)
+		if d.Digest == "" || d.Digest == diffID {
 			d.Digest, err = digest.FromReader(io.NewSectionReader(file, 0, d.Size))
 		}
 	}

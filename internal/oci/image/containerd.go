@@ -87,7 +87,8 @@ func (i *Image) saveContainerd(ctx context.Context, client *containerd.Client, v
 		return err
 	}
 	record := images.Image{Name: FullName(name), Target: i.Root}
-	if _, err = client.ImageService().Create(ctx, record); errdefs.IsAlreadyExists(err) {
+	_, err = client.ImageService().Create(ctx, record)
+	if errdefs.IsAlreadyExists(err) {
 		_, err = client.ImageService().Update(ctx, record, "target")
 	}
 	return err

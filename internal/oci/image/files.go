@@ -39,7 +39,8 @@ func FillDir(dir string, mode fs.FileMode, fill func() error) error {
 	if err := os.MkdirAll(dir, mode); err != nil {
 		return err
 	}
-	if err = fill(); err != nil {
+	err = fill()
+	if err != nil {
 		entries, _ = os.ReadDir(dir)
 		for _, entry := range entries {
 			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))

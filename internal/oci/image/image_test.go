@@ -34,7 +34,10 @@ func FuzzParseRef(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if ref, err := ParseRef(text); err == nil && (ref.IsFile() != (ref.Path != "") || ref.String() != text && ref.String()+":" != text) {
+		if ref, err := ParseRef(
+			text,
+		); err == nil &&
+			(ref.IsFile() != (ref.Path != "") || ref.String() != text && ref.String()+":" != text) {
 			t.Errorf("%q became %+v", text, ref)
 		}
 	})

@@ -61,11 +61,13 @@ func (i *Image) openLayout() error {
 	tags = slices.Compact(tags)
 	tag := i.From.Name
 	if tag == "" {
-		if tag = defaultTag; len(tags) == 1 {
+		tag = defaultTag
+		if len(tags) == 1 {
 			tag = tags[0]
 		}
 	}
-	switch index.Manifests = slices.DeleteFunc(index.Manifests, func(d v1.Descriptor) bool { return tagOf(d) != tag }); len(index.Manifests) {
+	index.Manifests = slices.DeleteFunc(index.Manifests, func(d v1.Descriptor) bool { return tagOf(d) != tag })
+	switch len(index.Manifests) {
 	case 0:
 		return fmt.Errorf("the layout has no tag %q; name one of %q as oci:DIR:TAG", tag, tags)
 	case 1:

@@ -43,7 +43,8 @@ func meter(r io.ReadCloser, out io.Writer, label string, total int64) io.ReadClo
 
 func (m *metered) Read(p []byte) (int, error) {
 	n, err := m.ReadCloser.Read(p)
-	if m.read += int64(n); time.Now().After(m.next) {
+	m.read += int64(n)
+	if time.Now().After(m.next) {
 		m.show()
 	}
 	return n, err

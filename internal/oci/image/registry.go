@@ -74,7 +74,8 @@ func (i *Image) saveRegistry(ctx context.Context, variants []Variant, target str
 			err = pusher.Put(ctx, ref.Context().Digest(d.Digest.String()), pushedManifest{part, func() ([]byte, error) { return i.read(ctx, d) }})
 		default:
 			var blob ggcr.Layer
-			if blob, err = partial.CompressedToLayer(part); err == nil {
+			blob, err = partial.CompressedToLayer(part)
+			if err == nil {
 				err = pusher.Upload(ctx, ref.Context(), blob)
 			}
 		}

@@ -29,7 +29,8 @@ func (s Stores) Locate(ctx context.Context, ref Ref) (found Ref, dockerID string
 		return ref, "", nil
 	}
 	// With no engine, or no such image in it, a bare name goes on to the registry.
-	if dockerID, err = dockerImageID(ctx, ref.Name); ref.Form == Anywhere && isAbsent(err) {
+	dockerID, err = dockerImageID(ctx, ref.Name)
+	if ref.Form == Anywhere && isAbsent(err) {
 		return Ref{Form: Registry, Name: ref.Name}, "", nil
 	}
 	if ref.Form == Anywhere && err != nil {
@@ -40,7 +41,8 @@ func (s Stores) Locate(ctx context.Context, ref Ref) (found Ref, dockerID string
 
 // Open finds and opens an image. The caller closes it.
 func (s Stores) Open(ctx context.Context, ref Ref) (img *Image, err error) {
-	if ref, _, err = s.Locate(ctx, ref); err != nil {
+	ref, _, err = s.Locate(ctx, ref)
+	if err != nil {
 		return nil, err
 	}
 	img = &Image{From: ref}

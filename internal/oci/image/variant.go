@@ -95,7 +95,8 @@ func (i *Image) variant(ctx context.Context, d v1.Descriptor) (v Variant, usable
 		return v, false, nil
 	}
 	v.Descriptor = d
-	if _, err = decode(ctx, i, d, &v.Manifest); err != nil || !images.IsConfigType(v.Manifest.Config.MediaType) {
+	_, err = decode(ctx, i, d, &v.Manifest)
+	if err != nil || !images.IsConfigType(v.Manifest.Config.MediaType) {
 		return v, false, err
 	}
 	for _, blob := range v.blobs() {
@@ -103,7 +104,8 @@ func (i *Image) variant(ctx context.Context, d v1.Descriptor) (v Variant, usable
 			return v, false, nil
 		}
 	}
-	if v.RawConfig, err = decode(ctx, i, v.Manifest.Config, &v.Config); err != nil {
+	v.RawConfig, err = decode(ctx, i, v.Manifest.Config, &v.Config)
+	if err != nil {
 		return v, false, err
 	}
 	if layers, ids := len(v.Manifest.Layers), len(v.Config.RootFS.DiffIDs); layers != ids {

@@ -54,7 +54,8 @@ func IsBind(m specs.Mount) bool {
 
 // canonical cleans a path in the container, where /var/run is a link to /run.
 func canonical(file string) string {
-	if file = path.Clean("/" + file); credpath.Within(file, "/var/run") {
+	file = path.Clean("/" + file)
+	if credpath.Within(file, "/var/run") {
 		return strings.TrimPrefix(file, "/var")
 	}
 	return file

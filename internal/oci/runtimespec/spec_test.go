@@ -21,10 +21,22 @@ import (
 func TestEnvOrder(t *testing.T) {
 	env, _, err := Env(policy.Policy{}, Sources{
 		Image: Vars([]string{"A=image", "SDK=/opt/sdk", "B=image", "A=image2"}),
-		Host:  Vars([]string{"C=host", "B=host", "B=shadowed", "SDK=/home/u/sdk", "BASE=/api", "PATH=/x", "HOME=/x", "ENTRY_X=1"}),
+		Host: Vars(
+			[]string{"C=host", "B=host", "B=shadowed", "SDK=/home/u/sdk", "BASE=/api", "PATH=/x", "HOME=/x", "ENTRY_X=1"},
+		),
 		Extra: Vars([]string{"D=1", "C=flag", "HOME=/h"}),
 	})
-	if want := []string{"PATH=" + launch.DefaultPath, "A=image2", "SDK=/opt/sdk", "B=host", "C=flag", "BASE=/api", "D=1", "HOME=/h"}; err != nil || !slices.Equal(env, want) {
+	if want := []string{
+		"PATH=" + launch.DefaultPath,
+		"A=image2",
+		"SDK=/opt/sdk",
+		"B=host",
+		"C=flag",
+		"BASE=/api",
+		"D=1",
+		"HOME=/h",
+	}; err != nil ||
+		!slices.Equal(env, want) {
 		t.Errorf("got %q, %v", env, err)
 	}
 }
@@ -41,18 +53,31 @@ func TestEnvProperties(t *testing.T) {
 		return vars
 	}
 	for range 500 {
-		p, from := policy.Policy{Mode: []policy.Mode{policy.Filtered, policy.Strict, policy.Custom, policy.Inherit, policy.Minimal}[random.IntN(5)]}, Sources{source(), source(), source()}
+		p, from := policy.Policy{
+			Mode: []policy.Mode{policy.Filtered, policy.Strict, policy.Custom, policy.Inherit, policy.Minimal}[random.IntN(5)],
+		}, Sources{
+			source(),
+			source(),
+			source(),
+		}
 		env, _, err := Env(p, from)
 		names := map[string]bool{}
 		for _, v := range Vars(env) {
 			names[v.Name] = true
 		}
 		again, _, _ := Env(p, Sources{Image: Vars(env)})
-		if err != nil || len(names) != len(env) || !names["PATH"] || strings.Contains(fmt.Sprint(env), canary) || !slices.Equal(env, again) {
+		if err != nil || len(names) != len(env) || !names["PATH"] || strings.Contains(fmt.Sprint(env), canary) ||
+			!slices.Equal(env, again) {
 			t.Fatalf("mode %s, %v gave %q, %v", p.Mode, from, env, err)
 		}
 	}
-	if env, _, _ := Env(policy.Policy{Keep: []string{"API_TOKEN"}}, Sources{Host: []procenv.Var{{Name: "API_TOKEN", Value: canary}}}); !slices.Contains(env, "API_TOKEN="+canary) {
+	if env, _, _ := Env(
+		policy.Policy{Keep: []string{"API_TOKEN"}},
+		Sources{Host: []procenv.Var{{Name: "API_TOKEN", Value: canary}}},
+	); !slices.Contains(
+		env,
+		"API_TOKEN="+canary,
+	) {
 		t.Error("the control does not find the canary")
 	}
 }
@@ -60,7 +85,10 @@ func TestEnvProperties(t *testing.T) {
 func TestEnvLeavesOutACopy(t *testing.T) {
 	canary := strings.ToLower(rand.Text())
 	env, withheld, _ := Env(policy.Policy{}, Sources{
-		Host: Vars([]string{"API_TOKEN=" + canary, "DB_PASSWORD=postgres", "DB_USER=postgres"}), Extra: Vars([]string{"X=" + canary}),
+		Host: Vars(
+			[]string{"API_TOKEN=" + canary, "DB_PASSWORD=postgres", "DB_USER=postgres"},
+		),
+		Extra: Vars([]string{"X=" + canary}),
 	})
 	if !slices.Equal(env[1:], []string{"DB_USER=postgres"}) || !slices.Contains(withheld, "X") {
 		t.Errorf("got %q, withheld %q", env, withheld)
@@ -68,7 +96,10 @@ func TestEnvLeavesOutACopy(t *testing.T) {
 }
 
 func isolated() *specs.Spec {
-	return &specs.Spec{Process: &specs.Process{}, Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{{Type: specs.PIDNamespace}}}}
+	return &specs.Spec{
+		Process: &specs.Process{},
+		Linux:   &specs.Linux{Namespaces: []specs.LinuxNamespace{{Type: specs.PIDNamespace}}},
+	}
 }
 
 func names(s *specs.Spec, bundle string, hidden ...string) string {
@@ -86,12 +117,21 @@ func TestCheckText(t *testing.T) {
 		"app", "--password", canary, "--token-file=/run/t", "--no-password", "serve",
 		`NPM_TOKEN="$NPM_TOKEN" make; export DB_PASSWORD='` + canary + `'`, "--mount=type=secret,id=npm",
 	}
-	s.Hooks = &specs.Hooks{Poststop: []specs.Hook{{Env: []string{"HOOK_SECRET=" + canary}, Args: []string{"curl", "https://u:" + canary + "@h/"}}}}
+	s.Hooks = &specs.Hooks{
+		Poststop: []specs.Hook{
+			{Env: []string{"HOOK_SECRET=" + canary}, Args: []string{"curl", "https://u:" + canary + "@h/"}},
+		},
+	}
 	s.Annotations = map[string]string{"example.com/api-key": canary, "io.kubernetes.cri.sandbox-name": "token-service"}
 	if got, want := names(s, "."), "API_TOKEN --password DB_PASSWORD HOOK_SECRET text example.com/api-key"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if report := fmt.Sprint(Check(s, ".", policy.Policy{}, credfile.NewScanner(nil, nil))); strings.Contains(report, canary) {
+	if report := fmt.Sprint(
+		Check(s, ".", policy.Policy{}, credfile.NewScanner(nil, nil)),
+	); strings.Contains(
+		report,
+		canary,
+	) {
 		t.Error("a value is in", report)
 	}
 }
@@ -131,7 +171,9 @@ func TestCheckMounts(t *testing.T) {
 }
 
 func FuzzCheck(f *testing.F) {
-	f.Add(`{"ociVersion":"1.0.2","process":{"args":["--a","=","x='"],"env":["="],"capabilities":{"bounding":["sys_admin"]}},"annotations":{"/":"-"}}`)
+	f.Add(
+		`{"ociVersion":"1.0.2","process":{"args":["--a","=","x='"],"env":["="],"capabilities":{"bounding":["sys_admin"]}},"annotations":{"/":"-"}}`,
+	)
 	f.Add(`{"Spec":{"ociVersion":"1","hooks":{"prestart":[{}]}}}`)
 	f.Add(`[{"Config":{"Env":["A=b"]}}]`)
 	f.Fuzz(func(t *testing.T, text string) {

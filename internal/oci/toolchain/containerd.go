@@ -97,7 +97,8 @@ func onContainerd(ctx context.Context, o Options) (code int, err error) {
 		// The record comes first and holds the snapshot, which spares a lease and its two writes.
 		Labels: map[string]string{"containerd.io/gc.ref.snapshot." + r.snapshotter: r.id()},
 	}
-	if record.Spec, err = typeurl.MarshalAny(s); err != nil {
+	record.Spec, err = typeurl.MarshalAny(s)
+	if err != nil {
 		return 0, err
 	}
 	if _, err := r.client.ContainerService().Create(ctx, record); err != nil {
@@ -116,7 +117,8 @@ func (r remote) prepare(ctx context.Context, root root, stores image.Stores) ([]
 	mounts, err := snapshots.Prepare(ctx, r.id(), root.parent)
 	if root.image != nil && errdefs.IsNotFound(err) {
 		fmt.Fprintf(stores.Progress, "entry: unpacking %s in containerd\n", root.image.Name())
-		if err = root.image.Unpack(ctx, r.snapshotter); err == nil {
+		err = root.image.Unpack(ctx, r.snapshotter)
+		if err == nil {
 			mounts, err = snapshots.Prepare(ctx, r.id(), root.parent)
 		}
 	}

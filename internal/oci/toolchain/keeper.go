@@ -44,7 +44,8 @@ func Sweep(ctx context.Context, client *containerd.Client, snapshotter, dir stri
 	// A request of the caller's may still be under way, so one clean round proves nothing.
 	const rounds, cleanRounds, pause = 100, 3, 300 * time.Millisecond
 	for round, clean := 0, 0; round < rounds && clean < cleanRounds; round++ {
-		if err = (remote{client, dir, snapshotter}).remove(ctx); err == nil {
+		err = (remote{client, dir, snapshotter}).remove(ctx)
+		if err == nil {
 			clean++
 		}
 		time.Sleep(pause)

@@ -65,7 +65,8 @@ func onRunc(ctx context.Context, o Options) (int, error) {
 	}
 	defer relaySignals(func(signal unix.Signal) { _, _ = s.control.Write([]byte{byte(signal)}) })()
 	// A signal that came before the relay has cancelled ctx.
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		_ = s.control.Close()
 		_, _ = await(s.pid)
 		return 0, err
@@ -80,7 +81,8 @@ func newJob(ctx context.Context, o Options) (job, error) {
 	}
 	runc, err := exec.LookPath("runc")
 	if err != nil {
-		if runc, err = exec.LookPath("/usr/sbin/runc"); err != nil { // where Debian has it, off a user's PATH
+		runc, err = exec.LookPath("/usr/sbin/runc")
+		if err != nil { // where Debian has it, off a user's PATH
 			return job{}, errors.New("runc is not on PATH; install it, name containerd's socket with --address, or use `entry exec -- COMMAND`")
 		}
 	}

@@ -20,7 +20,8 @@ func (j job) start() (pid int, console *os.File, err error) {
 	argv := []string{j.Runc, "--root", j.Dir + "/state", "--rootless", "true", "--log", "log", "run", "--detach", "--pid-file", "pid"}
 	var listener *net.UnixListener
 	if j.Plan.Terminal {
-		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: "console"}); err != nil {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: "console"})
+		if err != nil {
 			return 0, nil, err
 		}
 		defer listener.Close()
@@ -40,7 +41,8 @@ func (j job) start() (pid int, console *os.File, err error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	if pid, err = strconv.Atoi(string(text)); err == nil && listener != nil {
+	pid, err = strconv.Atoi(string(text))
+	if err == nil && listener != nil {
 		console, err = receiveConsole(listener)
 	}
 	return pid, console, err

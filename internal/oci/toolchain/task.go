@@ -30,7 +30,8 @@ func (r remote) run(ctx context.Context, root []mount.Mount, terminal bool) (int
 		awaitCommand(func() bool { pids, _ := task.Pids(ctx); return len(pids) != 1 })
 	})
 	send := func(s unix.Signal) {
-		if commandRuns(); s == unix.SIGWINCH && terminal {
+		commandRuns()
+		if s == unix.SIGWINCH && terminal {
 			size := terminalSize()
 			_ = task.Resize(ctx, uint32(size.Width), uint32(size.Height))
 		} else {
@@ -47,7 +48,8 @@ func (r remote) run(ctx context.Context, root []mount.Mount, terminal bool) (int
 		defer holdTerminal()()
 		makeRaw()
 	}
-	if task, err = created.NewTask(ctx, cio.NewCreator(streams...), containerd.WithRootFS(root)); err != nil {
+	task, err = created.NewTask(ctx, cio.NewCreator(streams...), containerd.WithRootFS(root))
+	if err != nil {
 		return 0, fmt.Errorf("containerd could not create the container: %w", err)
 	}
 	defer relaySignals(send)()

@@ -52,7 +52,8 @@ func TestNoProviderMeansModelKeysAndNothingElse(t *testing.T) {
 			t.Errorf("%s gets %q (broad %v)", spec, names, broad)
 		}
 		for _, name := range names {
-			if !strings.HasSuffix(name, "_API_KEY") || !IsProviderKey(name) || policy.ExactGrantOnly(name) || strings.Contains(name, "STRIPE") {
+			if !strings.HasSuffix(name, "_API_KEY") || !IsProviderKey(name) || policy.ExactGrantOnly(name) ||
+				strings.Contains(name, "STRIPE") {
 				t.Errorf("%s gets %s", spec, name)
 			}
 		}

@@ -52,7 +52,9 @@ func TestScrubGitConfig(t *testing.T) {
 	config := kept + "[url \"https://x:%@h/\"]\n\tinsteadOf = h:\n[http] extraHeader = A: \\\n%\n[github]\n\ttoken = %\n" +
 		"[credential]\n\thelper = \"!f() { echo password=%; }; f\""
 	config = strings.ReplaceAll(config, "%", rand.Text())
-	if got := string(ScrubGitConfig([]byte(config))); got != kept+"[url \"https://h/\"]\n\tinsteadOf = h:\n[http]\n[github]\n[credential]\n" {
+	if got := string(
+		ScrubGitConfig([]byte(config)),
+	); got != kept+"[url \"https://h/\"]\n\tinsteadOf = h:\n[http]\n[github]\n[credential]\n" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -55,7 +55,8 @@ func Resolve(file string) string {
 // Is reports whether a path is a credential, lies in one, or leads to one by symlink.
 func (s *Scanner) Is(file string) (rule string, found bool) {
 	resolved := Resolve(file)
-	if rule, found = s.IsAs(resolved, resolved); found {
+	rule, found = s.IsAs(resolved, resolved)
+	if found {
 		return rule, true
 	}
 	return s.IsAs(resolved, file)

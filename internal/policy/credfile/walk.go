@@ -63,7 +63,8 @@ func (w *walk) folder(parent int, name, dir string, buf []byte, all bool) {
 		sub, inside := dir+"/"+name, false
 		if all || w.bases[strings.ToLower(name)] || strings.Contains(dir, "/kubernetes.io~") {
 			var rule string
-			if rule, inside = w.IsAs(sub, sub); inside && !w.allowsSomeOf(sub) {
+			rule, inside = w.IsAs(sub, sub)
+			if inside && !w.allowsSomeOf(sub) {
 				w.add(sub, rule)
 				continue
 			}
@@ -139,7 +140,8 @@ func (w *walk) suspect(base string) bool {
 func (w *walk) file(file string, kind byte) {
 	resolved := file
 	if kind == unix.DT_LNK {
-		if resolved = Resolve(file); resolved == file { // it dangles
+		resolved = Resolve(file)
+		if resolved == file { // it dangles
 			return
 		}
 	}

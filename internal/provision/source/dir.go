@@ -40,7 +40,8 @@ func readDir(dir string, versioned bool) (secrets []Secret, files []string, err 
 	// The links beside ..data are added and removed only after the swap.
 	var current []string
 	if versioned {
-		if current, err = listSecrets(filepath.Join(dir, dataLink)); err != nil {
+		current, err = listSecrets(filepath.Join(dir, dataLink))
+		if err != nil {
 			return nil, nil, err
 		}
 		bases = slices.Compact(slices.Sorted(slices.Values(append(bases, current...))))

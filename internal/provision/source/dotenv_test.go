@@ -81,7 +81,10 @@ func FuzzDotenv(f *testing.F) {
 		if _, line, err := parseDotenv(text); (err != nil) != (line > 0) {
 			t.Errorf("line %d: %v", line, err)
 		}
-		if secrets, _, err := parseDotenv("A=\"" + quote.Replace(text) + "\"\nB=1\n"); err != nil || show(secrets) != "A="+text+"|B=1" {
+		if secrets, _, err := parseDotenv(
+			"A=\"" + quote.Replace(text) + "\"\nB=1\n",
+		); err != nil ||
+			show(secrets) != "A="+text+"|B=1" {
 			t.Errorf("got %q, %v", show(secrets), err)
 		}
 	})

@@ -42,7 +42,10 @@ func TestOnlyOneLineOfTextLosesItsNewline(t *testing.T) {
 func TestDir(t *testing.T) {
 	dir := folder(t, map[string]string{"db-password": "a\n", "tls.key": "b", ".hidden": "c", "sub/x": "d"})
 	rig.Must(t, unix.Mkfifo(dir+"/pipe", 0o600))
-	if secrets, files, err := Dir(dir); err != nil || show(secrets) != "DB_PASSWORD=a|TLS_KEY=b" || files[1] != dir+"/tls.key" {
+	if secrets, files, err := Dir(
+		dir,
+	); err != nil || show(secrets) != "DB_PASSWORD=a|TLS_KEY=b" ||
+		files[1] != dir+"/tls.key" {
 		t.Errorf("got %q, %q, %v", show(secrets), files, err)
 	}
 	rig.Must(t, os.Symlink("gone", dir+"/link"))
@@ -134,8 +137,11 @@ func FuzzJSON(f *testing.F) {
 
 func TestMisplaced(t *testing.T) {
 	dir := folder(t, map[string]string{
-		".env": "PORT=1\nnot a line\nA='open\nAPI_KEY=x\nAPI_KEY=y\nEMPTY_TOKEN=\n\x1b[2J_TOKEN=x\n", ".env.production": "DB_PASSWORD=x",
-		".env.example": "API_KEY=x", ".env.test": "PORT=1", ".env.\x1b[2J": "API_KEY=x",
+		".env":            "PORT=1\nnot a line\nA='open\nAPI_KEY=x\nAPI_KEY=y\nEMPTY_TOKEN=\n\x1b[2J_TOKEN=x\n",
+		".env.production": "DB_PASSWORD=x",
+		".env.example":    "API_KEY=x",
+		".env.test":       "PORT=1",
+		".env.\x1b[2J":    "API_KEY=x",
 	})
 	rig.Must(t, unix.Mkfifo(dir+"/.env.local", 0o600))
 	rig.Must(t, os.Symlink("/dev/zero", dir+"/.env.zero"))

@@ -45,7 +45,8 @@ func Encode(grants []Grant, value func(name string) secret.Value, accessLog bool
 		}
 		keys[g.Name] = []byte(key)
 	}
-	if slices.Sort(names); len(names) > 0 {
+	slices.Sort(names)
+	if len(names) > 0 {
 		unfit = fmt.Errorf("%s cannot go in an HTTP header: a proxied key is one line of at most %d KB",
 			strings.Join(slices.Compact(names), ", "), maxKey>>10)
 	}

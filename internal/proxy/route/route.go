@@ -119,7 +119,8 @@ type Header struct{ Name, Prefix string }
 func (r Route) Headers() (headers []Header) {
 	for text := range strings.SplitSeq(r.Header, ",") {
 		name, prefix, _ := strings.Cut(text, ":")
-		if prefix = strings.TrimSpace(prefix); prefix != "" && !strings.HasSuffix(prefix, "=") {
+		prefix = strings.TrimSpace(prefix)
+		if prefix != "" && !strings.HasSuffix(prefix, "=") {
 			prefix += " "
 		}
 		headers = append(headers, Header{strings.TrimSpace(name), prefix})

@@ -102,7 +102,12 @@ func TestResolveNamesTheFault(t *testing.T) {
 		{Route{URLEnv: "U", Upstream: up, Allow: []string{""}}, "allow entry"},
 		{Route{URLEnv: "U", Upstream: up, Allow: []string{"GET /**"}}, "allow entry"},
 	} {
-		if _, err := resolve("T", row.custom, nil); err == nil || !strings.Contains(err.Error(), row.want) || strings.Contains(err.Error(), "hidden") {
+		if _, err := resolve(
+			"T",
+			row.custom,
+			nil,
+		); err == nil || !strings.Contains(err.Error(), row.want) ||
+			strings.Contains(err.Error(), "hidden") {
 			t.Errorf("%+v: got %v, want %q", row.custom, err, row.want)
 		}
 	}

@@ -17,11 +17,13 @@ import (
 // openTerminal opens a new terminal with some modes and the size of like.
 func openTerminal(like int, modes *unix.Termios) (master, slave int, err error) {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	if master, err = unix.Open("/dev/ptmx", flags, 0); err != nil {
+	master, err = unix.Open("/dev/ptmx", flags, 0)
+	if err != nil {
 		return -1, -1, err
 	}
 	var number uint32
-	if err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err == nil {
+	err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0)
+	if err == nil {
 		number, err = unix.IoctlGetUint32(master, unix.TIOCGPTN)
 	}
 	if err == nil {
@@ -71,7 +73,8 @@ func (r *Relay) NewConsole(l *loop.Loop, outer *reaper.Terminal) (*Console, erro
 	}
 	// The sink closes its descriptor when it sees fit, so the keys get another.
 	c := &Console{Slave: slave, real: outer, loop: l}
-	if c.master, err = unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 3); err != nil {
+	c.master, err = unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 3)
+	if err != nil {
 		return nil, err
 	}
 	c.sink = r.stdout
@@ -135,7 +138,8 @@ func (c *Console) passKeys() {
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
 		return
 	}
-	if c.loop.Unwatch(c.real.FD); n <= 0 {
+	c.loop.Unwatch(c.real.FD)
+	if n <= 0 {
 		return // it has hung up, and the kernel's HUP is forwarded
 	}
 	c.typed = append(c.typed[max(0, len(c.typed)-256):], keys[:n]...)

@@ -53,13 +53,15 @@ func newSink(r *Relay, fd int) *sink {
 func (s *sink) open(raw bool) (w int, err error) {
 	r := -1
 	if modes, err := unix.IoctlGetTermios(s.outlet.FD, unix.TCGETS); err == nil {
-		if modes.Oflag &^= unix.OPOST; raw { // else the real one adds the CR
+		modes.Oflag &^= unix.OPOST
+		if raw { // else the real one adds the CR
 			modes.Oflag |= unix.OPOST | unix.ONLCR
 		}
 		r, w, _ = openTerminal(s.outlet.FD, modes) // where there are no terminals, a pipe will do
 	}
 	if r < 0 {
-		if r, w, err = sys.Pipe(0); err != nil {
+		r, w, err = sys.Pipe(0)
+		if err != nil {
 			return -1, err
 		}
 	}
@@ -73,10 +75,12 @@ func (s *sink) open(raw bool) (w int, err error) {
 
 func (s *sink) add(r, w int) (src *source, err error) {
 	if s.sources == nil {
-		if s.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		s.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+		if err != nil {
 			return nil, err
 		}
-		if s.poll, err = unix.FcntlInt(uintptr(s.outlet.FD), unix.F_DUPFD_CLOEXEC, 3); err != nil {
+		s.poll, err = unix.FcntlInt(uintptr(s.outlet.FD), unix.F_DUPFD_CLOEXEC, 3)
+		if err != nil {
 			return nil, err
 		}
 		s.sources = map[int]*source{}
@@ -127,11 +131,13 @@ func (s *sink) pump(src *source) bool {
 	}
 	n := copy(s.buffer, src.cut)
 	read, err := unix.Read(src.fd, s.buffer[n:])
-	if n += max(read, 0); n == 0 && (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)) {
+	n += max(read, 0)
+	if n == 0 && (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)) {
 		return false
 	}
 	if n > 0 {
-		if src.used = true; s.finishing {
+		src.used = true
+		if s.finishing {
 			src.last += max(read, 0)
 		}
 		end := n
@@ -200,11 +206,13 @@ func (s *sink) write(data []byte) (rest []byte, stalled bool, err error) {
 	for s.relay.Shared && len(data) > wholeWrite {
 		end := bytes.LastIndexByte(data[:wholeWrite], '\n') + 1
 		if end == 0 {
-			if end = bytes.IndexByte(data, '\n') + 1; end == 0 {
+			end = bytes.IndexByte(data, '\n') + 1
+			if end == 0 {
 				break
 			}
 		}
-		if rest, stalled, err = s.outlet.Write(data[:end]); stalled || err != nil {
+		rest, stalled, err = s.outlet.Write(data[:end])
+		if stalled || err != nil {
 			return data[end-len(rest):], stalled, err
 		}
 		data = data[end:]

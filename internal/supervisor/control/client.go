@@ -37,7 +37,8 @@ func Dial(socket string) (c *Client, ticket string, err error) {
 var errNoSocket = errors.New("cannot make a socket")
 
 func (c *Client) connect() (err error) {
-	if c.fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+	c.fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
 		c.fd = -1
 		return fmt.Errorf("%w: %w", errNoSocket, err)
 	}

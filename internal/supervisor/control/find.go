@@ -77,7 +77,8 @@ func reach(prefix string, pid int) (*Client, error) {
 	exists := errors.Is(err, unix.EPERM) && !errors.Is(err, errNoSocket)
 	for _, dir := range socketDirs {
 		// Most processes are no init, and a look costs far less than a socket.
-		if c.address = pathAddress(dir, name); unix.Access(c.address, unix.F_OK) == nil && c.connect() == nil {
+		c.address = pathAddress(dir, name)
+		if unix.Access(c.address, unix.F_OK) == nil && c.connect() == nil {
 			return c, nil
 		}
 	}

@@ -40,7 +40,8 @@ func (s *Server) ListenAsInit(handle Handler) (err error) {
 		return err
 	}
 	for _, dir := range socketDirs {
-		if err = s.Listen(pathAddress(dir, name), handle); err == nil {
+		err = s.Listen(pathAddress(dir, name), handle)
+		if err == nil {
 			return nil
 		}
 	}
@@ -114,7 +115,8 @@ func (s *Server) drop(fd int) {
 func (s *Server) makeRoom() {
 	total := 0
 	for _, fd := range slices.Backward(slices.Clone(s.clients)) {
-		if total += s.unread[fd]; s.unread[fd] > 0 && total > maxUnread {
+		total += s.unread[fd]
+		if s.unread[fd] > 0 && total > maxUnread {
 			s.drop(fd)
 		}
 	}
@@ -135,7 +137,8 @@ func (s *Server) read(fd int, data []byte, handle Handler) {
 		lists = [][]string{{"the init cannot read this request; is it another version of entry?"}}
 	default:
 		reply, err := handle(Request{Verb(lists[0][0]), lists[0][1], lists[0][2]})
-		if lists = append([][]string{nil}, reply...); err != nil {
+		lists = append([][]string{nil}, reply...)
+		if err != nil {
 			lists = [][]string{{err.Error()}}
 		}
 	}

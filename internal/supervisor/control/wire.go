@@ -69,7 +69,8 @@ func encode(lists [][]string) (chunks [][]byte) {
 	for _, list := range lists {
 		chunk = binary.AppendUvarint(chunk, uint64(len(list)))
 		for _, s := range list {
-			if chunk = binary.AppendUvarint(chunk, uint64(len(s))); len(s) <= large {
+			chunk = binary.AppendUvarint(chunk, uint64(len(s)))
+			if len(s) <= large {
 				chunk = append(chunk, s...)
 			} else {
 				chunks, chunk = append(chunks, chunk, unsafe.Slice(unsafe.StringData(s), len(s))), nil

@@ -21,7 +21,8 @@ func (h *Host) announce() {
 	view, how := h.store.View(config.Process{}), "--grant %s"
 	granted, _, _ := h.store.Resolve(view, provision.Claim{Grants: slices.Concat(s.ShellGrant, s.Share)})
 	for _, w := range h.workloads {
-		if granted = append(granted, w.granted...); w.service != nil {
+		granted = append(granted, w.granted...)
+		if w.service != nil {
 			how = "--grant %s, or its name to a service's grant:"
 		}
 	}

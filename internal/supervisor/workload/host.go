@@ -104,7 +104,8 @@ func (h *Host) Open() error {
 		h.sync()
 	}
 	h.Reaper.After(100*time.Millisecond, func() {
-		if h.sync(); h.watcher != nil {
+		h.sync()
+		if h.watcher != nil {
 			h.Reaper.Collect() // a rotation may be of any size
 		}
 	})

@@ -64,7 +64,8 @@ func (h *Host) openProxy() (err error) {
 	if _, err := p.keys(); err != nil {
 		return err
 	}
-	if p.program, err = companion.Find(companion.Proxy); err != nil {
+	p.program, err = companion.Find(companion.Proxy)
+	if err != nil {
 		return err
 	}
 	if err := p.listen(); err != nil {
@@ -75,7 +76,8 @@ func (h *Host) openProxy() (err error) {
 }
 
 func (p *proxy) listen() (err error) {
-	if p.listener, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+	p.listener, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
 		return err
 	}
 	if err := unix.Bind(p.listener, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
@@ -124,7 +126,8 @@ func (p *proxy) start(delay time.Duration) error {
 		Files: []launch.File{{To: unix.Stdin, From: null}, {To: unix.Stdout, From: null}, {To: route.ListenerFD, From: p.listener}, {To: route.FeedFD, From: r}},
 	}, func(status reaper.Status) {
 		h.Reaper.Close(p.feed)
-		if p.feed, p.sending = -1, false; time.Since(began) > 10*time.Second {
+		p.feed, p.sending = -1, false
+		if time.Since(began) > 10*time.Second {
 			delay = 0
 		}
 		p.restart(delay, companion.Proxy+" "+status.String())
@@ -168,7 +171,8 @@ func (p *proxy) feedKeys() {
 	if p == nil || p.feed < 0 {
 		return
 	}
-	if p.stale = p.sending; p.stale {
+	p.stale = p.sending
+	if p.stale {
 		return
 	}
 	message, unfit := p.keys()
@@ -177,7 +181,8 @@ func (p *proxy) feedKeys() {
 	}
 	p.sending = true
 	p.host.Reaper.Send(p.feed, [][]byte{message}, func() {
-		if p.sending = false; p.stale {
+		p.sending = false
+		if p.stale {
 			p.feedKeys()
 		}
 	})

@@ -12,7 +12,8 @@ func (h *Host) sync() {
 	if !h.watched {
 		h.watched = true
 		var err error
-		if h.watcher, err = h.store.Watch(h.Reaper.Loop, h.Log, h.rotated); err != nil {
+		h.watcher, err = h.store.Watch(h.Reaper.Loop, h.Log, h.rotated)
+		if err != nil {
 			h.Log.Warnf("%v", err)
 		}
 	}

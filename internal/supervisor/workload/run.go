@@ -57,7 +57,8 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 	}()
 
 	view := w.view()
-	if run.granted, _, err = h.store.Resolve(view, w.claim); err != nil {
+	run.granted, _, err = h.store.Resolve(view, w.claim)
+	if err != nil {
 		return nil, err
 	}
 	c := launch.Command{Argv: argv, Dir: w.dir, Group: true, Env: procenv.Set(slices.Clone(view.Ordinary), w.env...)}
@@ -65,7 +66,8 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 	if w.service != nil { // what entry inherited is for the command
 		c.Close, taken = h.inherited(), func() []int { return nil }
 	}
-	if run.parcel, err = h.store.Pack(&c, run.granted, w.claim.Uses(config.ByFD), taken); err != nil {
+	run.parcel, err = h.store.Pack(&c, run.granted, w.claim.Uses(config.ByFD), taken)
+	if err != nil {
 		return nil, err
 	}
 	if w.claim.Uses(config.BySocket) || len(w.shellGrants()) > 0 {
@@ -93,11 +95,13 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 	if err != nil {
 		return nil, err
 	}
-	if run.Pid, err = h.Reaper.Start(c, ended); err != nil {
+	run.Pid, err = h.Reaper.Start(c, ended)
+	if err != nil {
 		return nil, err
 	}
 
-	if h.runs[run] = struct{}{}; len(run.tickets) > 0 && !check {
+	h.runs[run] = struct{}{}
+	if len(run.tickets) > 0 && !check {
 		h.updateMasks()
 	}
 	run.parcel.Sent(h.Reaper.Loop)

@@ -27,12 +27,14 @@ type ticket struct {
 func (h *Host) issue(run *Run) (own string, err error) {
 	w, shell := run.Workload, ""
 	if grants := w.shellGrants(); len(grants) > 0 {
-		if shell, err = control.NewTicket(); err != nil {
+		shell, err = control.NewTicket()
+		if err != nil {
 			return "", err
 		}
 		h.tickets[shell], run.tickets = &ticket{run, provision.Claim{Grants: grants}, shell}, append(run.tickets, shell)
 	}
-	if own, err = control.NewTicket(); err != nil {
+	own, err = control.NewTicket()
+	if err != nil {
 		return "", err
 	}
 	h.tickets[own], run.tickets = &ticket{run, w.claim, shell}, append(run.tickets, own)
@@ -60,7 +62,8 @@ func (h *Host) share(socket string) (err error) {
 	if _, _, err := h.store.Resolve(h.store.View(config.Process{}), claim); err != nil {
 		return err
 	}
-	if h.shared, err = control.NewTicket(); err != nil {
+	h.shared, err = control.NewTicket()
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(socket), 0o755); err != nil {

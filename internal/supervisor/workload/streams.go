@@ -96,7 +96,8 @@ func (w *Workload) addStreams(c *launch.Command, silent bool) (opened []int, err
 		c.Session, c.Terminal = true, h.console.Slave
 		_ = unix.Fchown(c.Terminal, w.user.UID, -1)
 		c.Files = append(c.Files, launch.File{To: unix.Stdin, From: c.Terminal}, launch.File{To: unix.Stdout, From: c.Terminal})
-		if stdout = false; sys.IsTerminal(unix.Stderr) {
+		stdout = false
+		if sys.IsTerminal(unix.Stderr) {
 			c.Files, stderr = append(c.Files, launch.File{To: unix.Stderr, From: c.Terminal}), false
 		}
 		h.takeTerminal(0)
@@ -148,7 +149,8 @@ func (h *Host) Stopped(command *Run, by unix.Signal) {
 		h.Log.Raw = false
 		reaper.Suspend()
 	}
-	if h.suspended = true; h.term.InForeground() {
+	h.suspended = true
+	if h.term.InForeground() {
 		h.Continue(command)
 	}
 }

@@ -44,10 +44,12 @@ func (h *Host) AddCommand(argv []string) (*Workload, error) {
 // AddService adds a service.
 func (h *Host) AddService(s *config.Service) (w *Workload, err error) {
 	w = &Workload{host: h, service: s, own: s.Process}
-	if w.argv, err = w.interpolate(s.Command...); err != nil {
+	w.argv, err = w.interpolate(s.Command...)
+	if err != nil {
 		return nil, err
 	}
-	if w.test, err = w.interpolate(s.Health.Test...); err != nil {
+	w.test, err = w.interpolate(s.Health.Test...)
+	if err != nil {
 		return nil, err
 	}
 	process := s.Process
@@ -55,7 +57,8 @@ func (h *Host) AddService(s *config.Service) (w *Workload, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.dir, process.User.Text = texts[0], texts[1]; process.User.Text == "" && s.User.Text != "" {
+	w.dir, process.User.Text = texts[0], texts[1]
+	if process.User.Text == "" && s.User.Text != "" {
 		return nil, s.User.At.Errorf("the user comes to nothing")
 	}
 	for _, entry := range s.Environment {
@@ -67,13 +70,15 @@ func (h *Host) AddService(s *config.Service) (w *Workload, err error) {
 }
 
 func (h *Host) add(w *Workload, p config.Process) (err error) {
-	if w.user, err = confine.LookupUser(p.User.Text); err != nil {
+	w.user, err = confine.LookupUser(p.User.Text)
+	if err != nil {
 		return p.User.At.Errorf("%w", err)
 	}
 	w.env = procenv.Set(w.user.Env(), w.env...)
 	w.claim.Grants, w.claim.Workers, w.claim.Getenv = p.Grant, p.Worker, w.getenv
 	var notes []string
-	if w.granted, notes, err = h.store.Resolve(w.view(), w.claim); err != nil {
+	w.granted, notes, err = h.store.Resolve(w.view(), w.claim)
+	if err != nil {
 		return err
 	}
 	if err := h.store.Check(w.granted); err != nil {
@@ -132,13 +137,15 @@ func (w *Workload) addVariable(entry config.Located) error {
 		return entry.At.Errorf("a variable has no name")
 	case set:
 		var texts []string
-		if texts, err = w.interpolate(config.Located{Text: value, At: entry.At}); err != nil {
+		texts, err = w.interpolate(config.Located{Text: value, At: entry.At})
+		if err != nil {
 			return err
 		}
 		value = texts[0]
 		// Every child can read the settings file.
 		p := w.host.Settings.Policy()
-		if p.Keep = slices.Concat(p.Keep, w.own.Keep); p.Judge(name, value).Class == policy.Secret {
+		p.Keep = slices.Concat(p.Keep, w.own.Keep)
+		if p.Judge(name, value).Class == policy.Secret {
 			err = errors.New(name + " is a secret, and every service can read this file; put it in a source and add `grant: [" +
 				name + "]`, or add `keep: [" + name + "]` if it is none")
 		}

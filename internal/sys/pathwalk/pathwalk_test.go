@@ -58,7 +58,8 @@ func TestResolveKeepsTheRouteToAMissingFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	route, err := Resolve(dir + "/link/key")
-	if err != nil || route.Exists || route.Real != dir+"/later/key" || !slices.Equal(route.Links, []string{dir + "/link"}) {
+	if err != nil || route.Exists || route.Real != dir+"/later/key" ||
+		!slices.Equal(route.Links, []string{dir + "/link"}) {
 		t.Errorf("got %+v, %v", route, err)
 	}
 }

@@ -68,7 +68,8 @@ func statField(pid, number int) string {
 	// The second field, the name, may hold anything, so the others count from its end.
 	at := 2
 	for field := range bytes.FieldsSeq(stat[bytes.LastIndexByte(stat, ')')+1:]) {
-		if at++; at == number {
+		at++
+		if at == number {
 			return string(field)
 		}
 	}

@@ -36,7 +36,8 @@ func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p po
 			c, done := scanned[d.Digest]
 			if !done {
 				var err error
-				if c, err = scan(ctx, img, d); err != nil {
+				c, err = scan(ctx, img, d)
+				if err != nil {
 					return nil, fmt.Errorf("layer %d: %w", n+1, err)
 				}
 				scanned[d.Digest] = c
@@ -146,9 +147,10 @@ func judge(file string, h *tar.Header, content io.Reader, head []byte) (rule str
 		return "mounted secrets", true
 	}
 	n, _ := io.ReadFull(content, head)
-	if rule, found = credfile.Judge(file, func() ([]byte, error) {
+	rule, found = credfile.Judge(file, func() ([]byte, error) {
 		return credfile.Head(io.MultiReader(bytes.NewReader(head[:n]), content))
-	}); found {
+	})
+	if found {
 		return rule, true
 	}
 	// The bytes pass by anyway, so a key is found under any name.

@@ -130,7 +130,8 @@ func unpackOnce(ctx context.Context, dir string, config []byte, unpack func(root
 		}
 		if lock != nil {
 			defer lock.Close()
-			if err = fill(lock, dir, config, unpack); err != nil {
+			err = fill(lock, dir, config, unpack)
+			if err != nil {
 				_ = os.RemoveAll(partial)
 			}
 			return err
@@ -150,7 +151,8 @@ func tryLock(dir string) (*os.File, error) {
 	}
 	lock, err := os.Open(dir)
 	if err == nil {
-		if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
 			held, _ := lock.Stat()
 			if named, _ := os.Stat(dir); os.SameFile(held, named) {
 				return lock, nil

@@ -42,7 +42,8 @@ func (a *ahead) Read(p []byte) (int, error) {
 		if a.held != nil {
 			a.free <- a.held
 		}
-		if a.held = <-a.full; a.held == nil {
+		a.held = <-a.full
+		if a.held == nil {
 			return 0, a.err
 		}
 		a.rest = a.held

@@ -24,7 +24,10 @@ func TestExpandKeepsEveryByte(t *testing.T) {
 		_, _ = random.Read(plain)
 		for _, blob := range [][]byte{plain, encoder.EncodeAll(plain, nil)} {
 			var got bytes.Buffer
-			err := Expand(iotest.HalfReader(bytes.NewReader(blob)), func(r io.Reader) error { _, err := got.ReadFrom(r); return err })
+			err := Expand(
+				iotest.HalfReader(bytes.NewReader(blob)),
+				func(r io.Reader) error { _, err := got.ReadFrom(r); return err },
+			)
 			if err != nil || !bytes.Equal(got.Bytes(), plain) {
 				t.Errorf("%d bytes gave %d, %v", size, got.Len(), err)
 			}
@@ -60,7 +63,10 @@ func FuzzApplyWritesNothingOutside(f *testing.F) {
 		}
 		top := t.TempDir()
 		outer := filepath.Join(top, "1/2/3/4/5/6/7/8")
-		if err := errors.Join(os.MkdirAll(outer+"/root", 0o755), os.WriteFile(outer+"/victim", []byte("intact"), 0o644)); err != nil {
+		if err := errors.Join(
+			os.MkdirAll(outer+"/root", 0o755),
+			os.WriteFile(outer+"/victim", []byte("intact"), 0o644),
+		); err != nil {
 			t.Fatal(err)
 		}
 		for line := range strings.Lines(script) {
@@ -68,7 +74,9 @@ func FuzzApplyWritesNothingOutside(f *testing.F) {
 			w := tar.NewWriter(&blob)
 			for _, word := range strings.Fields(line) {
 				name, target, _ := strings.Cut(word[1:], ">")
-				_ = w.WriteHeader(&tar.Header{Typeflag: word[0], Name: name, Linkname: target, Mode: 0o700, Uid: os.Getuid(), Gid: os.Getgid()})
+				_ = w.WriteHeader(
+					&tar.Header{Typeflag: word[0], Name: name, Linkname: target, Mode: 0o700, Uid: os.Getuid(), Gid: os.Getgid()},
+				)
 			}
 			_ = w.Close()
 			_ = Apply(t.Context(), outer+"/root", &blob, int64(blob.Len()), digest.FromBytes(blob.Bytes()))

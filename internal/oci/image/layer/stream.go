@@ -109,7 +109,8 @@ type limiter struct {
 
 func (l *limiter) Read(p []byte) (int, error) {
 	n, err := l.Reader.Read(p)
-	if l.out += int64(n); l.out > allowance+maxRatio*l.in.n.Load() {
+	l.out += int64(n)
+	if l.out > allowance+maxRatio*l.in.n.Load() {
 		return 0, errBomb
 	}
 	return n, err

@@ -35,10 +35,12 @@ func NewGuard(size int64) *Guard {
 // Check refuses an entry that reaches out of the root or is too much.
 // It returns the entry's clean path, with no leading slash.
 func (g *Guard) Check(h *tar.Header) (name string, err error) {
-	if g.entries++; g.entries > maxEntries {
+	g.entries++
+	if g.entries > maxEntries {
 		return "", fmt.Errorf("refused: more than %d entries", maxEntries)
 	}
-	if g.room -= max(h.Size, 0); g.room < 0 {
+	g.room -= max(h.Size, 0)
+	if g.room < 0 {
 		return "", errBomb
 	}
 	if len(h.Name) > maxName || len(h.Linkname) > maxName {

@@ -44,7 +44,8 @@ func buildLayer(binaries []string, architecture string, proxy bool) (blob []byte
 	err = errors.Join(out.WriteHeader(&tar.Header{Name: dir, Mode: 0o755}), add(companion.Entry, entry))
 	if err == nil && proxy {
 		var file string
-		if file, err = choose([]string{filepath.Join(filepath.Dir(entry), companion.Proxy)}, architecture); err != nil {
+		file, err = choose([]string{filepath.Join(filepath.Dir(entry), companion.Proxy)}, architecture)
+		if err != nil {
 			return nil, "", fmt.Errorf("a proxy grant needs %s beside %s: %w", companion.Proxy, entry, err)
 		}
 		err = add(companion.Proxy, file)

@@ -43,7 +43,8 @@ func Wrap(ctx context.Context, img *image.Image, variants []image.Variant, o Opt
 		return nil
 	}
 	var err error
-	if index.Annotations, err = img.Annotations(ctx); err == nil {
+	index.Annotations, err = img.Annotations(ctx)
+	if err == nil {
 		img.Root, err = image.AddJSON(img, index.MediaType, index)
 	}
 	return err

@@ -18,7 +18,8 @@ func gitUser(homes []string) string {
 			config, _ := os.ReadFile(filepath.Join(home, file)) // most are not there
 			for line := range strings.Lines(strings.TrimPrefix(string(credfile.ScrubGitConfig(config)), "\ufeff")) {
 				key, _, _ := strings.Cut(strings.ToLower(line), "=")
-				if key = strings.TrimSpace(key); strings.HasPrefix(key, "[") {
+				key = strings.TrimSpace(key)
+				if strings.HasPrefix(key, "[") {
 					section = key
 				} else if section == "[user]" && (key == "name" || key == "email") {
 					user += strings.TrimRight(line, "\\\r\n") + "\n"

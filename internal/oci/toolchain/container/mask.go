@@ -67,7 +67,8 @@ func cover(masks []mask, dir string) (mounts []specs.Mount, err error) {
 			err = os.Mkdir(standIn, 0)
 		case m.Rule == credfile.RuleGitConfig && info.Size() <= credfile.MaxContent:
 			var config []byte
-			if config, err = os.ReadFile(m.Path); err == nil {
+			config, err = os.ReadFile(m.Path)
+			if err == nil {
 				err = writePublic(standIn, credfile.ScrubGitConfig(config))
 			}
 		default:

@@ -33,7 +33,8 @@ func ParseMount(text, cwd string) (Mount, error) {
 		return m, fmt.Errorf("--mount %s: write SRC[:DST][:ro], where DST starts with a slash or a dot", text)
 	}
 	for i, part := range parts {
-		if parts[i] = filepath.Clean(part); !filepath.IsAbs(part) {
+		parts[i] = filepath.Clean(part)
+		if !filepath.IsAbs(part) {
 			parts[i] = filepath.Join(cwd, part)
 		}
 	}

@@ -69,11 +69,13 @@ func NewPlan(r Request) (*Plan, error) {
 		}
 	}
 	var err error
-	if p.Cwd, err = os.Getwd(); err != nil {
+	p.Cwd, err = os.Getwd()
+	if err != nil {
 		return nil, err
 	}
 	homes := homes(p.User.UID)
-	if p.Mounts, err = mounts(r.Mounts, p.Cwd, homes, credfile.NewScanner(p.Hidden, nil)); err != nil {
+	p.Mounts, err = mounts(r.Mounts, p.Cwd, homes, credfile.NewScanner(p.Hidden, nil))
+	if err != nil {
 		return nil, err
 	}
 	p.GitUser = gitUser(homes)
