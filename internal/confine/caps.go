@@ -8,7 +8,8 @@ import (
 
 const (
 	// pastDomain are the capabilities that read another process from inside a Landlock domain.
-	pastDomain = 1<<unix.CAP_SYS_ADMIN | 1<<unix.CAP_PERFMON | 1<<unix.CAP_BPF | 1<<unix.CAP_SYS_MODULE | 1<<unix.CAP_SYS_RAWIO
+	pastDomain = 1<<unix.CAP_SYS_ADMIN | 1<<unix.CAP_PERFMON | 1<<unix.CAP_BPF |
+		1<<unix.CAP_SYS_MODULE | 1<<unix.CAP_SYS_RAWIO
 	// pastRules opens a file by its handle, with no path to check.
 	pastRules = 1 << unix.CAP_DAC_READ_SEARCH
 	// pastDumpable reads a process that is not dumpable, where no domain prevents it.

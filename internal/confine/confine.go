@@ -38,8 +38,8 @@ type Request struct {
 	Getenv func(name string) string // of the child
 }
 
-// Cell is the confinement of one child. Close it once the child has started.
-type Cell struct {
+// Confinement is the confinement of one child. Close it once the child has started.
+type Confinement struct {
 	Domain   bool     // the child gets a Landlock domain
 	Scoped   bool     // which blocks abstract sockets to the outside
 	Hidden   []string // paths hidden by rules
@@ -74,8 +74,8 @@ const NoLandlock = "this kernel or its seccomp profile offers no Landlock (ABI 2
 
 // Prepare works out a child's confinement, and makes the usual files that it
 // could not make itself afterwards.
-func Prepare(r Request) (*Cell, error) {
-	c := &Cell{user: r.User, ruleset: -1}
+func Prepare(r Request) (*Confinement, error) {
+	c := &Confinement{user: r.User, ruleset: -1}
 	if r.User.Switch || r.Isolate || r.wantsRules() {
 		c.caps = currentCapabilities()
 	}
@@ -126,14 +126,15 @@ func (t *tree) refusal(target target) error {
 		cause = fmt.Sprintf("this kernel's Landlock (ABI %d) is too old for it", t.abi)
 	}
 	if target.protect {
-		return fmt.Errorf("%s would stay writable: %s; mount it read-only, or accept that with --no-confine", target.path, cause)
+		return fmt.Errorf("%s would stay writable: %s; mount it read-only, or accept that with --no-confine",
+			target.path, cause)
 	}
 	return fmt.Errorf("%s would stay readable to children: %s; make it readable by root alone and add --user, "+
 		"pass the secrets as variables or with --secrets-fd, or accept that with --no-confine", target.path, cause)
 }
 
 // Apply adds the user switch and the confinement to a launch.
-func (c *Cell) Apply(p *launch.Steps) {
+func (c *Confinement) Apply(p *launch.Steps) {
 	if c.noCore {
 		// A sibling of the same user may raise the soft limit, send ABRT and read the file.
 		p.Must("turn off core dumps", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_CORE, launch.Ref(p, new(unix.Rlimit)))
@@ -155,20 +156,21 @@ func (c *Cell) Apply(p *launch.Steps) {
 	}
 }
 
-// Close releases the cell's ruleset.
-func (c *Cell) Close() {
+// Close releases the confinement's ruleset.
+func (c *Confinement) Close() {
 	if c.ruleset >= 0 {
 		unix.Close(c.ruleset)
 		c.ruleset = -1
 	}
 }
 
-// Notices says what the cell hides and switches off, and what it cannot do.
-func (c *Cell) Notices() (lines []string) {
+// Notices says what the confinement hides and switches off, and what it cannot do.
+func (c *Confinement) Notices() (lines []string) {
 	if len(c.Hidden) > 0 {
 		lines = append(lines, fmt.Sprintf("hid %s (--allow-read PATH leaves one readable)", cli.List(c.Hidden)))
 	}
-	const confined = "confined: sudo, setuid programs, core dumps of granted programs, > /proc/1/fd/1%s will not work (--no-confine turns this off)"
+	const confined = "confined: sudo, setuid programs, core dumps of granted programs, > /proc/1/fd/1%s " +
+		"will not work (--no-confine turns this off)"
 	switch {
 	case len(c.Frozen) > 0:
 		lines = append(lines, fmt.Sprintf(confined, ", mounts and new files directly in "+cli.List(c.Frozen)))
@@ -177,7 +179,8 @@ func (c *Cell) Notices() (lines []string) {
 	case c.Domain:
 		lines = append(lines, fmt.Sprintf(confined, " and mounts"))
 	case c.NoDomain:
-		lines = append(lines, "not confined: "+NoLandlock+", so a child can read the environment of other processes of its user, such as a docker exec")
+		lines = append(lines, "not confined: "+NoLandlock+
+			", so a child can read the environment of other processes of its user, such as a docker exec")
 	}
 	if len(c.Exposed) > 0 {
 		lines = append(lines, "this kernel cannot hide "+cli.List(c.Exposed))
@@ -193,8 +196,8 @@ func MountedSecrets() []string {
 	return []string{credpath.SecretsDir}
 }
 
-// Env returns the variables that the child needs on account of the cell.
-func (c *Cell) Env() []procenv.Var {
+// Env returns the variables that the child needs on account of the confinement.
+func (c *Confinement) Env() []procenv.Var {
 	if c.tempDir == "" {
 		return nil
 	}

@@ -12,8 +12,9 @@ import (
 	"entry/internal/sys"
 )
 
-func (c *Cell) newRuleset(attr unix.LandlockRulesetAttr) error {
-	fd, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+func (c *Confinement) newRuleset(attr unix.LandlockRulesetAttr) error {
+	fd, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return fmt.Errorf("cannot make a Landlock ruleset: %w", errno)
 	}
@@ -21,9 +22,10 @@ func (c *Cell) newRuleset(attr unix.LandlockRulesetAttr) error {
 	return nil
 }
 
-func (c *Cell) allow(fd int, rights access) error {
+func (c *Confinement) allow(fd int, rights access) error {
 	attr := unix.LandlockPathBeneathAttr{Allowed_access: uint64(rights), Parent_fd: int32(fd)}
-	_, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(c.ruleset), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&attr)), 0, 0, 0)
+	_, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(c.ruleset), unix.LANDLOCK_RULE_PATH_BENEATH,
+		uintptr(unsafe.Pointer(&attr)), 0, 0, 0)
 	// ENOMSG is for no rights at all, and EBADFD for a file that Landlock does not govern.
 	if errno != 0 && errno != unix.ENOMSG && errno != unix.EBADFD {
 		c.Close()
@@ -43,7 +45,7 @@ func openPath(dir int, name string, stat *unix.Stat_t) (fd int, ok bool) {
 }
 
 // plainRuleset makes the ruleset that restricts least, for the sake of the domain alone.
-func (c *Cell) plainRuleset() error {
+func (c *Confinement) plainRuleset() error {
 	if c.Scoped {
 		// Unlike any file rule, this leaves mounts, and so bubblewrap, alone. Signals are
 		// not scoped: an agent starts a server in one command and kills it in the next.
@@ -54,19 +56,19 @@ func (c *Cell) plainRuleset() error {
 
 // walker turns a tree into rules.
 type walker struct {
-	*Cell
+	*Confinement
 	handled access
-	// shunned holds the files that no rule may name. A rule is on the inode, so one
+	// excluded holds the files that no rule may name. A rule is on the inode, so one
 	// on a link to a hidden file, or on another mount of a folder above it, opens it.
-	shunned map[sys.FileID]access
+	excluded map[sys.FileID]access
 }
 
-func (c *Cell) fileRuleset(t *tree) error {
+func (c *Confinement) fileRuleset(t *tree) error {
 	w := walker{c, t.root.below | refer, map[sys.FileID]access{}}
 	for _, id := range t.Retired {
-		w.shunned[id] = read
+		w.excluded[id] = read
 	}
-	w.shun(&t.root, "/")
+	w.exclude(&t.root, "/")
 	if err := c.newRuleset(unix.LandlockRulesetAttr{Handled_access_fs: uint64(w.handled)}); err != nil {
 		return err
 	}
@@ -86,13 +88,13 @@ func (c *Cell) fileRuleset(t *tree) error {
 	return w.walk(unix.AT_FDCWD, "/", "", &t.root, w.handled)
 }
 
-func (w walker) shun(n *node, path string) {
+func (w walker) exclude(n *node, path string) {
 	var stat unix.Stat_t
 	if unix.Lstat(path, &stat) == nil {
-		w.shunned[sys.ID(&stat)] |= n.deny | n.below
+		w.excluded[sys.ID(&stat)] |= n.deny | n.below
 	}
 	for name, child := range n.children {
-		w.shun(child, filepath.Join(path, name))
+		w.exclude(child, filepath.Join(path, name))
 	}
 }
 
@@ -109,7 +111,7 @@ func (w walker) walk(dir int, name, parent string, n *node, rights access) error
 		n = &node{}
 	}
 	rights &^= n.deny
-	own := rights &^ n.below &^ w.shunned[sys.ID(&stat)]
+	own := rights &^ n.below &^ w.excluded[sys.ID(&stat)]
 	switch {
 	case sys.Is(&stat, unix.S_IFLNK):
 		return nil
@@ -156,7 +158,8 @@ func (n *node) mayBecomeSource(name string) bool {
 				return true
 			}
 		}
-		if strings.HasPrefix(strings.TrimPrefix(name, "."), "tmp.") || len(name) > 5 && strings.Trim(name, "0123456789") == "" {
+		isNumber := len(name) > 5 && strings.Trim(name, "0123456789") == ""
+		if strings.HasPrefix(strings.TrimPrefix(name, "."), "tmp.") || isNumber {
 			return true
 		}
 	}

@@ -60,7 +60,8 @@ func (u User) readable(path string) (files []string) {
 	switch {
 	case unix.Stat(path, &stat) != nil:
 		return nil
-	case !sys.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, mayRead), sys.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, maySearch):
+	case !sys.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, mayRead),
+		sys.Is(&stat, unix.S_IFDIR) && u.barred(path, &stat, maySearch):
 		return nil
 	}
 	names, err := sys.Names(unix.AT_FDCWD, path)
@@ -107,7 +108,8 @@ func (t *tree) tampering(path string, stat *unix.Stat_t) (rights access) {
 	}
 	// Compose mounts each file alone in a writable folder. There only a new symlink could do it.
 	names, _ := sys.Names(unix.AT_FDCWD, path)
-	if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !isMount(filepath.Join(path, name)) }) {
+	isPlain := func(name string) bool { return !isMount(filepath.Join(path, name)) }
+	if len(names) > 0 && !slices.ContainsFunc(names, isPlain) {
 		return symlink
 	}
 	return edit | unlink | link | symlink
@@ -134,7 +136,8 @@ func isFixed(path string) bool { return isReadOnly(path) || isMount(path) }
 
 func isMount(path string) bool {
 	var stat unix.Statx_t
-	return unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
+	return err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
 // hasDistantLink reports whether a file has a name outside its folder that the

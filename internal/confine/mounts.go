@@ -26,7 +26,8 @@ func parseMounts(text string) (list []mount) {
 		for i := range fields {
 			fields[i], line, _ = strings.Cut(line, " ")
 		}
-		if m := (mount{fields[2], unescape(fields[3]), unescape(fields[4])}); filepath.IsAbs(m.root) && filepath.IsAbs(m.point) {
+		m := mount{fields[2], unescape(fields[3]), unescape(fields[4])}
+		if filepath.IsAbs(m.root) && filepath.IsAbs(m.point) {
 			list = append(list, m)
 		}
 	}

@@ -79,7 +79,8 @@ func (t *tree) add(target target) error {
 	case !target.protect && t.isAllowed(target.path, route.Real):
 		return nil
 	}
-	if target.source && sys.Is(&stat, unix.S_IFREG) && hasDistantLink(route.Real, &stat) && !t.barredByMode(route.Real, &stat, target) {
+	isSourceFile := target.source && sys.Is(&stat, unix.S_IFREG)
+	if isSourceFile && hasDistantLink(route.Real, &stat) && !t.barredByMode(route.Real, &stat, target) {
 		return fmt.Errorf("%s would stay readable to children through a hard link in another folder; "+
 			"use a copy of it, or accept that with --allow-read %[1]s", target.path)
 	}

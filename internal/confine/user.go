@@ -120,7 +120,8 @@ func (u User) LendStreams() (undo func()) {
 			// A pipe has no name, so this opens it to its holders alone, whoever they are.
 			_ = unix.Fchmod(fd, stat.Mode|[...]uint32{0o044, 0o022, 0o022}[fd])
 		case sys.Is(&stat, unix.S_IFIFO) || sys.IsTerminal(fd):
-			if held, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3); err == nil && unix.Fchown(fd, u.UID, -1) == nil {
+			held, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
+			if err == nil && unix.Fchown(fd, u.UID, -1) == nil {
 				lent = append(lent, func() { _ = unix.Fchown(held, int(stat.Uid), -1) })
 			}
 		}

@@ -84,7 +84,8 @@ func (t *tree) makeUsualNames() (tempDir string) {
 	}
 	tempDir = fmt.Sprint("/tmp/entry-tmp-", t.User.UID)
 	t.make(tempDir, true, 0o700)
-	if stat := new(unix.Stat_t); unix.Lstat(tempDir, stat) != nil || !sys.Is(stat, unix.S_IFDIR) || int(stat.Uid) != t.User.UID {
+	stat := new(unix.Stat_t)
+	if unix.Lstat(tempDir, stat) != nil || !sys.Is(stat, unix.S_IFDIR) || int(stat.Uid) != t.User.UID {
 		return ""
 	}
 	return tempDir

@@ -32,8 +32,9 @@ func (t *tree) checkWorkingDir() error {
 		return fmt.Errorf("protecting %s would stop new files in the working directory %s; "+
 			"move it elsewhere, mount it read-only, or accept changes to it with --no-confine", path, dir)
 	}
-	return fmt.Errorf("hiding %s would make new files in the working directory %s unreadable; move it elsewhere, such as /run/secrets, "+
-		"start in another folder, make it readable by root alone and add --user, or leave it readable with --allow-read %[1]s", path, dir)
+	return fmt.Errorf("hiding %s would make new files in the working directory %s unreadable; "+
+		"move it elsewhere, such as /run/secrets, start in another folder, "+
+		"make it readable by root alone and add --user, or leave it readable with --allow-read %[1]s", path, dir)
 }
 
 // culprit returns the first path below a frozen folder that freezes it.

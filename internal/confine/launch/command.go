@@ -46,18 +46,18 @@ func (c Command) Start() (pid int, err error) {
 			unix.Close(r)
 			return nil, nil, err
 		}
-		plan, release, err := c.plan(true)
+		steps, release, err := c.steps(true)
 		defer release()
 		if err != nil {
 			sys.CloseAll([]int{r, report})
 			return nil, nil, err
 		}
 		var errnos []byte
-		pid, errnos, err = plan.inChild([2]int{r, report})
+		pid, errnos, err = steps.inChild([2]int{r, report})
 		if len(errnos) > 0 {
 			_, _ = unix.Wait4(pid, nil, 0, nil) // it is exiting, and no one else knows of it
 		}
-		return plan, errnos, err
+		return steps, errnos, err
 	})
 	return pid, err
 }
@@ -65,12 +65,12 @@ func (c Command) Start() (pid int, err error) {
 // Exec becomes the command. It returns only an error.
 func (c Command) Exec() error {
 	return c.orAsScript(func(c Command) (*Steps, []byte, error) {
-		plan, release, err := c.plan(false)
+		steps, release, err := c.steps(false)
 		defer release()
 		if err != nil {
 			return nil, nil, err
 		}
-		return plan, plan.here(), nil
+		return steps, steps.here(), nil
 	})
 }
 
@@ -80,13 +80,13 @@ func (c Command) orAsScript(attempt func(Command) (*Steps, []byte, error)) error
 	if err := c.checkShebang(candidates); err != nil {
 		return err
 	}
-	plan, errnos, err := attempt(c)
+	steps, errnos, err := attempt(c)
 	if err != nil || len(errnos) == 0 {
 		return err
 	}
-	setup := len(plan.calls) - len(candidates)
+	setup := len(steps.calls) - len(candidates)
 	if len(errnos) <= setup {
-		return plan.failure(errnos)
+		return steps.failure(errnos)
 	}
 	err = c.diagnose(candidates, errnos[setup:])
 	var script plainScript
@@ -100,8 +100,8 @@ func (c Command) orAsScript(attempt func(Command) (*Steps, []byte, error)) error
 	return c.orAsScript(attempt)
 }
 
-// plan lists the calls. release closes the descriptors that it had to open.
-func (c Command) plan(child bool) (p *Steps, release func(), err error) {
+// steps lists the calls. release closes the descriptors that it had to open.
+func (c Command) steps(child bool) (p *Steps, release func(), err error) {
 	p = &Steps{calls: make([]call, 0, 32), names: make([]string, 0, 32)}
 	var opened []int
 	release = func() { sys.CloseAll(opened) }
@@ -148,7 +148,7 @@ func (c Command) isTarget(fd int) bool {
 	return slices.ContainsFunc(c.Files, func(file File) bool { return file.To == fd })
 }
 
-// clearOfTargets duplicates fd to a number that the plan does not overwrite.
+// clearOfTargets duplicates fd to a number that the steps do not overwrite.
 func (c Command) clearOfTargets(fd int) (int, error) {
 	for lowest := 3; ; {
 		dup, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, lowest)

@@ -108,7 +108,8 @@ func explain(path, file string, errno unix.Errno) error {
 	case errno == unix.EACCES && stat.Mode&0o111 == 0:
 		cause = "it is not executable; run chmod +x on it"
 	case errno == unix.EACCES:
-		cause = "permission denied: it, or its interpreter, is not executable by this user, is hidden, or is on a noexec mount"
+		cause = "permission denied: it, or its interpreter, is not executable by this user, is hidden, " +
+			"or is on a noexec mount"
 	case strings.HasSuffix(interpreter, "\r"):
 		code, cause = NotFound, crlf
 	case interpreter != "" && errno == unix.ENOENT:
@@ -116,7 +117,8 @@ func explain(path, file string, errno unix.Errno) error {
 	case isELF && machine != runtime.GOARCH:
 		cause = fmt.Sprintf("it is built for another architecture (%s), and this machine is %s", machine, runtime.GOARCH)
 	case isELF && errno == unix.ENOENT:
-		code, cause = NotFound, fmt.Sprintf("its loader %s is missing; link it statically or use an image with that C library", loader)
+		code = NotFound
+		cause = fmt.Sprintf("its loader %s is missing; link it statically or use an image with that C library", loader)
 	case errno == unix.ENOEXEC && bytes.HasPrefix(head, []byte("\xef\xbb\xbf#!")):
 		cause = "a byte order mark stands before its shebang; save the script without one"
 	case errno == unix.ENOEXEC && interpreter != "":

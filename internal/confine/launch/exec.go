@@ -66,7 +66,7 @@ func CheckVar(v procenv.Var) error {
 	return nil
 }
 
-// addExec ends a plan with one execve for each candidate.
+// addExec ends the steps with one execve for each candidate.
 func (c Command) addExec(p *Steps) error {
 	size := 0
 	for _, v := range c.Env {

@@ -18,7 +18,7 @@ import (
 type call struct {
 	trap     uintptr
 	args     [5]uintptr
-	tolerate uint64 // bit errno%64 is set if that error does not stop the plan
+	tolerate uint64 // bit errno%64 is set if that error does not stop the steps
 	result   *int32 // where to store what the call returns, or nil
 }
 
@@ -29,7 +29,7 @@ type Steps struct {
 	keep  []unsafe.Pointer // the memory that the calls point at
 }
 
-// Must adds a call whose failure stops the plan. what completes "cannot ...".
+// Must adds a call whose failure stops the steps. what completes "cannot ...".
 func (p *Steps) Must(what string, trap uintptr, args ...uintptr) { p.add(what, 0, trap, args...) }
 
 // Try adds a call that may fail.
@@ -41,7 +41,7 @@ func (p *Steps) add(what string, tolerate uint64, trap uintptr, args ...uintptr)
 	p.calls, p.names = append(p.calls, next), append(p.names, what)
 }
 
-// Ref returns a pointer as a call's argument. Storing it in the plan moves its
+// Ref returns a pointer as a call's argument. Storing it in the steps moves its
 // target to the heap, where it keeps its address.
 func Ref[T any](p *Steps, pointer *T) uintptr {
 	p.keep = append(p.keep, unsafe.Pointer(pointer))
@@ -84,7 +84,7 @@ func (p *Steps) failure(errnos []byte) error {
 	return fmt.Errorf("cannot %s: %w", p.names[last], unix.Errno(errnos[last]))
 }
 
-// here runs the plan on this thread and returns the errno of each call made.
+// here runs the steps on this thread and returns the errno of each call made.
 func (p *Steps) here() []byte {
 	errnos := make([]byte, len(p.calls))
 	made := run(&p.calls[0], len(p.calls), &errnos[0], -1)
@@ -92,8 +92,8 @@ func (p *Steps) here() []byte {
 	return errnos[:made]
 }
 
-// inChild runs the plan in a new child. errnos is empty if the child called exec.
-// It closes both ends of report, a pipe, which says how the plan went: an
+// inChild runs the steps in a new child. errnos is empty if the child called exec.
+// It closes both ends of report, a pipe, which says how the steps went: an
 // emulator may not share the memory.
 func (p *Steps) inChild(report [2]int) (pid int, errnos []byte, err error) {
 	defer unix.Close(report[0])

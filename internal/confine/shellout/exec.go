@@ -92,11 +92,11 @@ func (r *Rules) become(c launch.Command, store *provision.Store, claim provision
 
 	withheld := append(store.Ungranted(view, granted), slices.Sorted(maps.Keys(copies))...)
 	callerHolds := len(withheld)+len(c.Close) > 0 || procenv.Get(r.env, control.TicketVar) != procenv.Get(r.ShellEnv, control.TicketVar)
-	cell, err := r.confine(confine.Request{User: user, Getenv: procenv.Getter(c.Env)}, store, granted, callerHolds)
+	confinement, err := r.confine(confine.Request{User: user, Getenv: procenv.Getter(c.Env)}, store, granted, callerHolds)
 	if err != nil {
 		return err
 	}
-	c.Env, c.Setup = procenv.Set(c.Env, cell.Env()...), cell.Apply
+	c.Env, c.Setup = procenv.Set(c.Env, confinement.Env()...), confinement.Apply
 
 	// A running init has given its notice, and a shell-out's stderr is often read as a result.
 	log := cli.Log{Quiet: r.Quiet || r.init != nil}
@@ -104,8 +104,8 @@ func (r *Rules) become(c launch.Command, store *provision.Store, claim provision
 	if line := provision.WithheldNotice(withheld, "--grant %s"); line != "" {
 		notes = append(notes, line)
 	}
-	if len(withheld) > 0 || len(cell.Frozen) > 0 || !cell.Domain {
-		notes = append(notes, cell.Notices()...)
+	if len(withheld) > 0 || len(confinement.Frozen) > 0 || !confinement.Domain {
+		notes = append(notes, confinement.Notices()...)
 	}
 	for _, line := range notes {
 		log.Notef("%s", line)
@@ -117,13 +117,13 @@ func (r *Rules) become(c launch.Command, store *provision.Store, claim provision
 		// The switch is the thread's. A script's second attempt must find it made, and may not make it again.
 		runtime.LockOSThread()
 		var once sync.Once
-		c.Setup = func(p *launch.Steps) { once.Do(func() { cell.Apply(p) }) }
+		c.Setup = func(p *launch.Steps) { once.Do(func() { confinement.Apply(p) }) }
 	}
 	return c.Exec()
 }
 
-// confine prepares the command's cell. callerHolds says that the caller has a secret which the command does not get.
-func (r *Rules) confine(request confine.Request, store *provision.Store, granted []provision.Granted, callerHolds bool) (*confine.Cell, error) {
+// confine prepares the command's confinement. callerHolds says that the caller has a secret which the command does not get.
+func (r *Rules) confine(request confine.Request, store *provision.Store, granted []provision.Granted, callerHolds bool) (*confine.Confinement, error) {
 	unable := confine.ABI() < confine.MinABI
 	if r.own.NoConfine || r.NoConfine && unable && len(r.own.Hide)+len(r.own.Protect) == 0 {
 		return confine.Prepare(request)

@@ -28,21 +28,21 @@ func (w *Workload) request(env []procenv.Var, granted []provision.Granted) confi
 	return r
 }
 
-// confine prepares a cell, and tells the user of it.
-func (w *Workload) confine(r confine.Request) (*confine.Cell, error) {
+// confine prepares a confinement, and tells the user of it.
+func (w *Workload) confine(r confine.Request) (*confine.Confinement, error) {
 	h := w.host
-	cell, err := confine.Prepare(r)
+	confinement, err := confine.Prepare(r)
 	if err != nil {
 		return nil, err
 	}
-	h.say(cell.Notices()...)
-	for _, path := range cell.ByMode {
+	h.say(confinement.Notices()...)
+	for _, path := range confinement.ByMode {
 		if h.byMode == nil {
 			h.byMode = map[string]confine.User{}
 		}
 		h.byMode[path] = w.user
 	}
-	return cell, nil
+	return confinement, nil
 }
 
 // checkConfinement refuses, before anything starts, what some workload's start would refuse.
@@ -58,11 +58,11 @@ func (h *Host) checkConfinement() error {
 			continue
 		}
 		tried[key] = true
-		cell, err := confine.Prepare(r)
+		confinement, err := confine.Prepare(r)
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name(), err)
 		}
-		cell.Close()
+		confinement.Close()
 	}
 	if confine.ABI() >= confine.MinABI {
 		return nil

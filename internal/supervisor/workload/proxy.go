@@ -104,11 +104,11 @@ func (p *proxy) start(delay time.Duration) error {
 	if request.Isolate && confine.ABI() >= confine.MinABI {
 		request.Optional, _ = h.store.Sources()
 	}
-	cell, err := confine.Prepare(request)
+	confinement, err := confine.Prepare(request)
 	if err != nil {
 		return err
 	}
-	defer cell.Close()
+	defer confinement.Close()
 	null, err := sys.Null()
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (p *proxy) start(delay time.Duration) error {
 
 	began := time.Now()
 	_, err = h.Reaper.Start(launch.Command{
-		Path: p.program, Argv: []string{companion.Proxy}, Env: env, Group: true, Setup: cell.Apply, Close: h.inherited(),
+		Path: p.program, Argv: []string{companion.Proxy}, Env: env, Group: true, Setup: confinement.Apply, Close: h.inherited(),
 		Files: []launch.File{{To: unix.Stdin, From: null}, {To: unix.Stdout, From: null}, {To: route.ListenerFD, From: p.listener}, {To: route.FeedFD, From: r}},
 	}, func(status reaper.Status) {
 		h.Reaper.Close(p.feed)

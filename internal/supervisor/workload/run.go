@@ -79,16 +79,16 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 	}
 	c.Env = h.proxy.env(c.Env, w.proxied)
 
-	cell, err := w.confine(w.request(c.Env, run.granted))
+	confinement, err := w.confine(w.request(c.Env, run.granted))
 	if err != nil {
 		return nil, err
 	}
-	defer cell.Close()
-	c.Env, c.Setup = procenv.Set(c.Env, cell.Env()...), func(p *launch.Steps) {
+	defer confinement.Close()
+	c.Env, c.Setup = procenv.Set(c.Env, confinement.Env()...), func(p *launch.Steps) {
 		if w.service != nil {
 			run.family.Mark(p)
 		}
-		cell.Apply(p)
+		confinement.Apply(p)
 	}
 	opened, err := w.addStreams(&c, check)
 	defer sys.CloseAll(opened)
