@@ -10,6 +10,8 @@ import (
 	"entry/internal/procenv"
 	"entry/internal/provision"
 	"entry/internal/reaper"
+	"entry/internal/reaper/footprint"
+	"entry/internal/reaper/loop"
 	"entry/internal/supervisor"
 	"entry/internal/supervisor/workload"
 )
@@ -17,7 +19,11 @@ import (
 // runInit is the life of the init. The order is the guarantee: no signal is lost
 // from the first step on, and no child exists until the environment is sealed.
 func runInit(program string, args []string, env []procenv.Var) error {
-	r, err := reaper.New()
+	l, err := loop.New()
+	if err != nil {
+		return err
+	}
+	r, err := reaper.New(l)
 	if err != nil {
 		return err
 	}
@@ -42,7 +48,8 @@ func runInit(program string, args []string, env []procenv.Var) error {
 	if err != nil {
 		return err
 	}
-	return supervisor.Run(workload.NewHost(&settings, store, r), argv)
+	footprint.DelayCollector(l)
+	return supervisor.Run(workload.NewHost(&settings, store, l, r), argv)
 }
 
 // openStore takes in the secrets, and seals this process if there are any.

@@ -19,11 +19,11 @@ import (
 
 // Reaper waits for every child, its own and adopted ones. All its callbacks come from its loop.
 type Reaper struct {
-	*loop.Loop
 	OnSignal func(Signal)
 	OnOrphan func(pid int, status Status)
 	OnStop   func(pid int, by unix.Signal) // a started child has stopped
 
+	loop      *loop.Loop
 	clearings []*clearing
 	nextClear *loop.Timer
 
@@ -31,7 +31,6 @@ type Reaper struct {
 	children map[int]func(Status)
 	elders   []int           // children from before entry started, which are not its to end
 	onReaped func(left bool) // all that had ended has been reaped
-	turns    int             // of the loop, until the collector is on
 }
 
 // Status is how a process ended.
@@ -56,8 +55,8 @@ func (s Status) String() string {
 }
 
 // New catches all signals, which then wait for the loop, and adopts orphans. There can be one Reaper.
-func New() (r *Reaper, err error) {
-	r = &Reaper{children: map[int]func(Status){}}
+func New(l *loop.Loop) (r *Reaper, err error) {
+	r = &Reaper{loop: l, children: map[int]func(Status){}}
 	var w int
 	r.signals, w, err = sys.Pipe(unix.O_NONBLOCK)
 	if err != nil {
@@ -71,11 +70,7 @@ func New() (r *Reaper, err error) {
 		}
 		r.elders = findElders()
 	}
-	r.Loop, err = loop.New()
-	if err != nil {
-		return nil, err
-	}
-	return r, r.Watch(r.signals, loop.Readable, r.dispatch)
+	return r, l.Watch(r.signals, loop.Readable, r.dispatch)
 }
 
 // Start starts a child, and calls ended once it has been reaped. Both that and
@@ -117,6 +112,6 @@ func (r *Reaper) reap() (left bool) {
 			r.OnOrphan(pid, Status(status))
 		}
 	}
-	r.After(0, func() { r.reap() }) // a flood of orphans must not hold up a signal
+	r.loop.After(0, func() { r.reap() }) // a flood of orphans must not hold up a signal
 	return true
 }

@@ -113,7 +113,7 @@ func (r *Reaper) dispatch() {
 			}
 		}
 	} else {
-		r.After(0, r.dispatch) // the pipe may be empty now, with signals left that it dropped
+		r.loop.After(0, r.dispatch) // the pipe may be empty now, with signals left that it dropped
 	}
 	if children {
 		r.reap()

@@ -58,11 +58,11 @@ func (r *Reaper) Sweep(grace time.Duration, groups []int) {
 		if !done {
 			kill(targets(), unix.SIGKILL)
 			done = time.Now().After(deadline)
-			r.After(20*time.Millisecond, killAll)
+			r.loop.After(20*time.Millisecond, killAll)
 		}
 	}
-	r.After(grace, killAll)
-	r.Until(func() bool { return done })
+	r.loop.After(grace, killAll)
+	r.loop.Until(func() bool { return done })
 }
 
 // findElders returns the children that this process had before it became entry. A shell
@@ -151,7 +151,7 @@ func (r *Reaper) leftovers() map[Family][]int {
 func (r *Reaper) Clear(f Family, group int, grace time.Duration, done func()) {
 	if n := len(r.clearings); n == 0 || !r.clearings[n-1].started.IsZero() {
 		r.nextClear.Stop()
-		r.nextClear = r.After(0, r.clearAll)
+		r.nextClear = r.loop.After(0, r.clearAll)
 	}
 	r.clearings = append(r.clearings, &clearing{family: f, group: group, grace: grace, done: done})
 }
@@ -176,7 +176,7 @@ func (r *Reaper) clearAll() {
 		return false
 	})
 	if len(r.clearings) > 0 { // they need not be children of ours, so no event tells of their end
-		r.nextClear = r.After(delay, r.clearAll)
+		r.nextClear = r.loop.After(delay, r.clearAll)
 	}
 	for _, done := range finished {
 		done()

@@ -50,7 +50,7 @@ func (s *supervisor) scheduleCheck(svc *service) {
 	if svc.health.state == starting {
 		delay = min(time.Since(svc.since)/2+10*time.Millisecond, svc.Health.StartInterval, delay)
 	}
-	svc.health.timer = s.Reaper.After(delay, func() { s.check(svc) })
+	svc.health.timer = s.Loop.After(delay, func() { s.check(svc) })
 }
 
 func (s *supervisor) check(svc *service) {
@@ -78,7 +78,7 @@ func (s *supervisor) check(svc *service) {
 		s.judge(svc, false, err.Error())
 	default:
 		h.check = run
-		h.timer = s.Reaper.After(svc.Health.Timeout, func() {
+		h.timer = s.Loop.After(svc.Health.Timeout, func() {
 			late = true
 			run.Signal(unix.SIGKILL, true)
 		})

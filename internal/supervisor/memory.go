@@ -7,7 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/reaper"
+	"entry/internal/reaper/footprint"
+	"entry/internal/reaper/loop"
 	"entry/internal/sys/proctree"
 )
 
@@ -21,10 +22,10 @@ const (
 // trimmer gives back the memory that health checks, restarts and requests have used.
 // Left to itself, the collector lets a megabyte of garbage build up, whatever GOGC says.
 type trimmer struct {
-	reaper *reaper.Reaper
-	limit  int  // of anonymous memory, before the next collection
-	due    bool // the timer is set
-	fired  bool // this turn of the loop was the timer's
+	loop  *loop.Loop
+	limit int  // of anonymous memory, before the next collection
+	due   bool // the timer is set
+	fired bool // this turn of the loop was the timer's
 }
 
 // turned is told of each turn of the loop. An init with nothing to do sets no timer.
@@ -33,14 +34,14 @@ func (t *trimmer) turned() {
 		t.fired = false
 	} else if !t.due {
 		t.due = true
-		t.reaper.After(trimDelay, t.trim)
+		t.loop.After(trimDelay, t.trim)
 	}
 }
 
 func (t *trimmer) trim() {
 	t.due, t.fired = false, true
 	if anonymous() > max(t.limit, untrimmed) {
-		t.reaper.Collect()
+		footprint.Collect()
 		debug.FreeOSMemory()
 		left := anonymous()
 		t.limit = left + left/32

@@ -117,7 +117,7 @@ func (s *supervisor) startIfReady(svc *service) {
 
 // startAfter goes through the loop even with no delay, so that a signal can come between two starts.
 func (s *supervisor) startAfter(svc *service, delay time.Duration) {
-	svc.timer = s.Reaper.After(delay, func() {
+	svc.timer = s.Loop.After(delay, func() {
 		if !s.ending {
 			s.start(svc)
 		}

@@ -48,7 +48,7 @@ func (s *supervisor) askedToStop(signal unix.Signal) {
 	case s.commandRun != nil:
 		if len(s.services) > 0 {
 			s.ending = true
-			s.Reaper.After(s.Settings.Grace, s.stopServices)
+			s.Loop.After(s.Settings.Grace, s.stopServices)
 		}
 	case s.command != nil:
 		s.end(128 + int(signal))

@@ -56,7 +56,7 @@ func (s *supervisor) signalStop(svc *service, as state) {
 	svc.health.stop()
 	run.Signal(svc.StopSignal, false)
 	run.Signal(unix.SIGCONT, true)
-	svc.timer = s.Reaper.After(svc.StopGrace, func() {
+	svc.timer = s.Loop.After(svc.StopGrace, func() {
 		s.Log.Warnf("the service %s did not stop within %s; killing it", svc.Name.Text, svc.StopGrace)
 		run.Signal(unix.SIGKILL, true)
 		run.Signal(unix.SIGKILL, false)

@@ -50,8 +50,8 @@ func Run(h *workload.Host, argv []string) error {
 	err := s.prepare(argv)
 	if err == nil {
 		s.begin()
-		memory := trimmer{reaper: h.Reaper}
-		h.Reaper.Until(func() bool {
+		memory := trimmer{loop: h.Loop}
+		h.Loop.Until(func() bool {
 			if len(s.services) > 0 {
 				memory.turned()
 			}
@@ -118,7 +118,7 @@ func (s *supervisor) startCommand() {
 	run, err := s.command.Start(s.commandEnded)
 	switch {
 	case workload.IsBusy(err) && s.live > 0:
-		s.Reaper.After(busyRetry, s.startCommand)
+		s.Loop.After(busyRetry, s.startCommand)
 		return
 	case err != nil:
 		s.Log.Warnf("%v", err)
@@ -157,7 +157,7 @@ func (s *supervisor) end(code int) {
 	if s.asked.IsZero() {
 		run.Signal(unix.SIGTERM, s.Settings.Group)
 		run.Signal(unix.SIGCONT, true)
-		s.Reaper.After(s.Settings.Grace, func() {
+		s.Loop.After(s.Settings.Grace, func() {
 			if s.commandRun == run {
 				run.Signal(unix.SIGKILL, false)
 			}
@@ -172,7 +172,7 @@ func (s *supervisor) hurry() func() bool {
 	return func() bool {
 		if !armed && !s.asked.IsZero() {
 			armed = true
-			s.Reaper.After(max(s.Settings.Grace, time.Second), func() { expired = true })
+			s.Loop.After(max(s.Settings.Grace, time.Second), func() { expired = true })
 		}
 		return expired
 	}

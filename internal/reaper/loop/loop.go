@@ -21,6 +21,9 @@ const (
 // Loop calls back when a descriptor is ready or a timer is due. A callback may
 // come when its descriptor is ready no longer, so it must not block.
 type Loop struct {
+	// OnTurn, if set, is called before each wait for events.
+	OnTurn func()
+
 	epoll   int
 	watches map[int]func()
 	timers  timers
@@ -67,6 +70,9 @@ func (l *Loop) Close(fd int) {
 func (l *Loop) Until(done func() bool) {
 	var events [16]unix.EpollEvent
 	for !done() {
+		if l.OnTurn != nil {
+			l.OnTurn()
+		}
 		timeout := -1
 		if len(l.timers) > 0 {
 			timeout = int(min(max(time.Until(l.timers[0].due)+time.Millisecond-1, 0), time.Hour).Milliseconds())

@@ -19,6 +19,7 @@ import (
 	"entry/internal/policy"
 	"entry/internal/provision"
 	"entry/internal/reaper"
+	"entry/internal/reaper/footprint"
 	"entry/internal/reaper/loop"
 	"entry/internal/redact/relay"
 	"entry/internal/supervisor/control"
@@ -27,6 +28,7 @@ import (
 // Host is what all the workloads of one init share.
 type Host struct {
 	Settings *config.Settings
+	Loop     *loop.Loop
 	Reaper   *reaper.Reaper
 	Log      *cli.Log
 	// Status answers `entry status`; OnRotate is told of each run whose secrets changed.
@@ -55,15 +57,15 @@ type Host struct {
 }
 
 // NewHost returns a host with no workload.
-func NewHost(settings *config.Settings, store *provision.Store, r *reaper.Reaper) *Host {
+func NewHost(settings *config.Settings, store *provision.Store, l *loop.Loop, r *reaper.Reaper) *Host {
 	h := &Host{
-		Settings: settings, Reaper: r, Log: &cli.Log{Quiet: settings.Quiet}, store: store,
+		Settings: settings, Loop: l, Reaper: r, Log: &cli.Log{Quiet: settings.Quiet}, store: store,
 		runs: map[*Run]struct{}{}, said: map[string]bool{}, inherited: sync.OnceValue(launch.Inherited),
 	}
 	h.Log.Stalled = func() {
-		_ = r.Watch(unix.Stderr, loop.Writable, func() {
+		_ = l.Watch(unix.Stderr, loop.Writable, func() {
 			if h.Log.Flush(0) {
-				r.Unwatch(unix.Stderr)
+				l.Unwatch(unix.Stderr)
 			}
 		})
 	}
@@ -88,7 +90,7 @@ func (h *Host) Open() error {
 	}
 	h.term = reaper.OpenTerminal()
 	h.openRelay()
-	reaper.ReserveThreads(len(h.Settings.Services) > 0)
+	footprint.ReserveThreads(len(h.Settings.Services) > 0)
 	if h.hasRules() {
 		if err := h.listen(); err != nil {
 			return err
@@ -103,10 +105,10 @@ func (h *Host) Open() error {
 	if slices.ContainsFunc(h.workloads, (*Workload).seesRotation) || h.shared != "" {
 		h.sync()
 	}
-	h.Reaper.After(100*time.Millisecond, func() {
+	h.Loop.After(100*time.Millisecond, func() {
 		h.sync()
 		if h.watcher != nil {
-			h.Reaper.Collect() // a rotation may be of any size
+			footprint.Collect() // a rotation may be of any size
 		}
 	})
 	return nil
@@ -134,7 +136,7 @@ func (h *Host) Close(hurry func() bool) {
 	}
 	if h.relay != nil {
 		h.relay.Finish()
-		h.Reaper.Until(func() bool { return h.relay.Finished() || hurry() })
+		h.Loop.Until(func() bool { return h.relay.Finished() || hurry() })
 	}
 	h.Log.Flush(time.Second)
 	h.term.Restore()

@@ -125,7 +125,7 @@ func (p *proxy) start(delay time.Duration) error {
 		Path: p.program, Argv: []string{companion.Proxy}, Env: env, Group: true, Setup: confinement.Apply, Close: h.inherited(),
 		Files: []launch.File{{To: unix.Stdin, From: null}, {To: unix.Stdout, From: null}, {To: route.ListenerFD, From: p.listener}, {To: route.FeedFD, From: r}},
 	}, func(status reaper.Status) {
-		h.Reaper.Close(p.feed)
+		h.Loop.Close(p.feed)
 		p.feed, p.sending = -1, false
 		if time.Since(began) > 10*time.Second {
 			delay = 0
@@ -148,7 +148,7 @@ func (p *proxy) restart(delay time.Duration, why string) {
 	}
 	p.host.Log.Warnf("%s; starting it again", why)
 	delay = min(2*delay+10*time.Millisecond, 5*time.Second)
-	p.host.Reaper.After(delay, func() {
+	p.host.Loop.After(delay, func() {
 		if p.ending {
 			return
 		}
@@ -180,7 +180,7 @@ func (p *proxy) feedKeys() {
 		p.host.Log.Warnf("%v; the proxy refuses requests for it until it is replaced", unfit)
 	}
 	p.sending = true
-	p.host.Reaper.Send(p.feed, [][]byte{message}, func() {
+	p.host.Loop.Send(p.feed, [][]byte{message}, func() {
 		p.sending = false
 		if p.stale {
 			p.feedKeys()
@@ -213,7 +213,7 @@ func (p *proxy) env(env []procenv.Var, grants []route.Grant) []procenv.Var {
 // end tells the proxy to exit, for good.
 func (p *proxy) end() {
 	if p != nil {
-		p.host.Reaper.Close(p.feed)
+		p.host.Loop.Close(p.feed)
 		p.feed, p.ending = -1, true
 	}
 }

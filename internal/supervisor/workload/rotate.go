@@ -12,7 +12,7 @@ func (h *Host) sync() {
 	if !h.watched {
 		h.watched = true
 		var err error
-		h.watcher, err = h.store.Watch(h.Reaper.Loop, h.Log, h.rotated)
+		h.watcher, err = h.store.Watch(h.Loop, h.Log, h.rotated)
 		if err != nil {
 			h.Log.Warnf("%v", err)
 		}
@@ -50,7 +50,7 @@ func (h *Host) rotated(names []string) {
 		now, _, _ := h.store.Resolve(run.Workload.view(), run.Workload.claim)
 		if !run.check && slices.ContainsFunc(slices.Concat(run.granted, now), changed) {
 			// Later, since this may be in the middle of a start, and once the files have the new value.
-			run.parcel.WhenCurrent(func() { h.Reaper.After(0, func() { h.OnRotate(run) }) })
+			run.parcel.WhenCurrent(func() { h.Loop.After(0, func() { h.OnRotate(run) }) })
 		}
 	}
 }

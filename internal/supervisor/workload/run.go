@@ -104,7 +104,7 @@ func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (
 	if len(run.tickets) > 0 && !check {
 		h.updateMasks()
 	}
-	run.parcel.Sent(h.Reaper.Loop)
+	run.parcel.Sent(h.Loop)
 	if w.service == nil {
 		if h.console != nil {
 			h.console.Leader = run.Pid

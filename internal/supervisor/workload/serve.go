@@ -42,7 +42,7 @@ func (h *Host) issue(run *Run) (own string, err error) {
 }
 
 func (h *Host) listen() error {
-	h.server, h.tickets = control.NewServer(h.Reaper.Loop), map[string]*ticket{}
+	h.server, h.tickets = control.NewServer(h.Loop), map[string]*ticket{}
 	if err := h.server.ListenAsInit(h.answer); err != nil {
 		needed := func(w *Workload) bool { return w.claim.Uses(config.BySocket) || len(w.shellGrants()) > 0 }
 		if slices.ContainsFunc(h.workloads, needed) {

@@ -32,7 +32,7 @@ func (h *Host) openRelay() {
 	if !slices.ContainsFunc(h.workloads, func(w *Workload) bool { _, stderr := w.masked(); return stderr }) {
 		return
 	}
-	h.relay = relay.New(h.Reaper.Loop)
+	h.relay = relay.New(h.Loop)
 	h.relay.Dropped = func(err error) { h.Log.Warnf("output is being lost: %v", err) }
 	h.relay.Shared = len(h.workloads) > 1 &&
 		slices.ContainsFunc(h.workloads, func(w *Workload) bool { stdout, _ := w.masked(); return !stdout })
@@ -42,7 +42,7 @@ func (h *Host) openRelay() {
 	i := slices.IndexFunc(h.workloads, func(w *Workload) bool { return w.service == nil })
 	if i >= 0 && h.term.InForeground() && sys.IsTerminal(unix.Stdin) && sys.IsTerminal(unix.Stdout) {
 		if masked, _ := h.workloads[i].masked(); masked {
-			h.console, _ = h.relay.NewConsole(h.Reaper.Loop, h.term) // with none to be had, it gets pipes
+			h.console, _ = h.relay.NewConsole(h.Loop, h.term) // with none to be had, it gets pipes
 		}
 	}
 }

@@ -1,10 +1,14 @@
-package reaper
+// Package footprint keeps the Go runtime within what a container has left for its init. The runtime
+// aborts if it cannot start a thread, and a workload may have used up the container's pids.
+package footprint
 
 import (
 	"math"
 	"runtime"
 	"runtime/debug"
 	"sync"
+
+	"entry/internal/reaper/loop"
 )
 
 // ReserveThreads starts now, before a child can use up the container's pids, each
@@ -41,28 +45,31 @@ func ReserveThreads(collectsOften bool) {
 // quietTurns is how often the loop may run before the collector is turned on.
 const quietTurns = 64
 
-// Until runs the loop until done reports true.
+// DelayCollector keeps the garbage collector off until the loop has had work to do, or Collect is called.
 //
 // The collector starts a thread for each processor, which at the pids limit is
 // fatal. Going down to one processor costs 240 kB, though, so an init that only
 // waits does without the collector instead.
-func (r *Reaper) Until(done func() bool) {
-	r.Loop.Until(func() bool {
-		r.turns++
-		switch r.turns {
-		case 1:
+func DelayCollector(l *loop.Loop) {
+	turns := 0
+	l.OnTurn = func() {
+		turns++
+		switch {
+		case turns == 1 && !collecting:
 			debug.SetMemoryLimit(math.MaxInt64) // GOGC and GOMEMLIMIT are meant for the workload
 			debug.SetGCPercent(-1)
-		case quietTurns:
-			r.Collect()
+		case turns == quietTurns:
+			Collect()
 		}
-		return done()
-	})
+	}
 }
 
+// collecting says that Collect has been called. Like the collector, it belongs to the process.
+var collecting bool
+
 // Collect turns the collector on, for an init that has more to do than wait.
-func (r *Reaper) Collect() {
-	r.turns = quietTurns
+func Collect() {
+	collecting = true
 	runtime.GOMAXPROCS(1)
 	debug.SetMemoryLimit(math.MaxInt64)
 	debug.SetGCPercent(25)
