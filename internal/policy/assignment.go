@@ -5,8 +5,6 @@ import "strings"
 // probe is how far a rule looks around its trigger before it decides.
 const probe = 256
 
-const ruleInside = "a secret among options or fields"
-
 // atAssignment looks at name=value, "name": "value", Name: value, "name", "value" or <name>value around text[at].
 func atAssignment(text string, at int) finding {
 	// Without a blank or quotes, a colon is that of host:port, a scope or an ARN, unless random text follows.
@@ -151,7 +149,7 @@ func wholeValue(text string, start int) finding {
 		start -= 1 + spanBack(text[max(0, start-2):start-1], 0, `\`)
 	}
 	start, v := valueAt(text, start, len(text))
-	return finding{ruleInside, v, start + len(v)}
+	return finding{Inside, v, start + len(v)}
 }
 
 // valueAt returns at most limit bytes of the value that follows text[:at], and where it starts.

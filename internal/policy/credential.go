@@ -9,21 +9,24 @@ import (
 
 // A finding is a credential inside a text.
 type finding struct {
-	rule  string
+	form  Form
 	piece string // the secret itself
 	end   int    // where to go on from
 }
 
 // Credential reports whether text holds something recognisable as a credential, and by which rule.
 func Credential(text string) (rule string, found bool) {
-	rule = find(text, 0).rule
-	if rule != "" || len(text) < shortestToken {
-		return rule, rule != ""
+	if f := find(text, 0); f.form != 0 {
+		return f.form.String(), true
 	}
-	if decoded := decodeText(text); decoded != "" && find(decoded, 0).rule != "" {
-		return "a credential in base64", true
+	if isEncodedCredential(text) {
+		return Encoded.String(), true
 	}
 	return "", false
+}
+
+func isEncodedCredential(text string) bool {
+	return len(text) >= shortestToken && find(decodeText(text), 0).form != 0
 }
 
 // mostParts bounds what one hostile value can add to a masker.
@@ -39,7 +42,7 @@ func Parts(value string) []string {
 		}
 	}
 	for _, text := range []string{value, decodeText(value)} {
-		for f, n := find(text, 0), 0; f.rule != "" && n < mostParts; f, n = find(text, f.end), n+1 {
+		for f, n := find(text, 0), 0; f.form != 0 && n < mostParts; f, n = find(text, f.end), n+1 {
 			add(f.piece)
 			if decoded, err := url.PathUnescape(f.piece); err == nil {
 				add(decoded)
@@ -79,7 +82,7 @@ func find(text string, from int) finding {
 		case c == '$' || c == '{':
 			f = atPasswordHash(text, i)
 		}
-		if f.rule != "" {
+		if f.form != 0 {
 			return f
 		}
 		i = next
@@ -104,7 +107,7 @@ func mayStart(s string, n int) bool {
 
 // atWord looks at the word text[start:end].
 func atWord(text string, start, end int) finding {
-	if f := atToken(text, start, end); f.rule != "" {
+	if f := atToken(text, start, end); f.form != 0 {
 		return f
 	}
 	if end == len(text) || text[end] != ' ' && text[end] != '%' {
@@ -116,7 +119,7 @@ func atWord(text string, start, end int) finding {
 	if text[start] == 'm' && isAnyOf(text[start:end], "mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "mariadb-admin") {
 		return atMySQL(text, end)
 	}
-	if f := atScheme(text, start, end); f.rule != "" {
+	if f := atScheme(text, start, end); f.form != 0 {
 		return f
 	}
 	return atOption(text, start, end)
@@ -134,7 +137,7 @@ func atArmour(text string, start int) finding {
 	if length := strings.Index(text[body:], "-----END"); length >= 0 {
 		end = body + length
 	}
-	return finding{"a private key", strings.TrimSpace(text[body:end]), end}
+	return finding{PrivateKey, strings.TrimSpace(text[body:end]), end}
 }
 
 // atScheme reads the value of an Authorization header.
@@ -149,7 +152,7 @@ func atScheme(text string, start, end int) finding {
 	}
 	piece := text[at : at+span(text[at:], alnum, "+/=._~-")]
 	if len(scheme) == len("basic") && strings.Contains(decodeText(piece), ":") || len(scheme) == len("bearer") && (isPasswordLike(piece) || len(piece) >= 20) {
-		return finding{"an authorization header", piece, at + len(piece)}
+		return finding{Header, piece, at + len(piece)}
 	}
 	return finding{}
 }
@@ -164,7 +167,7 @@ func atPasswordHash(text string, at int) finding {
 	if len(hash) < 30 {
 		return finding{}
 	}
-	return finding{"a password hash", hash, at + len(hash)}
+	return finding{PasswordHash, hash, at + len(hash)}
 }
 
 // decodeText returns what v holds if v is text in base64.

@@ -30,7 +30,7 @@ var dottedIssuers = [...]string{"SG.", "ya29.", "hvs.", "hvb.", "dp.st.", "dp.pt
 
 // atToken recognises a token that starts with the word text[start:end].
 func atToken(text string, start, end int) finding {
-	var rule string
+	var form Form
 	word := text[start:end]
 	dotted := end < len(text) && text[end] == '.'
 	// Base64 goes on after a + or a slash.
@@ -40,32 +40,30 @@ func atToken(text string, start, end int) finding {
 	}
 	switch {
 	case len(word) >= 10 && len(encoded) > len(word) && hasIssuer(issuers[:], encoded, false) && only(word, alnum, ""):
-		rule = ruleIssuer
+		form = IssuedToken
 	case len(encoded) >= shortestToken && isPrivateDER(encoded) && !isInsideBase64(text, start):
-		rule = "a private key"
+		form = PrivateKey
 	case len(word) < shortestToken && !dotted:
 		if !isTelegramToken(word, text[end:]) && !isEntraSecret(word, text[end:]) {
 			return finding{}
 		}
-		rule, end = ruleIssuer, end+1
+		form, end = IssuedToken, end+1
 	case dotted && isJWT(text[start:]):
-		rule = "a JSON web token"
+		form = WebToken
 	case dotted && (strings.HasPrefix(text[end:], ".atlasv1.") || len(word) <= 6 && hasIssuer(dottedIssuers[:], text[start:min(len(text), start+48)], true)):
-		rule = ruleIssuer
+		form = IssuedToken
 	case dotted && (isDiscordToken(word, text[end:]) || isAirtableToken(word, text[end:])):
-		rule = ruleIssuer
+		form = IssuedToken
 	case len(word) < shortestToken:
 		return finding{}
 	case isAWSKeyID(word), hasIssuer(issuers[:], word, false), hasIssuer(likelyIssuers[:], word, true) && !isInsideBase64(text, start):
-		rule = ruleIssuer
+		form = IssuedToken
 	default:
 		return finding{}
 	}
 	end += span(text[end:], alnum, "_-.~+=")
-	return finding{rule, strings.TrimRight(text[start:end], "."), end}
+	return finding{form, strings.TrimRight(text[start:end], "."), end}
 }
-
-const ruleIssuer = "a token with a well-known prefix"
 
 func hasIssuer(prefixes []string, word string, random bool) bool {
 	if !index.startsIssuer.has(word) {

@@ -18,16 +18,16 @@ func atURL(text string, at int) finding {
 		end := start + len(login) + 1
 		switch {
 		case (len(user) >= shortestToken && isOpaque(user) || strings.Contains(cutAtAny(rest[len(login):], "/"), "sentry.io")) && (password == "" || password == "x-oauth-basic" || len(password) == 1):
-			return finding{"a URL with a token", user, end}
+			return finding{URLToken, user, end}
 		case password == "" && isAnyOf(scheme, "redis", "rediss", "valkey", "nats") && isPasswordLike(user) && !isPlaceholder(user):
-			return finding{"a URL with a password", user, end}
+			return finding{URLPassword, user, end}
 		case password != "" && !isPlaceholder(password):
-			return finding{"a URL with a password", password, end}
+			return finding{URLPassword, password, end}
 		}
 	}
 	rest = cutAtAny(rest, "?#,'")
 	if piece := capability(scheme, rest); piece != "" {
-		return finding{"a webhook or URL with a key", piece, start + len(rest)}
+		return finding{Webhook, piece, start + len(rest)}
 	}
 	return finding{}
 }
@@ -131,5 +131,5 @@ func atLogin(text string, at int) finding {
 		isPlaceholder(password) || isAnyOf(user, "sip", "sftp", "ssh", "mailto") {
 		return finding{}
 	}
-	return finding{"a login with a password", password, at + 1}
+	return finding{Login, password, at + 1}
 }

@@ -31,12 +31,20 @@ func Match(file string) (rule string, found bool) {
 			return dir + " folder", true
 		}
 	}
+	if rule, found := MatchFile(lower); found {
+		return rule, true
+	}
+	return MatchBase(path.Base(lower))
+}
+
+// MatchFile is the part of Match that knows Files.
+func MatchFile(file string) (rule string, found bool) {
 	for _, known := range Files() {
-		if strings.HasSuffix(lower, "/"+known) {
+		if strings.HasSuffix(file, "/"+known) {
 			return known + " file", true
 		}
 	}
-	return MatchBase(path.Base(lower))
+	return "", false
 }
 
 // MatchBase is the part of Match that needs only a lower-case base name.

@@ -1,0 +1,220 @@
+package detect
+
+import (
+	"encoding/base64"
+	"net/url"
+	"strings"
+
+	"entry/internal/policy"
+)
+
+// The searches in this file run over all text, so each skips quickly to the few places worth a look.
+
+const (
+	// shortestWord is the least length of a token, or of a random value in source code.
+	shortestWord = 16
+	// longestWord bounds a token. What is longer is data, such as an image in base64.
+	longestWord = 16 << 10
+	// shortestKey is the least length of a random value under a name that only hints at a secret.
+	shortestKey = 20
+)
+
+// findPrivateKeys finds armoured keys, also where a string literal or JSON holds them.
+func (s *scan) findPrivateKeys() {
+	const label, endMark, dashes = "PRIVATE KEY", "-----END", "-----"
+	if s.file.proof > mustBeKnown {
+		return
+	}
+	for at := 0; ; {
+		offset := strings.Index(s.text[at:], label)
+		if offset < 0 {
+			return
+		}
+		at += offset + len(label)
+		lookFrom := max(0, at-len(label)-len("-----BEGIN SSH2 ENCRYPTED "))
+		begin := strings.LastIndex(s.text[lookFrom:at], "-----BEGIN ")
+		if begin < 0 || !hasKeyBody(s.text[at:]) {
+			continue
+		}
+		end := min(len(s.text), at+longestWord)
+		if length := strings.Index(s.text[at:end], endMark); length >= 0 {
+			afterMark := at + length + len(endMark)
+			closing := strings.Index(s.text[afterMark:min(len(s.text), afterMark+40)], dashes)
+			end = afterMark
+			if closing >= 0 {
+				end += closing + len(dashes)
+			}
+		}
+		s.add(lookFrom+begin, end, "", policy.PrivateKey.String())
+		at = end
+	}
+}
+
+// hasKeyBody tells a key from code that only knows the armour: base64 follows, perhaps after a few headers.
+func hasKeyBody(text string) bool {
+	text, _, _ = strings.Cut(text[:min(len(text), 256)], "-----END")
+	for at := 0; at < len(text); at++ {
+		end := forward(text, at, alnum|sign)
+		startsItsLine := !has(text[strings.LastIndexAny(text[:at], "\n\\")+1:at], letter)
+		followsArmour := !has(strings.TrimPrefix(text[:at], " BLOCK"), letter)
+		if end-at >= shortestKey && isIrregular(text[at:end]) && (startsItsLine || followsArmour) {
+			return !strings.Contains(text, "...")
+		}
+		at = end
+	}
+	return false
+}
+
+// findURLs finds logins and keys in URLs.
+func (s *scan) findURLs() {
+	if s.file.proof > mustBeRandom {
+		return
+	}
+	for at := 0; ; {
+		offset := strings.Index(s.text[at:], "://")
+		if offset < 0 {
+			return
+		}
+		start := backward(s.text, at+offset, alnum)
+		at = upTo(s.text, at+offset, " \t\r\n\"'`<>\\")
+		s.addPieces(start, at, "", s.file.proof)
+	}
+}
+
+// findLongWords finds tokens, and in source code the random literals that are assigned to a secret's name.
+func (s *scan) findLongWords() {
+	text := s.text
+	// Only every 16th byte need be read to meet each word of that length.
+	for at := shortestWord - 1; at < len(text); at += shortestWord {
+		if !is(text[at], wordByte) {
+			continue
+		}
+		start := backward(text, at, wordByte)
+		at = forward(text, at, wordByte)
+		if at-start < shortestWord || at-start > longestWord || !isIrregular(text[start:at]) {
+			continue
+		}
+		// A token may go on to both sides, after a dot, colon or tilde.
+		reach := max(0, start-shortestToken)
+		start = reach + backward(text[reach:], start-reach, tokenByte)
+		at = forward(text, at, tokenByte)
+		s.addPieces(start, at, "", max(s.file.proof, mustBeKnown))
+		if s.file.format == code && s.file.proof <= mustBeRandom {
+			s.judgeLiteral(start, at)
+		}
+	}
+}
+
+// shortestToken is how far before its random part a token may start.
+const shortestToken = 32
+
+// isIrregular is a quick first test for random text: the kind of byte changes more often than in names and words.
+func isIrregular(word string) bool {
+	word = word[:min(len(word), 64)]
+	changes, capitals := 0, 0
+	for i := 1; i < len(word); i++ {
+		before, now := classes[word[i-1]], classes[word[i]]
+		if now == digit && before&letter != 0 || now == upper && before == lower {
+			changes++
+		}
+		if now == upper {
+			capitals++
+		}
+	}
+	// An id of AWS may be all capitals.
+	isOneShout := capitals >= shortestWord-1 && only(word, upper|digit)
+	return isOneShout || changes >= 2 && has(word, digit) || 7*changes >= len(word)
+}
+
+// judgeLiteral judges text[start:end] if it is a whole string literal, as in apiKey = "..." or 'token' => '...'.
+func (s *scan) judgeLiteral(start, end int) {
+	if start == 0 || end == len(s.text) || !isQuote(s.text[start-1]) && s.text[start-1] != '`' {
+		return
+	}
+	before := s.text[max(0, start-128) : start-1]
+	lead := strings.TrimRight(before, " \t=:>,|?")
+	if len(lead) == len(before) {
+		return
+	}
+	lead = strings.TrimRight(lead, `"'])`)
+	name := lead[backward(lead, len(lead), nameByte):]
+	name = name[strings.LastIndexByte(name, '.')+1:]
+	end = min(upTo(s.text, end, s.text[start-1:start]+" \n"), start+longestWord)
+	if rule, found := s.judgeValue(name, s.text[start:end], mustBeRandom); found {
+		s.add(start, end, name, rule)
+	}
+}
+
+// addPieces adds the credentials that the policy recognises in text[start:end], and reports whether there were any.
+func (s *scan) addPieces(start, end int, name string, needed proof) (found bool) {
+	text := s.text[start:end]
+	for piece := range policy.Pieces(text) {
+		if !counts(piece.Form, text[piece.Start:piece.End], needed) || isExampleLogin(text, piece) {
+			continue
+		}
+		found = true
+		span := s.add(start+piece.Start, start+piece.End, name, piece.Form.String())
+		if piece.Form == policy.URLPassword || piece.Form == policy.URLToken {
+			span.cutStart = start + strings.LastIndex(text[:piece.Start], "://") + len("://")
+			span.cutEnd = start + min(len(text), upTo(text, piece.End, "@")+1)
+		}
+	}
+	return found
+}
+
+// counts reports whether a credential in one of the policy's forms is proof enough.
+func counts(form policy.Form, value string, needed proof) bool {
+	if isStandIn(value) {
+		return false
+	}
+	switch form {
+	case policy.IssuedToken:
+		return policy.LooksRandom(value) || isIrregular(value) && !has(value[len(value)-shortestPart(value):], joiner)
+	case policy.PrivateKey:
+		// findPrivateKeys has the armoured ones.
+		return needed <= mustBeKnown && len(value) >= 48 && only(value, tokenByte)
+	case policy.WebToken:
+		return needed <= mustBeRandom && strings.Count(value, ".") >= 2
+	case policy.Encoded:
+		return needed <= mustBeRandom && holdsEncodedSecret(value)
+	case policy.URLPassword, policy.Login:
+		isPlain := !strings.ContainsAny(value, "{}<>[]()|$")
+		return needed == nameSuffices && isPlain || needed <= mustBeRandom && looksChosen(value)
+	case policy.Inside:
+		return needed == nameSuffices && isPasswordShaped(value) || needed <= mustBeRandom && isRandom(value)
+	}
+	return needed <= mustBeRandom && (policy.LooksRandom(value) || needed == nameSuffices)
+}
+
+func shortestPart(value string) int { return min(len(value), shortestWord) }
+
+// isExampleLogin accepts the login of a URL at a host that is reserved for examples, unless it is random.
+func isExampleLogin(text string, piece policy.Piece) bool {
+	host, isLogin := strings.CutPrefix(text[piece.End:], "@")
+	host = host[:forward(host, 0, nameByte)]
+	isReserved := endsWithAny(host, "example.com", "example.org", "example.net") || isAnyOf(host, "host", "hostname")
+	return isLogin && isReserved && !policy.LooksLikePassword(text[piece.Start:piece.End])
+}
+
+// holdsEncodedSecret applies this package's doubts to what stands inside base64.
+func holdsEncodedSecret(value string) bool {
+	decoded, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(value, "="))
+	return scanText(file{proof: mustBeRandom}, string(decoded)).Found()
+}
+
+// decodedForms returns a value without its percent-escapes, and the text and password that it holds in base64.
+func decodedForms(value string) (forms []string) {
+	if unescaped, err := url.PathUnescape(value); err == nil {
+		forms = append(forms, unescaped)
+	}
+	decoded, err := base64.StdEncoding.DecodeString(value)
+	isControl := func(r rune) bool { return r > '~' || r < ' ' && r != '\n' }
+	if err != nil || len(decoded) < 8 || strings.ContainsFunc(string(decoded), isControl) {
+		return forms
+	}
+	forms = append(forms, strings.TrimSpace(string(decoded)))
+	if _, password, _ := strings.Cut(string(decoded), ":"); password != "" {
+		forms = append(forms, password)
+	}
+	return forms
+}

@@ -1,0 +1,279 @@
+package detect
+
+import (
+	"cmp"
+	"strings"
+
+	"entry/internal/policy"
+)
+
+// One reader serves all formats of settings, because the format of an unknown tool's file is unknown too,
+// and because a file that its parser would refuse still leaks. It reads a line at a time, and knows
+//
+//	name=value    name: value    "name": "value"    <name>value</name>    name value
+type reader struct {
+	*scan
+	lineStart, lineEnd int
+	needed             proof
+	above              string // the last name that opened a section, map or list
+	label              string // the value of the last name: or key=, which names the value: that follows
+	isManifest         bool   // the document is a Secret of Kubernetes
+}
+
+// An assignment is a name, and where its value stands.
+type assignment struct {
+	name       string
+	start, end int
+	next       int  // where to read on
+	isAlone    bool // nothing else stands on its line
+}
+
+func (s *scan) findAssignments() {
+	r := reader{scan: s}
+	at := len(s.text) - len(strings.TrimPrefix(s.text, byteOrderMark))
+	for at < len(s.text) {
+		r.lineStart, r.lineEnd = at, upTo(s.text, at, "\n")
+		r.readLine()
+		at = r.lineEnd + 1
+	}
+}
+
+// longestCommand bounds the lines that are also read as a command or a sentence.
+const longestCommand = 2048
+
+func (r *reader) readLine() {
+	line := strings.TrimSpace(r.text[r.lineStart:r.lineEnd])
+	if line == "" {
+		return
+	}
+	first := r.lineStart + strings.Index(r.text[r.lineStart:r.lineEnd], line)
+	r.needed = r.file.proof
+	if startsWithAny(line, "#", ";", "// ", "<!--") {
+		r.needed = mustBeRandom
+	}
+	if line[0] == '[' && line[len(line)-1] == ']' && !strings.ContainsAny(line, "=,{") {
+		r.above = strings.Trim(line, `[]"`)
+		return
+	}
+	before := len(r.spans)
+	assignments := 0
+	for at := first; at < r.lineEnd; {
+		separator := upTo(r.text[:r.lineEnd], at, "=:>")
+		a, isAssignment := r.assignmentAt(first, separator)
+		at = separator + 1
+		if isAssignment {
+			r.judge(a)
+			assignments++
+			at = max(at, a.next)
+		}
+	}
+	if len(r.spans) > before || len(line) > longestCommand {
+		return
+	}
+	if assignments == 0 {
+		r.readWords(first, line)
+	}
+	if len(r.spans) == before && (assignments == 0 || r.file.format != structured) {
+		r.addPieces(first, first+len(line), "", r.needed)
+	}
+}
+
+// assignmentAt reads the assignment around a separator, in the line whose text starts at first.
+func (r *reader) assignmentAt(first, separator int) (a assignment, found bool) {
+	if separator == r.lineEnd {
+		return a, false
+	}
+	if r.text[separator] == '>' {
+		return r.elementAt(first, separator)
+	}
+	lead := strings.TrimRight(r.text[first:separator], " \t")
+	isQuoted := lead != "" && isQuote(lead[len(lead)-1])
+	if isQuoted {
+		lead = lead[:len(lead)-1]
+	}
+	nameStart := backward(lead, len(lead), nameByte)
+	a.name, lead = lead[nameStart:], lead[:nameStart]
+	after := separator + 1
+	isSpaced := after == r.lineEnd || strings.IndexByte(blanks, r.text[after]) >= 0
+	// Without a blank or quotes, a colon is that of a URL, a time or host:port.
+	if a.name == "" || r.text[separator] == ':' && !isQuoted && !isSpaced {
+		return a, false
+	}
+	if strings.HasPrefix(r.text[separator:], "=>") {
+		after++
+	}
+	isShell := r.file.format == startup || r.file.format == script
+	if !isShell || r.text[separator-1] == ' ' {
+		after = skipBlanks(r.text, after)
+	}
+	a.isAlone = len(lead) < 256 && startsLine(lead)
+	r.readValue(&a, after, a.isAlone && !isShell)
+	return a, true
+}
+
+// startsLine reports whether a name with this before it is the first of its line.
+func startsLine(lead string) bool {
+	lead = strings.Trim(lead, " \t\"'#;-")
+	isRegistry := strings.HasPrefix(lead, "//") && strings.HasSuffix(lead, ":") // as in .npmrc
+	return lead == "" || lead == "export" || isRegistry
+}
+
+// elementAt reads <name>value</name>.
+func (r *reader) elementAt(first, closer int) (a assignment, found bool) {
+	reach := max(first, closer-256)
+	opener := strings.LastIndexByte(r.text[reach:closer], '<')
+	if opener < 0 {
+		return a, false
+	}
+	tag := r.text[reach+opener+1 : closer]
+	tag = tag[:forward(tag, 0, nameByte|glue)]
+	a.name = tag[strings.LastIndexByte(tag, ':')+1:]
+	rest := r.text[closer+1 : min(len(r.text), closer+longestWord)]
+	opening, closing := "", "<"
+	if strings.HasPrefix(rest, "<![CDATA[") {
+		opening, closing = "<![CDATA[", "]]>"
+	}
+	content, after, _ := strings.Cut(rest[len(opening):], closing)
+	value := strings.TrimSpace(content)
+	a.start = closer + 1 + len(opening) + strings.Index(content, value)
+	a.end = a.start + len(value)
+	a.next = min(a.end, r.lineEnd)
+	return a, a.name != "" && (value == "" || startsWithAny(after, "/", "</"))
+}
+
+// readValue finds the end of the value at text[at]. A bare one ends at a blank, unless it takes the whole line.
+func (r *reader) readValue(a *assignment, at int, takesLine bool) {
+	rest := strings.TrimRight(r.text[at:r.lineEnd], blanks)
+	a.start, a.end, a.next = at, at, at
+	switch {
+	case rest == "", startsWithAny(rest, "{", "[") && !strings.HasPrefix(rest, "{{") && !isOneWord(rest):
+		return
+	case startsWithAny(rest, `"""`, "'''"):
+		length := strings.Index(r.text[at+3:min(len(r.text), at+longestWord)], rest[:3])
+		r.takeLines(a, at+3, at+3+max(length, 0))
+	case isQuote(rest[0]):
+		a.start = at + 1
+		a.end = a.start + closingQuote(rest[1:], rest[0])
+		a.next = a.end + 1
+		a.isAlone = a.isAlone && a.next >= at+len(rest)
+	case takesLine && len(rest) <= 2 && startsWithAny(rest, "|", ">"):
+		r.takeLines(a, r.lineEnd, r.blockEnd())
+	case takesLine:
+		value, _, _ := strings.Cut(rest, " #")
+		a.end = at + len(strings.TrimRight(value, " \t,"))
+		a.next = a.end
+	default:
+		a.end = at + upTo(rest, 0, " \t,;\"'")
+		a.next = a.end
+	}
+}
+
+// isOneWord tells a password that starts with a bracket from a map or a list.
+func isOneWord(text string) bool {
+	return len(text) >= 8 && len(text) < 256 && !strings.ContainsAny(text, " \"'")
+}
+
+// closingQuote returns the offset of the quote that ends a string, or else of the end of text.
+func closingQuote(text string, quote byte) int {
+	for i := 0; i < len(text); i++ {
+		if text[i] == quote {
+			return i
+		}
+		if text[i] == '\\' && quote == '"' {
+			i++
+		}
+	}
+	return len(text)
+}
+
+// takeLines makes text[start:end] the value if it is one word on lines of its own. Anything
+// longer, such as a script or a whole file inside YAML, is left to be read line by line.
+func (r *reader) takeLines(a *assignment, start, end int) {
+	value := strings.TrimSpace(r.text[start:end])
+	a.isAlone = false
+	if value != "" && !strings.ContainsAny(strings.TrimRight(value, "="), blanks+"=") {
+		a.start = start + strings.Index(r.text[start:end], value)
+		a.end = a.start + len(value)
+	}
+}
+
+// blockEnd returns the end of the next line, where YAML puts the value after a | or a >.
+func (r *reader) blockEnd() int { return upTo(r.text, min(len(r.text), r.lineEnd+1), "\n") }
+
+// readWords reads a line with no separator: "password value", "set -x NAME value", or an item of a list.
+func (r *reader) readWords(first int, line string) {
+	words := strings.Fields(line)
+	for len(words) > 2 && (isAnyOf(words[0], "set", "setenv", "ENV", "ARG", "#") || words[0][0] == '-') {
+		words = words[1:]
+	}
+	value := strings.Trim(words[len(words)-1], `"',;`)
+	start := first + strings.LastIndex(line, value)
+	a := assignment{start: start, end: start + len(value)}
+	switch {
+	case len(words) == 2 && words[0] != "-":
+		// Two words are also a command or a phrase: "chpasswd user", "password required".
+		if only(words[0], nameByte) && (r.file.isLogin || isPasswordShaped(value)) {
+			a.name = words[0]
+			r.judge(a)
+		}
+	case len(words) > 2:
+	case r.file.isLogin && strings.Count(line, ":") >= 4 && line[0] != '#':
+		// host:port:database:user:password, as in .pgpass.
+		password := strings.SplitN(line, ":", 5)[4]
+		if !isStandIn(password) {
+			r.add(first+len(line)-len(password), first+len(line), "", policy.Login.String())
+		}
+	case len(words) == 2 || isQuote(line[0]):
+		r.judge(a)
+	}
+}
+
+// judge adds the secrets of one assignment, and notes what it says about those that follow.
+func (r *reader) judge(a assignment) {
+	name, value := a.name, r.text[a.start:a.end]
+	switch {
+	case value == "":
+		r.above = cmp.Or(name, r.above)
+		return
+	case name == "kind":
+		r.isManifest = value == "Secret"
+	case isAnyOf(name, "name", "key") && only(value, nameByte|glue) && !policy.LooksRandom(value):
+		r.label = value
+		return
+	case isAnyOf(name, "value", "string") && r.label != "":
+		name, r.label = r.label, ""
+	}
+	rule, found := r.judgeValue(name, value, r.needed)
+	// Of a URL or a connection string, only the password is secret.
+	isCompound := strings.Contains(value, "://") || strings.Contains(value, ";") && strings.Contains(value, "=")
+	if (!found || isCompound) && r.addPieces(a.start, a.end, name, r.needed) {
+		return
+	}
+	found = found && (!isCompound || policy.TopicOf(name) == policy.AboutPassword || policy.LooksRandom(value))
+	if !found && r.isManifest && isAnyOf(r.above, "data", "stringData") && isSecretData(name, value) {
+		rule, found = "data of a Kubernetes Secret", true
+	}
+	if !found {
+		rule, found = r.judgeNameless(name, r.above, value)
+	}
+	if !found {
+		r.settings++
+		return
+	}
+	span := r.add(a.start, a.end, cmp.Or(name, r.above), rule)
+	// To many readers of INI files, an empty key is still a key.
+	if a.isAlone && r.file.format == other && !r.isJSON() {
+		span.cutStart, span.cutEnd = r.lineStart, min(len(r.text), r.lineEnd+1)
+	}
+}
+
+func (r *reader) isJSON() bool { return isQuote(r.text[skipBlanks(r.text, r.lineStart)]) }
+
+// isSecretData leaves out the other fields that may follow a Secret's data, and stand-ins in base64.
+func isSecretData(name, value string) bool {
+	if isAnyOf(name, "type", "kind", "apiVersion", "immutable") || endsWithAny(name, ".crt") || isStandIn(value) {
+		return false
+	}
+	forms := decodedForms(value)
+	return len(value) >= 8 && (len(forms) < 2 || !isStandIn(forms[1]))
+}

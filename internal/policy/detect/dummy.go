@@ -1,0 +1,77 @@
+package detect
+
+import (
+	"slices"
+	"strings"
+
+	"entry/internal/policy"
+)
+
+// isStandIn accepts what people write where a secret will be, or where any value will do.
+func isStandIn(value string) bool {
+	return value == "" || isReference(value) || isMadeUp(value) || isDummyWords(value)
+}
+
+// isReference accepts what a program replaces or decrypts: ${NAME}, $name, {{ name }}, <name>, %NAME%, !Ref Name.
+func isReference(value string) bool {
+	first, last := value[0], value[len(value)-1]
+	if startsWithAny(value, "${", "$(", "{{", "<%", "%(", "#{", "%{", "`", "ENC[", "ENC(", "$ANSIBLE_VAULT", "{cipher}") {
+		return true
+	}
+	if holdsAny(value, "${", "{{", "#{") && strings.Contains(value, "}") || strings.Contains(value, "$(") && last == ')' {
+		return true
+	}
+	if policy.LooksRandom(value) {
+		return false
+	}
+	switch first {
+	case '$', '%', '*', '&':
+		name := strings.Trim(value, `$%*&@#?!"`)
+		return name == "" || only(name, nameByte|sign)
+	case '!':
+		return strings.Contains(value, " ")
+	case '<', '{', '[', '(':
+		return true
+	case '@', '_':
+		return last == first
+	}
+	isCall := last == ')' && strings.Contains(value, "(")
+	return isCall || startsWithAny(value, "process.env", "os.environ", "env.", "env:", "var.", "secrets.", `\$`)
+}
+
+// isMadeUp accepts a value in a real format that no generator made: ghp_xxxxxxxx, AKIA...EXAMPLE, sk-1234567890.
+func isMadeUp(value string) bool {
+	// A key of thousands of bytes may hold any short text by chance.
+	head := strings.ToLower(value[:min(len(value), 128)])
+	return holdsAny(head, "example", "xxxxx", "*****", "...", "…", "00000000", "12345678", "abcdefg", "aaaaaaaa",
+		"changeme", "change_me", "change-me", "placeholder", "redacted", "your_", "your-", "_here", "-here", "deadbeef")
+}
+
+// isDummyWords accepts a value made only of the words of examples and defaults: test-secret, postgres, mypassword.
+func isDummyWords(value string) bool {
+	if !only(strings.ReplaceAll(value, " ", "_"), nameByte) {
+		return false
+	}
+	rest := strings.TrimSuffix(strings.ToLower(value), "123")
+	for rest != "" {
+		rest = strings.TrimLeft(rest, "_-. ")
+		at := slices.IndexFunc(dummyWords[:], func(word string) bool { return strings.HasPrefix(rest, word) })
+		if at < 0 {
+			return rest == ""
+		}
+		rest = rest[len(dummyWords[at]):]
+	}
+	return true
+}
+
+// dummyWords has each word before those that are its start.
+var dummyWords = [...]string{
+	"password", "passwd", "passphrase", "pass", "pwd", "pw", "secrets", "secret", "token", "key", "api", "access",
+	"auth", "jwt", "session", "client", "app", "db", "database", "username", "user", "admin", "root", "guest",
+	"postgresql", "postgres", "mysql", "mariadb", "redis", "mongodb", "mongo", "minio", "rabbitmq",
+	"testing", "test", "development", "dev", "localhost", "local", "ci", "dummy", "fake", "mock", "sample", "demo",
+	"default", "my", "your", "some", "super", "very", "top", "not", "no", "real", "only", "for", "insecure", "unsafe",
+	"change", "replace", "insert", "enter", "set", "put", "this", "it", "in", "me", "here", "production", "please",
+	"todo", "tbd", "fixme", "foo", "bar", "baz", "value", "string", "required", "optional", "empty", "unused", "unset",
+	"sk", "x", "a",
+}

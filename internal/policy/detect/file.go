@@ -1,0 +1,204 @@
+package detect
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"entry/internal/policy"
+	"entry/internal/policy/credpath"
+)
+
+// A format says how a file writes its assignments.
+type format uint8
+
+const (
+	other      format = iota // INI, properties, TOML and whatever has no known extension
+	structured               // JSON, YAML and XML
+	dotenv
+	startup // a shell's file of settings, such as .bashrc
+	script  // a shell's program
+	code    // any other program, and data such as logs and source maps
+	prose
+)
+
+// A proof is how much it takes for a value to count as a secret.
+type proof uint8
+
+const (
+	nameSuffices  proof = iota // DB_PASSWORD=hunter2
+	mustBeRandom               // a secret's name, and a random value
+	mustBeKnown                // a token's format, or a private key
+	mustBeIssued               // a token with an issuer's prefix
+	nothingCounts              // a library's tests and manuals
+)
+
+// A file is what a path says about its content.
+type file struct {
+	path, base string
+	format     format
+	proof      proof
+	isLogin    bool // its name says that it holds credentials: token.json, .netrc, db_password.txt
+}
+
+func (f file) readsAssignments() bool { return f.format < code && f.proof <= mustBeRandom }
+
+func describe(name string) file {
+	f := file{path: name, base: path.Base(name)}
+	folders := strings.Split(strings.ToLower(path.Dir(name)), "/")
+	base := withoutBackupSuffix(strings.ToLower(f.base))
+	f.format = formatOf(base)
+	f.isLogin = f.format <= structured && namesLogin(base)
+
+	isManual := f.format == prose
+	library := libraryStart(folders)
+	switch {
+	case library >= 0 && (isManual || isExample(base) || slices.ContainsFunc(folders[library:], isExample)):
+		f.proof = nothingCounts
+	case isManual, credpath.IsTemplate(base):
+		f.proof = mustBeIssued
+	case library >= 0 && f.format != dotenv && base != ".npmrc" && base != "npmrc":
+		f.proof = mustBeKnown
+	case f.format == code, slices.ContainsFunc(folders, isTranslations), isLockFile(base):
+		f.proof = mustBeRandom
+	}
+	return f
+}
+
+// withContent corrects the guess for a name with no extension, which may be that of a program.
+func (f file) withContent(text string) file {
+	if f.format != other || !strings.HasPrefix(text, "#!") {
+		return f
+	}
+	interpreter := text[:upTo(text, 0, "\n")]
+	f.format, f.isLogin = script, false
+	if !holdsAny(interpreter, "/sh", "bash", "zsh", "dash", "/ash", " sh") {
+		f.format, f.proof = code, max(f.proof, mustBeRandom)
+	}
+	return f
+}
+
+// withoutBackupSuffix gives the name of the original of .env~ or config.json.bak.
+func withoutBackupSuffix(base string) string {
+	base = strings.TrimRight(base, "~")
+	switch ext := path.Ext(base); ext {
+	case ".bak", ".backup", ".old", ".orig", ".save", ".tmp":
+		return strings.TrimSuffix(base, ext)
+	}
+	return base
+}
+
+// IsDotenv reports whether a path is named as dotenv files are: .env, .env.local, prod.env, .env~, .dev.vars.
+func IsDotenv(name string) bool {
+	return formatOf(withoutBackupSuffix(strings.ToLower(path.Base(name)))) == dotenv
+}
+
+func formatOf(base string) format {
+	switch path.Ext(base) {
+	case ".go", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".vue", ".svelte", ".py", ".pyi", ".pyx",
+		".rb", ".erb", ".rake", ".php", ".pl", ".pm", ".t", ".java", ".kt", ".kts", ".scala", ".groovy", ".gradle",
+		".cs", ".fs", ".vb", ".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".m", ".mm", ".s", ".rs", ".swift", ".dart",
+		".ex", ".exs", ".erl", ".hs", ".ml", ".clj", ".el", ".lua", ".r", ".jl", ".zig", ".nim", ".tcl", ".vim", ".awk",
+		".sql", ".proto", ".css", ".scss", ".less", ".html", ".htm", ".svg", ".map", ".ipynb", ".tf", ".cmake",
+		".patch", ".diff":
+		return code
+	case ".md", ".mdx", ".markdown", ".rst", ".adoc", ".pod", ".rdoc", ".texi", ".tex", ".po", ".pot", ".man":
+		return prose
+	case ".sh", ".bash", ".zsh", ".fish", ".ksh", ".ps1", ".bat", ".cmd", ".mk":
+		return shellFormat(base)
+	case ".env", ".vars", ".flaskenv":
+		return dotenv
+	}
+	switch {
+	case startsWithAny(base, ".env.", ".env-", ".env_", ".dev.vars"), base == "env", base == "environment":
+		return dotenv
+	case endsWithAny(base, ".json", ".jsonc", ".jsonl", ".yaml", ".yml", ".xml", ".plist", ".tfstate", ".config"):
+		return structured
+	case startsWithAny(base, ".bash", ".zsh", ".zprofile", ".zlogin", ".envrc"), endsWithAny(base, "profile", "shrc"):
+		return startup
+	case startsWithAny(base, "dockerfile", "containerfile", "makefile", "jenkinsfile"):
+		return script
+	case startsWithAny(base, "readme", "changelog", "changes", "copying", "copyright", "news", "authors"):
+		return prose
+	}
+	return other
+}
+
+// shellFormat tells a file that is read for its variables, such as secrets.sh or config.fish, from a program.
+func shellFormat(base string) format {
+	for _, word := range wordsOf(base) {
+		if isAnyOf(word, "env", "setenv", "vars", "exports", "secrets", "credentials", "config", "profile", "openrc") {
+			return startup
+		}
+	}
+	return script
+}
+
+// namesLogin reports whether a base name in lower case says that the file is there to hold credentials.
+func namesLogin(base string) bool {
+	if endsWithAny(base, "netrc", "pgpass", "pgpass.conf", "htpasswd", ".key", ".pem", ".p8", ".ppk") {
+		return true
+	}
+	stem := base
+	if dot := strings.LastIndexByte(base, '.'); dot > 0 {
+		stem = base[:dot]
+	}
+	if stem == "passwd" || stem == "passwd-" {
+		return false // the list of users
+	}
+	topic := policy.TopicOf(stem)
+	return topic == policy.AboutSecret || topic == policy.AboutPassword || endsWithAny(stem, "key", "service-account")
+}
+
+// libraryStart returns the index of the folder below which lies other people's code, or -1.
+func libraryStart(folders []string) int {
+	for i, folder := range folders {
+		parent := ""
+		if i > 0 {
+			parent = folders[i-1]
+		}
+		if isLibraryFolder(parent, folder) {
+			return i
+		}
+	}
+	return -1
+}
+
+// isLibraryFolder knows where package managers and distributions install.
+func isLibraryFolder(parent, folder string) bool {
+	switch folder {
+	case "node_modules", "bower_components", "site-packages", "dist-packages", "vendor", "third_party", "gems",
+		"toolchains", "_cacache", "conda-meta":
+		return true
+	}
+	switch parent + "/" + folder {
+	case "usr/lib", "usr/lib64", "usr/libexec", "usr/include", "usr/bin", "usr/sbin", "local/go", "local/include",
+		"pkg/mod", ".cargo/registry", "cargo/registry", ".m2/repository", ".gradle/caches", ".nuget/packages",
+		"lib/dpkg", "lib/apt", "cache/debconf":
+		return true
+	}
+	// An application may live in share, as in /usr/share/nginx/html.
+	isShared := parent == "share" && startsWithAny(folder, "doc", "man", "info", "perl", "locale", "i18n", "vim", "go-")
+	isRuntime := parent == "lib" && startsWithAny(folder, "python", "perl", "ruby", "jvm")
+	_, version, _ := strings.Cut(folder, "@v")
+	isGoModule := version != "" && is(version[0], digit)
+	return isShared || isRuntime || isGoModule
+}
+
+// isExample reports whether the name of a library's file or folder marks tests, examples or manuals.
+func isExample(name string) bool {
+	if holdsAny(name, "test", "example", "fixture", "sample", "mock", "fake", "dummy", "demo", "snapshot") {
+		return true
+	}
+	return slices.ContainsFunc(wordsOf(name), func(word string) bool {
+		return isAnyOf(word, "doc", "docs", "man", "spec", "specs", "e2e", "integration", "bench", "benchmark", "fuzz")
+	})
+}
+
+func isTranslations(folder string) bool {
+	return isAnyOf(folder, "locale", "locales", "i18n", "l10n", "lang", "translations")
+}
+
+func isLockFile(base string) bool {
+	return endsWithAny(base, ".lock", "-lock.json", "-lock.yaml", ".sum", ".log", ".csv", ".tsv")
+}
