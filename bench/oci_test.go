@@ -63,27 +63,11 @@ func BenchmarkToolchainOnContainerd(b *testing.B) {
 	o := newOCIBench(b)
 	o.script(`docker save "$2" | ctr --address "$1" images import -`, o.engine.Containerd, rig.BaseImage)
 	ctr := func(name, flag string) contender {
-		return o.contender(
-			name,
-			"ctr",
-			"--address",
-			o.engine.Containerd,
-			"run",
-			"--rm",
-			flag,
-			"--fifo-dir",
-			o.home,
-			rig.BaseImage,
-			"bench",
-			"true",
-		)
+		return o.contender(name, "ctr", "--address", o.engine.Containerd,
+			"run", "--rm", flag, "--fifo-dir", o.home, rig.BaseImage, "bench", "true")
 	}
-	race(
-		b,
-		o.toolchain("--address", o.engine.Containerd, "containerd:"+rig.BaseImage),
-		ctr("ctr", "--seccomp=false"),
-		ctr("ctr-seccomp", "--seccomp"),
-	)
+	ours := o.toolchain("--address", o.engine.Containerd, "containerd:"+rig.BaseImage)
+	race(b, ours, ctr("ctr", "--seccomp=false"), ctr("ctr-seccomp", "--seccomp"))
 }
 
 func BenchmarkToolchainWith100000Files(b *testing.B) {
@@ -105,7 +89,8 @@ func BenchmarkAuditOf1GB(b *testing.B) {
 			rig.Need(b, tool, "openssl")
 			o := newOCIBench(b)
 			layer := o.script(`sum() { openssl sha256 -r | cut -c-64; }; tenfold() { for _ in {1..10}; do cat "$1"; done; }
-				find /usr -xdev -type f -size -10M -printf '%s %p\n' | awk 'NR % 4 == 0 && (sum += $1) < 1e8 {sub(/^[0-9]+ /, ""); print}' |
+				find /usr -xdev -type f -size -10M -printf '%s %p\n' |
+					awk 'NR % 4 == 0 && (sum += $1) < 1e8 {sub(/^[0-9]+ /, ""); print}' |
 					tar -cb1 --hard-dereference -T - 2>/dev/null | head -c -1024 >plain
 				[ "$(stat -c %s plain)" -gt 95000000 ]
 				"$1" -3 <plain >part; layer=$(tenfold part | sum); tenfold part >"$layer"

@@ -23,7 +23,8 @@ const imageForms = `IMAGE is a name, looked for in containerd, then Docker, then
   oci:DIR[:TAG]  docker-archive:FILE[:NAME]  rootfs:DIR`
 
 func newImageCommand(env []procenv.Var) *cobra.Command {
-	return group("image", "Find the secrets baked into an image, or add entry to it", newAuditCommand(env), newWrapCommand())
+	const short = "Find the secrets baked into an image, or add entry to it"
+	return group("image", short, newAuditCommand(env), newWrapCommand())
 }
 
 func newAuditCommand(env []procenv.Var) *cobra.Command {
@@ -113,7 +114,10 @@ func newWrapCommand() *cobra.Command {
 	return cmd
 }
 
-func withImage(cmd *cobra.Command, engine *engineFlags, name string, quiet bool, use func(image.Stores, *image.Image) error) error {
+// An imageUser works on an open image.
+type imageUser func(image.Stores, *image.Image) error
+
+func withImage(cmd *cobra.Command, engine *engineFlags, name string, quiet bool, use imageUser) error {
 	ref, err := image.ParseRef(name)
 	if err != nil {
 		return err

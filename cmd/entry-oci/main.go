@@ -28,7 +28,8 @@ func main() {
 }
 
 func run(env []procenv.Var) error {
-	root := &cobra.Command{Use: "entry", SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
+	root := &cobra.Command{Use: "entry", SilenceErrors: true, SilenceUsage: true}
+	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(newToolchainCommand(env), newImageCommand(env), newSweepCommand())
 
 	// A signal cancels the work, which cleans up. A second one ends the program.
@@ -62,7 +63,8 @@ func status(code int, err error) error {
 
 // group returns a command that only holds others, and refuses an unknown one.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(commands...)
 	return cmd
 }

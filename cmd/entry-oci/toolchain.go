@@ -15,7 +15,8 @@ import (
 )
 
 func newToolchainCommand(env []procenv.Var) *cobra.Command {
-	return group("toolchain", "Run a command in a container that never sees a credential", newRunCommand(env), newBundleCommand(env))
+	const short = "Run a command in a container that never sees a credential"
+	return group("toolchain", short, newRunCommand(env), newBundleCommand(env))
 }
 
 func newRunCommand(env []procenv.Var) *cobra.Command {
@@ -25,10 +26,10 @@ func newRunCommand(env []procenv.Var) *cobra.Command {
 		Long:    "Run a command in a container, on the working directory, with its credentials masked.\n\n" + imageForms,
 		Example: "  entry toolchain run --network host node:22 -- npm ci",
 	}
-	flags := newContainerFlags(cmd)
+	flags := newContainerFlags(cmd, env)
 	cmd.Flags().BoolVar(&flags.Pull, "pull", false, "ask the registry again for an image that is cached")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		o, err := flags.options(cmd, args, 1, env)
+		o, err := flags.options(cmd, args, 1)
 		if err != nil {
 			return err
 		}
@@ -42,9 +43,9 @@ func newBundleCommand(env []procenv.Var) *cobra.Command {
 		Use:   "bundle [flags] IMAGE DIR -- COMMAND [ARG...]",
 		Short: "Write that container as a bundle for `runc run`",
 	}
-	flags := newContainerFlags(cmd)
+	flags := newContainerFlags(cmd, env)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		o, err := flags.options(cmd, args, 2, env)
+		o, err := flags.options(cmd, args, 2)
 		if err != nil {
 			return err
 		}
@@ -70,13 +71,15 @@ type containerFlags struct {
 	toolchain.Options
 	engine   engineFlags
 	settings *config.Layer
+	host     []procenv.Var
 	env      []string
 	network  string
 }
 
-func newContainerFlags(cmd *cobra.Command) *containerFlags {
+func newContainerFlags(cmd *cobra.Command, host []procenv.Var) *containerFlags {
 	set := cmd.Flags()
-	f := &containerFlags{settings: config.Flags(set, "mode", "strip", "keep", "hide", "allow_read", "quiet", "config")}
+	f := &containerFlags{host: host}
+	f.settings = config.Flags(set, "mode", "strip", "keep", "hide", "allow_read", "quiet", "config")
 	f.engine.register(set)
 	set.StringArrayVar(&f.Mounts, "mount", nil, "show a path of the host, as `SRC[:DST][:ro]`")
 	set.StringArrayVar(&f.env, "env", nil, "set a variable, as `NAME=VALUE`; a secret is left out")
@@ -85,7 +88,8 @@ func newContainerFlags(cmd *cobra.Command) *containerFlags {
 }
 
 // options reads a command line that has so many operands before the command.
-func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int, env []procenv.Var) (o toolchain.Options, err error) {
+func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int) (o toolchain.Options, err error) {
+	env := f.host
 	if cmd.ArgsLenAtDash() != operands || len(args) == operands {
 		return o, errors.New("usage: " + cmd.UseLine())
 	}

@@ -21,6 +21,14 @@ func (s *shell) build(name, dockerfile string, args ...string) {
 	s.host(`docker build --network none --quiet --tag "$@" .`, append([]string{name}, args...)...)
 }
 
+// wrap runs `entry image wrap`, which must succeed.
+func (s *shell) wrap(args ...string) rig.Result {
+	s.Helper()
+	r := s.entry(append([]string{"image", "wrap"}, args...)...)
+	r.OK(s.T)
+	return r
+}
+
 func TestAuditOfADockerBuild(t *testing.T) {
 	s := newShell(t)
 	s.useDocker()
@@ -35,16 +43,8 @@ RUN test "$NPM_TOKEN" && rm /app/.env
 CMD ["app", "--password=%[1]s"]`, canary), "--build-arg", "NPM_TOKEN="+canary)
 
 	text := s.entry("image", "audit", "docker-daemon:local.test/leaky:1")
-	s.expect(
-		text,
-		1,
-		"config.Env: DB_PASSWORD",
-		"config.Labels: deploy.api-key",
-		"config.Cmd[1]: --password",
-		": NPM_TOKEN",
-		"/app/.env",
-		"deleted by layer 3",
-	)
+	s.expect(text, 1, "config.Env: DB_PASSWORD", "config.Labels: deploy.api-key", "config.Cmd[1]: --password",
+		": NPM_TOKEN", "/app/.env", "deleted by layer 3")
 	asJSON := s.entry("image", "audit", "--json", "docker-daemon:local.test/leaky:1")
 	sarif := s.entry("image", "audit", "--sarif", "docker-daemon:local.test/leaky:1")
 	s.lacks(text.Output()+asJSON.Output()+sarif.Output(), canary, "PORT", "VERSION", "title")
@@ -53,34 +53,19 @@ CMD ["app", "--password=%[1]s"]`, canary), "--build-arg", "NPM_TOKEN="+canary)
 		Runs    []struct{ Results []struct{ RuleID string } }
 	}](t, sarif.Stdout)
 	lines := strings.Count(text.Stdout, "\n")
-	s.equal(
-		fmt.Sprint(
-			log.Version,
-			len(log.Runs[0].Results),
-			len(decode[map[string][]runtimespec.Finding](t, asJSON.Stdout)["findings"]),
-		),
-		fmt.Sprint("2.1.0", lines, lines),
-	)
+	findings := decode[map[string][]runtimespec.Finding](t, asJSON.Stdout)["findings"]
+	s.equal(fmt.Sprint(log.Version, len(log.Runs[0].Results), len(findings)), fmt.Sprint("2.1.0", lines, lines))
 	s.expect(s.entry("image", "audit", "docker-daemon:"+rig.BaseImage), 0, "no findings")
 }
 
 func TestAuditOfAnIndex(t *testing.T) {
 	s, l := newShell(t), newLayout(t)
-	shared := l.gzip(
-		file("etc/ssl/cert.pem", armoured("CERTIFICATE", "x")),
-		file("root/.ssh/known_hosts", "x"),
-		file("app/.env.example", "A="),
-	)
-	name := l.finish(l.manifest("amd64", v1.ImageConfig{}, shared), l.manifest(
-		"arm64",
-		v1.ImageConfig{},
-		shared,
-		l.layer(
-			v1.MediaTypeImageLayerZstd,
-			tarOf(t, file("opt/plain-name", armoured("EC PRIVATE KEY", "x")), file("root/.aws/credentials", "x")),
-		),
-		l.gzip(file("root/.wh..wh..opq", "")),
-	))
+	shared := l.gzip(file("etc/ssl/cert.pem", armoured("CERTIFICATE", "x")), file("root/.ssh/known_hosts", "x"),
+		file("app/.env.example", "A="))
+	leaky := l.layer(v1.MediaTypeImageLayerZstd,
+		tarOf(t, file("opt/plain-name", armoured("EC PRIVATE KEY", "x")), file("root/.aws/credentials", "x")))
+	name := l.finish(l.manifest("amd64", v1.ImageConfig{}, shared),
+		l.manifest("arm64", v1.ImageConfig{}, shared, leaky, l.gzip(file("root/.wh..wh..opq", ""))))
 	r := s.entry("image", "audit", name)
 	s.expect(r, 1, "linux/arm64 layer 2", "/opt/plain-name", "/root/.aws/credentials (.aws folder; deleted by layer 3")
 	s.equal(fmt.Sprint(strings.Count(r.Stdout, "\n")), "2")
@@ -92,16 +77,13 @@ func TestDebianIsClean(t *testing.T) {
 	s := newShell(t)
 	rig.Need(t, "dpkg-query")
 	// The base system and the CA certificates, as this machine has them installed.
-	s.host(
-		`{ dpkg-query -Wf '${Priority} ${binary:Package}\n' | awk '$1 == "required" {print $2}' | xargs dpkg-query -L ca-certificates openssl
-		find /etc/ssl/certs; } | grep ^/ | sort -u | tar -cf layer.tar --no-recursion --ignore-failed-read -T - 2>/dev/null
-		tar -tf layer.tar | grep -q ca-certificates.crt`,
-	)
+	s.host(`required=$(dpkg-query -Wf '${Priority} ${binary:Package}\n' | awk '$1 == "required" {print $2}')
+		{ dpkg-query -L ca-certificates openssl $required; find /etc/ssl/certs; } | grep ^/ | sort -u |
+			tar -cf layer.tar --no-recursion --ignore-failed-read -T - 2>/dev/null
+		tar -tf layer.tar | grep -q ca-certificates.crt`)
 	l, plain := newLayout(t), read(t, s.work+"/layer.tar")
-	s.expect(
-		s.entry("image", "audit", l.image(testLayer{l.blob(v1.MediaTypeImageLayer, plain), digest.FromString(plain)})),
-		0,
-	)
+	name := l.image(testLayer{l.blob(v1.MediaTypeImageLayer, plain), digest.FromString(plain)})
+	s.expect(s.entry("image", "audit", name), 0)
 }
 
 func TestWrapUnderDocker(t *testing.T) {
@@ -113,18 +95,15 @@ STOPSIGNAL SIGUSR1
 HEALTHCHECK --interval=100ms CMD test -n "$DB_PASSWORD" && test -z "$API_TOKEN"
 ENTRYPOINT ["sh", "-c"]
 CMD ["trap 'exit 5' USR1; env; id -un; echo ${#DB_PASSWORD} ready; sleep 1000 & wait"]`)
-	s.entry("image", "wrap", "local.test/app:1", "docker-archive:one.tar", "--", "--grant", "DB_PASSWORD,OTHER_*:file").
-		OK(t)
-	s.entry("image", "wrap", "docker-archive:one.tar", "docker-archive:two.tar", "--", "--grant", "DB_PASSWORD,OTHER_*:file").
-		OK(t)
-	s.entry("image", "wrap", "docker-archive:two.tar", "docker-archive:two.tar").OK(t)
+	s.wrap("local.test/app:1", "docker-archive:one.tar", "--", "--grant", "DB_PASSWORD,OTHER_*:file")
+	s.wrap("docker-archive:one.tar", "docker-archive:two.tar", "--", "--grant", "DB_PASSWORD,OTHER_*:file")
+	s.wrap("docker-archive:two.tar", "docker-archive:two.tar")
 	s.has(s.host("cmp one.tar two.tar; docker load -i two.tar"), "local.test/app:1-entry")
 
-	const kept = "{{.Config.Cmd}} {{.Config.User}} {{.Config.StopSignal}} {{.Config.Labels}} {{.Config.Healthcheck.Interval}} {{.Created}}"
-	s.equal(
-		engine.Run(t, "inspect", "-f", kept, "local.test/app:1-entry").OK(t),
-		engine.Run(t, "inspect", "-f", kept, "local.test/app:1").OK(t),
-	)
+	const kept = "{{.Config.Cmd}} {{.Config.User}} {{.Config.StopSignal}} {{.Config.Labels}} " +
+		"{{.Config.Healthcheck.Interval}} {{.Created}}"
+	s.equal(engine.Run(t, "inspect", "-f", kept, "local.test/app:1-entry").OK(t),
+		engine.Run(t, "inspect", "-f", kept, "local.test/app:1").OK(t))
 	s.equal(engine.Run(t, "inspect", "-f", "{{len .RootFS.Layers}}", "local.test/app:1-entry").OK(t), "2")
 
 	canary, password := rig.Canary(), rig.Canary()
@@ -137,18 +116,14 @@ CMD ["trap 'exit 5' USR1; env; id -un; echo ${#DB_PASSWORD} ready; sleep 1000 & 
 	id, log := run("local.test/app:1-entry")
 	s.lacks(log, "API_TOKEN=")
 	awaitHealth := func() {
-		rig.Eventually(
-			t,
-			"health",
-			func() bool { return engine.Run(t, "inspect", "-f", "{{.State.Health.Status}}", id).OK(t) == "healthy" },
-		)
+		rig.Eventually(t, "health",
+			func() bool { return engine.Run(t, "inspect", "-f", "{{.State.Health.Status}}", id).OK(t) == "healthy" })
 	}
 	awaitHealth()
 	s.equal(s.host(`docker stop "$1" >/dev/null; docker wait "$1"`, id), "5")
 
 	// The health check finds its grant in the command's source too.
-	s.entry("image", "wrap", "local.test/app:1", "local.test/app:sourced", "--", "--secrets-dir=run/secrets", "--grant", "DB_PASSWORD").
-		OK(t)
+	s.wrap("local.test/app:1", "local.test/app:sourced", "--", "--secrets-dir=run/secrets", "--grant", "DB_PASSWORD")
 	s.write("mounted/DB_PASSWORD", password)
 	id = engine.Start(t, "--network=none", "--volume", s.work+"/mounted:/run/secrets:ro", "local.test/app:sourced")
 	awaitHealth()
@@ -163,26 +138,18 @@ func TestWrapForEachPlatform(t *testing.T) {
 	name := l.finish(l.manifest(runtime.GOARCH, v1.ImageConfig{}, base), l.manifest(other, v1.ImageConfig{}, base))
 	s.expect(s.entry("image", "wrap", name, "oci:out"), 125, "no entry for "+other, "--binary")
 
-	build := rig.Command(
-		t,
-		append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+other),
-		"go",
-		"build",
-		"-o",
-		s.work+"/foreign",
-		"./cmd/entry",
-	)
+	build := rig.Command(t, append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+other), "go", "build", "-o",
+		s.work+"/foreign", "./cmd/entry")
 	build.Dir = rig.Root()
 	rig.Run(t, build).OK(t)
-	s.entry("image", "wrap", "--binary", "foreign", name, "oci:one").OK(t)
-	s.entry("image", "wrap", "--binary", "foreign", "oci:one", "oci:two").OK(t)
+	s.wrap("--binary", "foreign", name, "oci:one")
+	s.wrap("--binary", "foreign", "oci:one", "oci:two")
 	s.host("diff -r one two")
 
 	registry, _ := s.useRegistry()
-	s.entry("image", "wrap", "--binary", "foreign", "oci:two", registry+"/multi").OK(t)
+	s.wrap("--binary", "foreign", "oci:two", registry+"/multi")
 	for architecture, binary := range map[string]string{runtime.GOARCH: rig.Entry(t), other: "foreign"} {
-		s.entry("image", "wrap", "--binary", "foreign", "--platform", "linux/"+architecture, registry+"/multi", "rootfs:"+architecture).
-			OK(t)
+		s.wrap("--binary", "foreign", "--platform", "linux/"+architecture, registry+"/multi", "rootfs:"+architecture)
 		s.host(`cmp "$1/.entry/entry" "$2"`, architecture, binary)
 	}
 }
@@ -199,19 +166,21 @@ func TestHostileImages(t *testing.T) {
 	var huge strings.Builder
 	rig.Must(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "zeros", Size: 1 << 40}))
 	bomb, pathDigest := newLayout(t), newLayout(t)
+	badManifest := v1.Descriptor{MediaType: v1.MediaTypeImageManifest, Digest: digest.Digest("sha256:" + climb)}
 
-	for name, why := range map[string]string{
-		layers(file(climb+"/victim", "x")):                                                                               "out of the root",
-		layers(link(tar.TypeSymlink, "l", climb), file("l/victim", "x")):                                                 "out of the root",
-		layers(link(tar.TypeSymlink, "l", outside), file("l/victim", "x")):                                               "out of the root",
-		layers(link(tar.TypeLink, "hard", climb+"/victim")):                                                              "out of the root",
-		layers(file(".wh...", "")):                                                                                       "out of the root",
-		tampered.image(honest):                                                                                           "wrong digest",
-		bomb.image(bomb.layer(v1.MediaTypeImageLayerGzip, huge.String())):                                                "bomb",
-		"docker-archive:" + c.write("climb.tar", tarOf(t, file(climb+"/victim", "x"))):                                   "out of the root",
-		"docker-archive:" + c.write("text.tar", strings.Repeat("text", 500)):                                             "tar archive",
-		pathDigest.finish(v1.Descriptor{MediaType: v1.MediaTypeImageManifest, Digest: digest.Digest("sha256:" + climb)}): "digest",
+	for _, row := range [][2]string{
+		{"out of the root", layers(file(climb+"/victim", "x"))},
+		{"out of the root", layers(link(tar.TypeSymlink, "l", climb), file("l/victim", "x"))},
+		{"out of the root", layers(link(tar.TypeSymlink, "l", outside), file("l/victim", "x"))},
+		{"out of the root", layers(link(tar.TypeLink, "hard", climb+"/victim"))},
+		{"out of the root", layers(file(".wh...", ""))},
+		{"wrong digest", tampered.image(honest)},
+		{"bomb", bomb.image(bomb.layer(v1.MediaTypeImageLayerGzip, huge.String()))},
+		{"out of the root", "docker-archive:" + c.write("climb.tar", tarOf(t, file(climb+"/victim", "x")))},
+		{"tar archive", "docker-archive:" + c.write("text.tar", strings.Repeat("text", 500))},
+		{"digest", pathDigest.finish(badManifest)},
 	} {
+		why, name := row[0], row[1]
 		c.expect(c.entry("image", "audit", name), 125, why)
 		c.expect(c.entry("image", "wrap", name, "oci:out"), 125, why)
 		c.expect(c.entry("toolchain", "run", name, "--", "true"), 125, why)
@@ -219,14 +188,12 @@ func TestHostileImages(t *testing.T) {
 	}
 	// An earlier layer's link is followed inside the root, as /var/run is.
 	l := newLayout(t)
-	c.entry("image", "wrap", l.image(l.gzip(link(tar.TypeSymlink, "l", outside)), l.gzip(file("l/victim", "x"))), "rootfs:"+c.home+"/root").
-		OK(t)
+	linked := l.image(l.gzip(link(tar.TypeSymlink, "l", outside)), l.gzip(file("l/victim", "x")))
+	c.wrap(linked, "rootfs:"+c.home+"/root")
 	// A config that claims another image's content must not get into the cache.
 	honest = l.gzip(file("a", "1"))
 	honest.diffID = digest.FromString("another layer")
 	c.expect(c.entry("toolchain", "run", l.image(honest), "--", "true"), 125, "wrong digest")
-	c.equal(
-		c.host(`ls "$1" . "$HOME/.cache/entry/images" | grep -v -e : -e '^$' | sort; cat "$1/victim"`, outside),
-		"climb.tar\ntext.tar\nvictim\nintact",
-	)
+	c.equal(c.host(`ls "$1" . "$HOME/.cache/entry/images" | grep -v -e : -e '^$' | sort; cat "$1/victim"`, outside),
+		"climb.tar\ntext.tar\nvictim\nintact")
 }

@@ -92,13 +92,8 @@ func (l layout) manifest(architecture string, config v1.ImageConfig, layers ...t
 	}
 	manifest := v1.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageManifest}
 	for _, layer := range layers {
-		manifest.Layers, image.RootFS.DiffIDs = append(
-			manifest.Layers,
-			layer.Descriptor,
-		), append(
-			image.RootFS.DiffIDs,
-			layer.diffID,
-		)
+		manifest.Layers = append(manifest.Layers, layer.Descriptor)
+		image.RootFS.DiffIDs = append(image.RootFS.DiffIDs, layer.diffID)
 	}
 	manifest.Config = l.blob(v1.MediaTypeImageConfig, encode(l.t, image))
 	d := l.blob(manifest.MediaType, encode(l.t, manifest))
@@ -107,10 +102,8 @@ func (l layout) manifest(architecture string, config v1.ImageConfig, layers ...t
 }
 
 func (l layout) index(manifests ...v1.Descriptor) string {
-	return encode(
-		l.t,
-		v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex, Manifests: manifests},
-	)
+	return encode(l.t,
+		v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex, Manifests: manifests})
 }
 
 // finish writes index.json and returns the layout's name.

@@ -102,11 +102,8 @@ func (s *shell) useDocker() *rig.Engine {
 // useContainerd points the shell at a namespace of its own in the engine's containerd.
 func (s *shell) useContainerd() {
 	rig.Need(s.T, "ctr")
-	s.env = append(
-		s.env,
-		"CONTAINERD_ADDRESS="+rig.Docker(s.T).Containerd,
-		"CONTAINERD_NAMESPACE="+strings.ToLower(rig.Canary()),
-	)
+	s.env = append(s.env, "CONTAINERD_ADDRESS="+rig.Docker(s.T).Containerd,
+		"CONTAINERD_NAMESPACE="+strings.ToLower(rig.Canary()))
 }
 
 // useRegistry starts a registry on loopback that wants a password, and logs in to it.
@@ -119,11 +116,11 @@ func (s *shell) useRegistry() (address string, stop func()) {
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
 	rig.Must(s.T, err)
 	rig.Write(s.T, dir+"/users", "u:"+string(hash)+"\n", 0o600)
-	registry := rig.Command(s.T, nil, "docker-registry", "serve", rig.Write(s.T, dir+"/config.yml", fmt.Sprintf(
-		"version: 0.1\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: %q}\nauth: {htpasswd: {realm: test, path: %[1]s/users}}\n",
-		dir,
-		address,
-	), 0o600))
+	settings := fmt.Sprintf(`version: 0.1
+storage: {filesystem: {rootdirectory: %s}}
+http: {addr: %q}
+auth: {htpasswd: {realm: test, path: %[1]s/users}}`, dir, address)
+	registry := rig.Command(s.T, nil, "docker-registry", "serve", rig.Write(s.T, dir+"/config.yml", settings, 0o600))
 	rig.Must(s.T, registry.Start())
 	stop = func() { _ = registry.Process.Kill(); _ = registry.Wait() }
 	s.Cleanup(stop)
@@ -131,12 +128,8 @@ func (s *shell) useRegistry() (address string, stop func()) {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
-	rig.Write(
-		s.T,
-		s.home+"/.docker/config.json",
-		fmt.Sprintf(`{"auths":{%q:{"username":"u","password":%q}}}`, address, password),
-		0o600,
-	)
+	rig.Write(s.T, s.home+"/.docker/config.json",
+		fmt.Sprintf(`{"auths":{%q:{"username":"u","password":%q}}}`, address, password), 0o600)
 	return address, stop
 }
 

@@ -2,7 +2,6 @@ package oci
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"entry/test/rig"
@@ -66,22 +65,17 @@ func TestACommandCannotUnmaskForTheNext(t *testing.T) {
 
 func TestGitKeepsWorking(t *testing.T) {
 	c := newToolchain(t)
-	rig.Need(t, "git")
-	c.host(
-		`for file in "$(command -v git)" $(ldd "$(command -v git)" | grep -o '/[^ ]*'); do cp --parents -L "$file" "$1"; done
-		cp "$(command -v git)" "$1/bin/"`,
-		strings.TrimPrefix(c.image, "rootfs:"),
-	)
+	c.install("git")
 	canary := rig.Canary()
 	c.write(".env.test", canary)
 	c.write("code", "1")
 	c.host(`git config --global user.name "A Caller"; git config --global user.email a@example.com
 		touch -d '1 hour ago' .env.test; git init -q; git add .; git commit -qm first
-		git remote add origin "https://x:$1@example.com/r.git"; git config http.extraheader "AUTHORIZATION: basic $1"`, canary)
+		git remote add origin "https://x:$1@example.com/r.git"
+		git config http.extraheader "AUTHORIZATION: basic $1"`, canary)
 
-	r := c.run(
-		"cat .git/config; git remote -v; echo 2 >code; git commit -qam second; git status --short; git log -1 --format=%an",
-	)
+	r := c.run(`cat .git/config; git remote -v; echo 2 >code; git commit -qam second
+		git status --short; git log -1 --format=%an`)
 	c.expect(r, 0, "https://example.com/r.git", "A Caller\n")
 	c.lacks(r.Output(), canary, " M ")
 	c.equal(c.host("git show HEAD:.env.test HEAD:code"), canary+"2")
@@ -100,8 +94,9 @@ func TestRefusals(t *testing.T) {
 	c.write("source", "A=b")
 	rig.Must(t, os.Symlink(c.home+"/.ssh", c.work+"/innocent"))
 	for mount, why := range map[string]string{
-		"/:/host": "whole file system", c.home: "home folder", c.home + "/..:/up": "home folder", c.home + "/.ssh:/k:ro": "credential",
-		"innocent": "credential", ".env:/e": "credential", "/proc:/p": "processes", "missing": "no such file", "a:b:c:d": "SRC[:DST][:ro]", ".:/": "for itself",
+		"/:/host": "whole file system", c.home: "home folder", c.home + "/..:/up": "home folder",
+		c.home + "/.ssh:/k:ro": "credential", "innocent": "credential", ".env:/e": "credential",
+		"/proc:/p": "processes", "missing": "no such file", "a:b:c:d": "SRC[:DST][:ro]", ".:/": "for itself",
 	} {
 		c.expect(c.run("touch ran", "--mount", mount, "--allow-read", ".env"), 125, why)
 	}

@@ -63,10 +63,8 @@ func TestImageThatCtrImported(t *testing.T) {
 func TestDockerContext(t *testing.T) {
 	s := newShell(t)
 	s.host(`docker context create test --docker "host=$1" 2>&1`, rig.Docker(t).Host)
-	s.env = append(
-		slices.DeleteFunc(s.env, func(v string) bool { return strings.HasPrefix(v, "DOCKER_HOST=") }),
-		"DOCKER_CONTEXT=test",
-	)
+	s.env = append(slices.DeleteFunc(s.env, func(v string) bool { return strings.HasPrefix(v, "DOCKER_HOST=") }),
+		"DOCKER_CONTEXT=test")
 	s.expect(s.entry("image", "audit", "docker-daemon:"+rig.BaseImage), 0)
 }
 

@@ -40,6 +40,16 @@ func (c toolchain) run(script string, flags ...string) rig.Result {
 	return c.entry(c.args(script, flags...)...)
 }
 
+// install copies programs of this machine into the image, with their libraries.
+func (c toolchain) install(programs ...string) {
+	rig.Need(c.T, programs...)
+	for _, program := range programs {
+		c.host(`program=$(command -v "$2"); rm -f "$1/bin/$2"; cp "$program" "$1/bin/"
+			for file in "$program" $(ldd "$program" | grep -o '/[^ ]*'); do cp --parents -L "$file" "$1"; done`,
+			strings.TrimPrefix(c.image, "rootfs:"), program)
+	}
+}
+
 // start returns once the script has written a line.
 func (c toolchain) start(script string) (*exec.Cmd, *bufio.Reader) {
 	cmd := c.command(c.args(script)...)
@@ -74,27 +84,12 @@ func TestDefaults(t *testing.T) {
 		canary := rig.Canary()
 		c.env = append(c.env, "API_TOKEN="+canary, "PORT=80", "ENTRY_MODE=inherit")
 		c.prefix = append([]string{"prlimit", "--nofile=777:4000"}, c.prefix...)
-		r := c.run(
-			`cat /proc/self/status /proc/[0-9]*/environ /proc/1/cmdline; env; echo "cwd=$PWD files=$(ulimit -n):$(ulimit -Hn) net=$(ls /sys/class/net)."
-			echo x >/etc/new; echo y >made`,
-			"--env",
-			"EXTRA=a,b",
-			"--env",
-			"MY_SECRET="+canary,
-		)
-		c.expect(
-			r,
-			0,
-			"CapBnd:\t0000000000000000",
-			"CapEff:\t0000000000000000",
-			"NoNewPrivs:\t1",
-			"Seccomp:\t2",
-			"/.entry/entry\x00",
-			"PORT=80\n",
-			"EXTRA=a,b\n",
-			"cwd="+c.work+" files=777:4000 net=lo.",
-			"withheld API_TOKEN, MY_SECRET",
-		)
+		r := c.run(`cat /proc/self/status /proc/[0-9]*/environ /proc/1/cmdline; env
+			echo "cwd=$PWD files=$(ulimit -n):$(ulimit -Hn) net=$(ls /sys/class/net)."
+			echo x >/etc/new; echo y >made`, "--env", "EXTRA=a,b", "--env", "MY_SECRET="+canary)
+		c.expect(r, 0, "CapBnd:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2",
+			"/.entry/entry\x00", "PORT=80\n", "EXTRA=a,b\n", "cwd="+c.work+" files=777:4000 net=lo.",
+			"withheld API_TOKEN, MY_SECRET")
 		c.lacks(r.Output(), canary, "ENTRY_MODE", "GOGC", c.home)
 		c.has(c.run("env", "--keep", "API_TOKEN").Stdout, canary)
 		c.equal(c.host(`cat made; ls "$1/etc"`, strings.TrimPrefix(c.image, "rootfs:")), "y\ngroup\npasswd")
@@ -119,16 +114,8 @@ func TestStreamsAndExitCodes(t *testing.T) {
 
 func TestCgroupV2(t *testing.T) {
 	c := newToolchain(t)
-	c.prefix = append(
-		[]string{
-			"unshare",
-			"--mount",
-			"sh",
-			"-ec",
-			`umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"`,
-			"sh",
-		},
-		c.prefix...)
+	const remount = `umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"`
+	c.prefix = append([]string{"unshare", "--mount", "sh", "-ec", remount, "sh"}, c.prefix...)
 	c.equal(c.run("grep ^0: /proc/self/cgroup").OK(t), c.host("grep ^0: /proc/self/cgroup"))
 }
 
@@ -137,10 +124,8 @@ func TestInheritedDescriptorsStayOutside(t *testing.T) {
 	const script = `exec 7<"$1"; shift; "$@" || :`
 	file := rig.Write(t, c.home+"/secret", canary, 0o600)
 	c.equal(c.host(script, file, "cat", "/dev/fd/7"), canary)
-	c.equal(
-		c.host(script, slices.Concat([]string{file}, c.prefix, c.args("cat /dev/fd/7 /proc/1/fd/7; echo ran"))...),
-		"ran",
-	)
+	c.equal(c.host(script, slices.Concat([]string{file}, c.prefix, c.args("cat /dev/fd/7 /proc/1/fd/7; echo ran"))...),
+		"ran")
 }
 
 func TestHostNetwork(t *testing.T) {
@@ -186,7 +171,8 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	onEachRuntime(t, func(c toolchain) {
 		leftovers := func() string {
 			return c.host(`ls -A "$HOME/.cache/entry/run"; grep "$HOME" /proc/mounts || :
-				find /sys/fs/cgroup -maxdepth 3 \( -name toolchain -o -path "*/${CONTAINERD_NAMESPACE:-none}/entry-*" \) 2>/dev/null || :
+				ours="*/${CONTAINERD_NAMESPACE:-none}/entry-*"
+				find /sys/fs/cgroup -maxdepth 3 \( -name toolchain -o -path "$ours" \) 2>/dev/null || :
 				[ -z "$CONTAINERD_ADDRESS" ] || { ctr containers ls -q; ctr tasks ls -q; ctr snapshots ls | tail -n +2; }`)
 		}
 		c.write(".env", "A=b")
@@ -208,18 +194,16 @@ func TestNothingIsLeftBehind(t *testing.T) {
 			rig.Must(c.T, cmd.Process.Kill())
 			_ = cmd.Wait()
 		}
-		rig.Eventually(
-			c.T,
-			"the clean-up",
-			func() bool { return processes(mark) == 0 && processes(c.home) == 0 && leftovers() == "" },
-		)
+		rig.Eventually(c.T, "the clean-up",
+			func() bool { return processes(mark) == 0 && processes(c.home) == 0 && leftovers() == "" })
 	})
 }
 
 func TestTerminal(t *testing.T) {
 	onEachRuntime(t, func(c toolchain) {
 		cmd := c.command(c.args(`trap 'echo "resized $(stty size)"' WINCH; trap 'echo interrupted; exit 4' INT
-			echo "size $(stty size) on $(tty)" >/dev/tty; read -r word; echo "read $word"; while :; do sleep 1000 & wait; done`)...)
+			echo "size $(stty size) on $(tty)" >/dev/tty; read -r word; echo "read $word"
+			while :; do sleep 1000 & wait; done`)...)
 		terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 31, Cols: 91})
 		rig.Must(c.T, err)
 		defer terminal.Close()
@@ -284,13 +268,10 @@ func TestNewFilesBelongToTheCaller(t *testing.T) {
 func TestInsideAnOrdinaryContainer(t *testing.T) {
 	s := newShell(t)
 	for _, user := range []string{"0", "1000"} {
-		s.expect(
-			rig.Docker(t).
-				Run(t, "run", "--rm", "--network=none", "--user", user, "--workdir=/work", "--volume", filepath.Dir(rig.Entry(t))+":/opt:ro",
-					rig.BaseImage, "/opt/entry", "toolchain", "run", "rootfs:/bin", "--", "true"),
-			125,
-			"entry exec",
-		)
+		r := rig.Docker(t).Run(t, "run", "--rm", "--network=none", "--user", user, "--workdir=/work",
+			"--volume", filepath.Dir(rig.Entry(t))+":/opt:ro", rig.BaseImage,
+			"/opt/entry", "toolchain", "run", "rootfs:/bin", "--", "true")
+		s.expect(r, 125, "entry exec")
 	}
 }
 
@@ -300,8 +281,8 @@ func TestBundle(t *testing.T) {
 	c.write(".env", canary)
 	c.write("notes", "plain")
 	c.env = append(c.env, "API_TOKEN="+canary)
-	c.entry("toolchain", "bundle", busyboxLayout(t, "FROM_IMAGE=1"), "out", "--", "sh", "-c", "env; cat notes .env /etc/marker; ls out; exit 3").
-		OK(t)
+	const script = "env; cat notes .env /etc/marker; ls out; exit 3"
+	c.entry("toolchain", "bundle", busyboxLayout(t, "FROM_IMAGE=1"), "out", "--", "sh", "-c", script).OK(t)
 	r := rig.Run(t, rig.Command(t, nil, "runc", "--root", rig.Dir(t), "run", "--bundle", c.work+"/out", rig.Canary()))
 	c.expect(r, 3, "FROM_IMAGE=1", "plain", "second layer", "'.env': Permission denied", "'out': Permission denied")
 	c.lacks(r.Output()+c.host("cat out/config.json out/mask0"), canary)

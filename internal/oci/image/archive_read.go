@@ -79,7 +79,8 @@ func (i *Image) openArchive(f *os.File, name string) error {
 	if err != nil {
 		return err
 	}
-	manifest := v1.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageManifest, Config: i.Add(v1.MediaTypeImageConfig, data)}
+	manifest := v1.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageManifest}
+	manifest.Config = i.Add(v1.MediaTypeImageConfig, data)
 	if named := digestInName(chosen.Config); named != "" && named != manifest.Config.Digest {
 		return fmt.Errorf("refused: wrong digest: the config is not %s", named)
 	}
@@ -187,8 +188,9 @@ func (m members) choose(name string) (archived, error) {
 		return archived{}, errors.New("the archive's manifest.json is not valid")
 	}
 	var names []string
+	isWanted := func(tag string) bool { return FullName(tag) == FullName(name) }
 	for _, image := range all {
-		if name == "" && len(all) == 1 || slices.ContainsFunc(image.RepoTags, func(tag string) bool { return FullName(tag) == FullName(name) }) {
+		if name == "" && len(all) == 1 || slices.ContainsFunc(image.RepoTags, isWanted) {
 			return image, nil
 		}
 		names = append(names, image.RepoTags...)

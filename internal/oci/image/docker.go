@@ -54,7 +54,8 @@ func dialDocker(ctx context.Context, _, _ string) (net.Conn, error) {
 
 func usesDockerContext() bool {
 	var config struct{ CurrentContext string }
-	data, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(os.Getenv("HOME"), ".docker")), "config.json"))
+	dir := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(os.Getenv("HOME"), ".docker"))
+	data, _ := os.ReadFile(filepath.Join(dir, "config.json"))
 	_ = json.Unmarshal(data, &config) // with no settings there is no context
 	return cmp.Or(os.Getenv("DOCKER_CONTEXT"), config.CurrentContext, "default") != "default"
 }

@@ -82,7 +82,8 @@ func (v *verified) Read(p []byte) (int, error) {
 	n, err := v.ReadCloser.Read(p)
 	_, _ = v.verifier.Write(p[:n])
 	v.read += int64(n)
-	if v.read > v.want.Size || (v.read == v.want.Size || errors.Is(err, io.EOF)) && (v.read != v.want.Size || !v.verifier.Verified()) {
+	ended := v.read >= v.want.Size || errors.Is(err, io.EOF)
+	if ended && (v.read != v.want.Size || !v.verifier.Verified()) {
 		return 0, fmt.Errorf("refused: wrong digest: the blob is not the %d bytes of %s", v.want.Size, v.want.Digest)
 	}
 	return n, err
@@ -100,7 +101,12 @@ func (i *Image) read(ctx context.Context, d v1.Descriptor) ([]byte, error) {
 	return io.ReadAll(blob)
 }
 
-func decode[T v1.Index | v1.Manifest | v1.Image](ctx context.Context, i *Image, d v1.Descriptor, into *T) ([]byte, error) {
+// A document is a blob in JSON.
+type document interface {
+	v1.Index | v1.Manifest | v1.Image
+}
+
+func decode[T document](ctx context.Context, i *Image, d v1.Descriptor, into *T) ([]byte, error) {
 	data, err := i.read(ctx, d)
 	if err == nil && json.Unmarshal(data, into) != nil {
 		err = fmt.Errorf("the document %s is not a valid %.80q", d.Digest, d.MediaType)

@@ -30,14 +30,14 @@ func TestDestination(t *testing.T) {
 }
 
 func FuzzParseRef(f *testing.F) {
-	for _, seed := range []string{"docker:20", "registry:2", "oci:", "oci:a:b", "docker-archive:a:b:c", "UPPER", "a/../b"} {
+	seeds := []string{"docker:20", "registry:2", "oci:", "oci:a:b", "docker-archive:a:b:c", "UPPER", "a/../b"}
+	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if ref, err := ParseRef(
-			text,
-		); err == nil &&
-			(ref.IsFile() != (ref.Path != "") || ref.String() != text && ref.String()+":" != text) {
+		ref, err := ParseRef(text)
+		readsBack := ref.String() == text || ref.String()+":" == text
+		if err == nil && (ref.IsFile() != (ref.Path != "") || !readsBack) {
 			t.Errorf("%q became %+v", text, ref)
 		}
 	})
@@ -71,7 +71,8 @@ func FuzzArchive(f *testing.F) {
 		variants, _ := img.Variants(t.Context(), "")
 		for _, v := range variants {
 			for _, d := range v.Manifest.Layers {
-				if data, err := img.read(t.Context(), d); err == nil && d.Digest.Algorithm().FromBytes(data) != d.Digest {
+				data, err := img.read(t.Context(), d)
+				if err == nil && d.Digest.Algorithm().FromBytes(data) != d.Digest {
 					t.Errorf("%q passed as %s", data, d.Digest)
 				}
 			}

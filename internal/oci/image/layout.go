@@ -152,12 +152,15 @@ func (i *Image) addToLayout(ctx context.Context, variants []Variant, to Ref) err
 		if err := root.MkdirAll(filepath.Dir(blobPath(d)), 0o755); err != nil {
 			return err
 		}
-		if err := replaceFile(filepath.Join(to.Path, blobPath(d)), func(f *os.File) error { return i.copyBlob(ctx, f, d) }); err != nil {
+		write := func(f *os.File) error { return i.copyBlob(ctx, f, d) }
+		if err := replaceFile(filepath.Join(to.Path, blobPath(d)), write); err != nil {
 			return err
 		}
 	}
 	entry := i.Root
 	entry.Annotations = map[string]string{v1.AnnotationRefName: cmp.Or(to.Name, defaultTag)}
-	index.Manifests = append(slices.DeleteFunc(index.Manifests, func(d v1.Descriptor) bool { return tagOf(d) == tagOf(entry) }), entry)
-	return replaceFile(filepath.Join(to.Path, v1.ImageIndexFile), func(f *os.File) error { return json.NewEncoder(f).Encode(index) })
+	hasSameTag := func(d v1.Descriptor) bool { return tagOf(d) == tagOf(entry) }
+	index.Manifests = append(slices.DeleteFunc(index.Manifests, hasSameTag), entry)
+	write := func(f *os.File) error { return json.NewEncoder(f).Encode(index) }
+	return replaceFile(filepath.Join(to.Path, v1.ImageIndexFile), write)
 }

@@ -67,11 +67,12 @@ func (i *Image) saveRegistry(ctx context.Context, variants []Variant, target str
 	}
 	for _, d := range parts {
 		part := pushed{d, func() (io.ReadCloser, error) { return i.Layer(ctx, d, progress, "pushing") }}
+		manifest := pushedManifest{part, func() ([]byte, error) { return i.read(ctx, d) }}
 		switch {
 		case d.Digest == i.Root.Digest:
-			err = pusher.Put(ctx, ref, pushedManifest{part, func() ([]byte, error) { return i.read(ctx, d) }})
+			err = pusher.Put(ctx, ref, manifest)
 		case isManifest(d):
-			err = pusher.Put(ctx, ref.Context().Digest(d.Digest.String()), pushedManifest{part, func() ([]byte, error) { return i.read(ctx, d) }})
+			err = pusher.Put(ctx, ref.Context().Digest(d.Digest.String()), manifest)
 		default:
 			var blob ggcr.Layer
 			blob, err = partial.CompressedToLayer(part)

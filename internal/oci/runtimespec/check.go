@@ -62,7 +62,8 @@ func Check(s *specs.Spec, bundle string, p policy.Policy, files *credfile.Scanne
 	if h := s.Hooks; h != nil {
 		names := []string{"prestart", "createRuntime", "createContainer", "startContainer", "poststart", "poststop"}
 		//nolint:staticcheck // Docker still writes the deprecated prestart hooks.
-		for i, hooks := range [][]specs.Hook{h.Prestart, h.CreateRuntime, h.CreateContainer, h.StartContainer, h.Poststart, h.Poststop} {
+		stages := [][]specs.Hook{h.Prestart, h.CreateRuntime, h.CreateContainer, h.StartContainer, h.Poststart, h.Poststop}
+		for i, hooks := range stages {
 			for j, hook := range hooks {
 				place := fmt.Sprintf("hooks.%s[%d]", names[i], j)
 				secrets.Env(place+".env", hook.Env)
@@ -80,7 +81,8 @@ func checkPIDNamespace(s *specs.Spec) []Finding {
 	}) {
 		return nil
 	}
-	return []Finding{{KindNamespace, "linux.namespaces", "pid", "the host's PID namespace shows every process's environment"}}
+	const reason = "the host's PID namespace shows every process's environment"
+	return []Finding{{Kind: KindNamespace, Place: "linux.namespaces", Name: "pid", Reason: reason}}
 }
 
 // isHostPIDNamespace follows the path, because a hostPID pod names its sandbox's namespace.

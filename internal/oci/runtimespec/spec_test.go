@@ -46,7 +46,8 @@ func TestEnvProperties(t *testing.T) {
 	source := func() (vars []procenv.Var) {
 		for range random.IntN(8) {
 			vars = append(vars, []procenv.Var{
-				{Name: "API_TOKEN", Value: canary}, {Name: "URL", Value: "postgres://u:" + canary + "@db/x"}, {Name: "URL", Value: "postgres://db/x"},
+				{Name: "API_TOKEN", Value: canary},
+				{Name: "URL", Value: "postgres://u:" + canary + "@db/x"}, {Name: "URL", Value: "postgres://db/x"},
 				{Name: "PATH", Value: "/bin"}, {Name: "PORT", Value: fmt.Sprint(random.IntN(9))}, {Name: "EMPTY"},
 			}[random.IntN(6)])
 		}
@@ -126,12 +127,8 @@ func TestCheckText(t *testing.T) {
 	if got, want := names(s, "."), "API_TOKEN --password DB_PASSWORD HOOK_SECRET text example.com/api-key"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if report := fmt.Sprint(
-		Check(s, ".", policy.Policy{}, credfile.NewScanner(nil, nil)),
-	); strings.Contains(
-		report,
-		canary,
-	) {
+	report := fmt.Sprint(Check(s, ".", policy.Policy{}, credfile.NewScanner(nil, nil)))
+	if strings.Contains(report, canary) {
 		t.Error("a value is in", report)
 	}
 }
@@ -158,7 +155,8 @@ func TestCheckMounts(t *testing.T) {
 		{[]specs.Mount{memory, bind("/dev/null", "/w/.env"), work}, nil, "/w/.env /w/sub/.aws"},
 		{[]specs.Mount{work, bind("empty", "/w/sub/.aws")}, []string{"/w/.env"}, ""},
 		{[]specs.Mount{work, memory, bind("work/.env", "/w/.env")}, nil, "/w/.env"},
-		{[]specs.Mount{bind("plain", "/data"), bind("plain", "/root/.ssh"), bind("plain/data", "/var/run/secrets/a")}, nil, "/root/.ssh /var/run/secrets/a"},
+		{[]specs.Mount{bind("plain", "/data"), bind("plain", "/root/.ssh")}, nil, "/root/.ssh"},
+		{[]specs.Mount{bind("plain/data", "/var/run/secrets/a")}, nil, "/var/run/secrets/a"},
 		{[]specs.Mount{bind("source/A", "/a"), bind("/", "/host"), bind("/no/such/home/.kube", "/k")}, nil, "/a /host /k"},
 		{[]specs.Mount{bind("/no/such/pods/1/volumes/kubernetes.io~secret/db", "/db")}, nil, "/db"},
 	} {
@@ -171,9 +169,8 @@ func TestCheckMounts(t *testing.T) {
 }
 
 func FuzzCheck(f *testing.F) {
-	f.Add(
-		`{"ociVersion":"1.0.2","process":{"args":["--a","=","x='"],"env":["="],"capabilities":{"bounding":["sys_admin"]}},"annotations":{"/":"-"}}`,
-	)
+	f.Add(`{"ociVersion":"1.0.2","process":{"args":["--a","=","x='"],"env":["="]},"annotations":{"/":"-"}}`)
+	f.Add(`{"ociVersion":"1.0.2","process":{"capabilities":{"bounding":["sys_admin"]}}}`)
 	f.Add(`{"Spec":{"ociVersion":"1","hooks":{"prestart":[{}]}}}`)
 	f.Add(`[{"Config":{"Env":["A=b"]}}]`)
 	f.Fuzz(func(t *testing.T, text string) {

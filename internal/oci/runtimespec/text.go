@@ -66,7 +66,9 @@ func (s *Secrets) inText(text string) (findings []Finding) {
 // flag judges "--password VALUE". A flag that takes no value is followed by an ordinary
 // word, so only a value with a digit in it counts.
 func (s *Secrets) flag(flag, value string) (rule string, found bool) {
-	if !strings.HasPrefix(flag, "--") || !isName(flag) || strings.HasPrefix(value, "-") || !strings.ContainsAny(value, "0123456789") {
+	isFlag := strings.HasPrefix(flag, "--") && isName(flag)
+	isValue := !strings.HasPrefix(value, "-") && strings.ContainsAny(value, "0123456789")
+	if !isFlag || !isValue {
 		return "", false
 	}
 	return s.setting(flag, value)

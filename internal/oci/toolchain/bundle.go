@@ -47,7 +47,11 @@ func Bundle(ctx context.Context, o Options, dir string) error {
 		}
 		root := filepath.Join(dir, "rootfs")
 		plan.Entry, plan.Own = filepath.Join(dir, "entry"), []string{dir}
-		if err := errors.Join(os.WriteFile(plan.Entry, binary, 0o755), os.Chmod(plan.Entry, 0o755), os.Mkdir(root, 0o755), os.Chmod(root, 0o755)); err != nil {
+		// The modes are set again, because the umask may have narrowed them.
+		if err := errors.Join(os.WriteFile(plan.Entry, binary, 0o755), os.Chmod(plan.Entry, 0o755)); err != nil {
+			return err
+		}
+		if err := errors.Join(os.Mkdir(root, 0o755), os.Chmod(root, 0o755)); err != nil {
 			return err
 		}
 		s, err := plan.Spec(filepath.Base(dir), dir, plan.Rootless)

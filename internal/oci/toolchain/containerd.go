@@ -67,16 +67,17 @@ func onContainerd(ctx context.Context, o Options) (code int, err error) {
 	if err := plan.SetImageEnv(root.Env); err != nil {
 		return 0, err
 	}
-	r := remote{o.Stores.Containerd, filepath.Join(images.RunDir(), "entry-"+strings.ToLower(rand.Text())), defaults.DefaultSnapshotter}
+	dir := filepath.Join(images.RunDir(), "entry-"+strings.ToLower(rand.Text()))
+	r := remote{o.Stores.Containerd, dir, defaults.DefaultSnapshotter}
 	if root.image != nil {
 		r.snapshotter = cmp.Or(os.Getenv("CONTAINERD_SNAPSHOTTER"), r.snapshotter)
 	}
-	dismiss, err := r.startKeeper(o)
+	dismiss, err := r.startCleaner(o)
 	if err != nil {
 		return 0, err
 	}
 	defer func() {
-		// Otherwise the keeper tries again, also after a request that was cut short.
+		// Otherwise the cleaner tries again, also after a request that was cut short.
 		if r.remove(context.WithoutCancel(ctx)) == nil && (err == nil || ctx.Err() == nil) {
 			dismiss()
 		}

@@ -81,9 +81,10 @@ func newJob(ctx context.Context, o Options) (job, error) {
 	}
 	runc, err := exec.LookPath("runc")
 	if err != nil {
-		runc, err = exec.LookPath("/usr/sbin/runc")
-		if err != nil { // where Debian has it, off a user's PATH
-			return job{}, errors.New("runc is not on PATH; install it, name containerd's socket with --address, or use `entry exec -- COMMAND`")
+		runc, err = exec.LookPath("/usr/sbin/runc") // where Debian has it, off a user's PATH
+		if err != nil {
+			return job{}, errors.New("runc is not on PATH; install it, " +
+				"name containerd's socket with --address, or use `entry exec -- COMMAND`")
 		}
 	}
 	root, err := images.Root(ctx, o.Stores, o.Image, o.Pull)

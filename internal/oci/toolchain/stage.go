@@ -134,7 +134,8 @@ func forward(signals <-chan unix.Signal, pid int, console *os.File) {
 	for s := range signals {
 		if s == unix.SIGWINCH && console != nil {
 			size := terminalSize()
-			_ = unix.IoctlSetWinsize(int(console.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(size.Height), Col: uint16(size.Width)})
+			window := unix.Winsize{Row: uint16(size.Height), Col: uint16(size.Width)}
+			_ = unix.IoctlSetWinsize(int(console.Fd()), unix.TIOCSWINSZ, &window)
 			continue
 		}
 		started()

@@ -17,7 +17,8 @@ const containerID = "toolchain"
 // start has runc start the container and exit. The container's first process
 // becomes a child of this one, and has the caller's own streams, not pipes.
 func (j job) start() (pid int, console *os.File, err error) {
-	argv := []string{j.Runc, "--root", j.Dir + "/state", "--rootless", "true", "--log", "log", "run", "--detach", "--pid-file", "pid"}
+	argv := []string{j.Runc, "--root", j.Dir + "/state", "--rootless", "true", "--log", "log"}
+	argv = append(argv, "run", "--detach", "--pid-file", "pid")
 	var listener *net.UnixListener
 	if j.Plan.Terminal {
 		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: "console"})
@@ -30,12 +31,14 @@ func (j job) start() (pid int, console *os.File, err error) {
 
 	defer keepOwners()()
 	env := append(os.Environ(), "GOMAXPROCS=1", "GOGC=off") // runc is in Go, and lives for milliseconds
-	runc, err := syscall.ForkExec(j.Runc, append(argv, containerID), &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})
+	attr := &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}}
+	runc, err := syscall.ForkExec(j.Runc, append(argv, containerID), attr)
 	if err != nil {
 		return 0, nil, fmt.Errorf("starting %s: %w", j.Runc, err)
 	}
 	if code, err := await(runc); code != 0 || err != nil {
-		return 0, nil, errors.New("runc could not start the container; where containers are not allowed, use `entry exec -- COMMAND`")
+		return 0, nil, errors.New("runc could not start the container; " +
+			"where containers are not allowed, use `entry exec -- COMMAND`")
 	}
 	text, err := os.ReadFile("pid")
 	if err != nil {

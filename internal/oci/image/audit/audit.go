@@ -25,8 +25,11 @@ import (
 
 const maxFindings = 100_000
 
-// Audit reads every layer of the variants once, as a stream. Files in the image at or below the allowed globs are no finding.
-func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p policy.Policy, allowed []string) ([]runtimespec.Finding, error) {
+// Audit reads every layer of the variants once, as a stream.
+// Files in the image at or below the allowed globs are no finding.
+func Audit(
+	ctx context.Context, img *image.Image, variants []image.Variant, p policy.Policy, allowed []string,
+) ([]runtimespec.Finding, error) {
 	var all []runtimespec.Finding
 	scanned := map[digest.Digest]contents{}
 	for _, v := range variants {
@@ -51,7 +54,8 @@ func Audit(ctx context.Context, img *image.Image, variants []image.Variant, p po
 				if slices.ContainsFunc(allowed, func(glob string) bool { return covers(glob, f.Path) }) {
 					continue
 				}
-				files = append(files, runtimespec.Finding{Kind: runtimespec.KindFile, Place: fmt.Sprintf("layer %d %s", n+1, image.ShortID(d)), Name: f.Path, Reason: f.Rule})
+				place := fmt.Sprintf("layer %d %s", n+1, image.ShortID(d))
+				files = append(files, runtimespec.Finding{Kind: runtimespec.KindFile, Place: place, Name: f.Path, Reason: f.Rule})
 			}
 		}
 		for _, f := range append(findings, files...) {
@@ -88,7 +92,8 @@ func inConfig(v image.Variant, p policy.Policy) []runtimespec.Finding {
 	secrets.Args("config.Cmd", config.Cmd)
 	secrets.Args("config.Healthcheck", docker.Config.Healthcheck.Test)
 	secrets.Args("config.OnBuild", docker.Config.OnBuild)
-	secrets.Env("container_config.Env", slices.DeleteFunc(docker.Builder.Env, func(v string) bool { return slices.Contains(config.Env, v) }))
+	reported := func(v string) bool { return slices.Contains(config.Env, v) }
+	secrets.Env("container_config.Env", slices.DeleteFunc(docker.Builder.Env, reported))
 	secrets.Labels("annotations", v.Manifest.Annotations)
 	for n, step := range v.Config.History {
 		secrets.Text(fmt.Sprintf("history[%d]", n), step.CreatedBy+"\n"+step.Comment)
@@ -160,6 +165,7 @@ func judge(file string, h *tar.Header, content io.Reader, head []byte) (rule str
 // isHarmless accepts what ordinary builds leave in the folders that hold credentials.
 func isHarmless(file string) bool {
 	return slices.ContainsFunc([]string{
-		"/.ssh/authorized_keys", "/.gnupg/pubring.", "/.gnupg/trustdb.gpg", "/.gnupg/gpg.conf", "/.gnupg/dirmngr.conf", "/.gnupg/crls.d/", "/.docker/cli-plugins/",
+		"/.ssh/authorized_keys", "/.gnupg/pubring.", "/.gnupg/trustdb.gpg", "/.gnupg/gpg.conf",
+		"/.gnupg/dirmngr.conf", "/.gnupg/crls.d/", "/.docker/cli-plugins/",
 	}, func(part string) bool { return strings.Contains(file, part) })
 }

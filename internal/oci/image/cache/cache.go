@@ -34,7 +34,8 @@ type Root struct {
 func Open() (Cache, error) {
 	base, err := os.UserCacheDir()
 	var st unix.Stat_t
-	if os.Geteuid() == 0 && (err != nil || unix.Stat(filepath.Dir(base), &st) != nil || st.Uid != 0) && os.Getenv("XDG_CACHE_HOME") == "" {
+	homeIsRoots := err == nil && unix.Stat(filepath.Dir(base), &st) == nil && st.Uid == 0
+	if os.Geteuid() == 0 && !homeIsRoots && os.Getenv("XDG_CACHE_HOME") == "" {
 		base, err = "/var/cache", nil // sudo may keep HOME, and root must not trust a user's folder
 	}
 	if err != nil {
@@ -86,7 +87,8 @@ func (c Cache) Root(ctx context.Context, stores image.Stores, ref image.Ref, pul
 	// The config's digest covers the content, since unpacking checks the diff IDs in it.
 	id := variant.Manifest.Config.Digest.Encoded()
 	dir := filepath.Join(c.Dir, "images", id)
-	if err := unpackOnce(ctx, dir, variant.RawConfig, func(root string) error { return img.Unpack(ctx, variant, root, stores.Progress) }); err != nil {
+	unpack := func(root string) error { return img.Unpack(ctx, variant, root, stores.Progress) }
+	if err := unpackOnce(ctx, dir, variant.RawConfig, unpack); err != nil {
 		return Root{}, err
 	}
 	if key != "" { // if this loses a race, the winner's link serves
@@ -178,7 +180,10 @@ func fill(partial *os.File, dir string, config []byte, unpack func(root string) 
 	if err := unpack(root); err != nil {
 		return err
 	}
-	if err := errors.Join(os.WriteFile(filepath.Join(partial.Name(), "config.json"), config, 0o600), unix.Syncfs(int(partial.Fd()))); err != nil {
+	if err := os.WriteFile(filepath.Join(partial.Name(), "config.json"), config, 0o600); err != nil {
+		return err
+	}
+	if err := unix.Syncfs(int(partial.Fd())); err != nil {
 		return err
 	}
 	return os.Rename(partial.Name(), dir)

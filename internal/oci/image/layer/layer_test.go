@@ -24,10 +24,8 @@ func TestExpandKeepsEveryByte(t *testing.T) {
 		_, _ = random.Read(plain)
 		for _, blob := range [][]byte{plain, encoder.EncodeAll(plain, nil)} {
 			var got bytes.Buffer
-			err := Expand(
-				iotest.HalfReader(bytes.NewReader(blob)),
-				func(r io.Reader) error { _, err := got.ReadFrom(r); return err },
-			)
+			collect := func(r io.Reader) error { _, err := got.ReadFrom(r); return err }
+			err := Expand(iotest.HalfReader(bytes.NewReader(blob)), collect)
 			if err != nil || !bytes.Equal(got.Bytes(), plain) {
 				t.Errorf("%d bytes gave %d, %v", size, got.Len(), err)
 			}
@@ -74,9 +72,9 @@ func FuzzApplyWritesNothingOutside(f *testing.F) {
 			w := tar.NewWriter(&blob)
 			for _, word := range strings.Fields(line) {
 				name, target, _ := strings.Cut(word[1:], ">")
-				_ = w.WriteHeader(
-					&tar.Header{Typeflag: word[0], Name: name, Linkname: target, Mode: 0o700, Uid: os.Getuid(), Gid: os.Getgid()},
-				)
+				header := tar.Header{Typeflag: word[0], Name: name, Linkname: target, Mode: 0o700}
+				header.Uid, header.Gid = os.Getuid(), os.Getgid()
+				_ = w.WriteHeader(&header)
 			}
 			_ = w.Close()
 			_ = Apply(t.Context(), outer+"/root", &blob, int64(blob.Len()), digest.FromBytes(blob.Bytes()))

@@ -20,7 +20,8 @@ const (
 	maxWindow = 128 << 20 // what `zstd --long` and `--ultra` need
 )
 
-var errBomb = fmt.Errorf("refused as a decompression bomb: it expands beyond %d MiB plus %d times its size", allowance>>20, maxRatio)
+var errBomb = fmt.Errorf("refused as a decompression bomb: it expands beyond %d MiB plus %d times its size",
+	allowance>>20, maxRatio)
 
 // Compression is how a stream is compressed, as the suffix of its media type.
 type Compression string
@@ -37,10 +38,15 @@ func Detect(head []byte) Compression {
 	switch {
 	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
 		return Gzip
-	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}), len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18":
+	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}), isSkippableFrame(head):
 		return Zstd
 	}
 	return None
+}
+
+// isSkippableFrame recognises the frame of metadata with which pzstd starts a stream.
+func isSkippableFrame(head []byte) bool {
+	return len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18"
 }
 
 // Expand gives use the decompressed form of blob, then reads blob to its end, so

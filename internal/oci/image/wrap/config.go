@@ -153,5 +153,6 @@ func envGrants(s config.Settings) (flags []string) {
 }
 
 func needsProxy(s config.Settings) bool {
-	return slices.ContainsFunc(slices.Concat(s.Grant, s.Worker), func(g config.Grant) bool { return g.Delivery == config.ByProxy })
+	byProxy := func(g config.Grant) bool { return g.Delivery == config.ByProxy }
+	return slices.ContainsFunc(slices.Concat(s.Grant, s.Worker), byProxy)
 }

@@ -74,5 +74,6 @@ func choose(binaries []string, architecture string) (string, error) {
 		}
 		return binary, nil
 	}
-	return "", fmt.Errorf("no entry for %s; give one with --binary FILE, or choose the platforms with --platform", architecture)
+	const advice = "give one with --binary FILE, or choose the platforms with --platform"
+	return "", fmt.Errorf("no entry for %s; %s", architecture, advice)
 }

@@ -90,5 +90,6 @@ func writePublic(file string, content []byte) error {
 }
 
 func bindFile(source, target string) specs.Mount {
-	return specs.Mount{Type: "bind", Source: source, Destination: target, Options: []string{"bind", "ro", "nosuid", "nodev"}}
+	options := []string{"bind", "ro", "nosuid", "nodev"}
+	return specs.Mount{Type: "bind", Source: source, Destination: target, Options: options}
 }

@@ -15,7 +15,8 @@ import (
 // second mount of m, through which they look and work as before. Binding each onto
 // itself would instead let another container swap in a link to anywhere on the host.
 func (m Mount) pinned(masks []mask) []specs.Mount {
-	bind := specs.Mount{Type: "bind", Source: m.Source, Destination: m.Target, Options: []string{"rbind", "rprivate", "nosuid", "nodev"}}
+	bind := specs.Mount{Type: "bind", Source: m.Source, Destination: m.Target}
+	bind.Options = []string{"rbind", "rprivate", "nosuid", "nodev"}
 	if m.ReadOnly {
 		bind.Options = append(bind.Options, "ro", "rro")
 		return []specs.Mount{bind}

@@ -31,13 +31,15 @@ const (
 // Spec returns the audited spec of the container id, and puts the files that it
 // refers to in dir. With userNamespace, the container's user is this process's.
 func (p *Plan) Spec(id, dir string, userNamespace bool) (*specs.Spec, error) {
-	s, err := oci.GenerateSpec(namespaces.WithNamespace(context.Background(), "entry"), nil, &containers.Container{ID: id},
+	ctx := namespaces.WithNamespace(context.Background(), "entry")
+	s, err := oci.GenerateSpec(ctx, nil, &containers.Container{ID: id},
 		oci.WithCapabilities(nil), oci.WithNoNewPrivileges, oci.WithProcessCwd(p.Cwd), seccomp.WithDefaultProfile())
 	if err != nil {
 		return nil, err
 	}
 	// Hardly a kernel has the x32 ABI, and each ABI adds a third to the time that runc takes.
-	s.Linux.Seccomp.Architectures = slices.DeleteFunc(s.Linux.Seccomp.Architectures, func(a specs.Arch) bool { return a == specs.ArchX32 })
+	isX32 := func(a specs.Arch) bool { return a == specs.ArchX32 }
+	s.Linux.Seccomp.Architectures = slices.DeleteFunc(s.Linux.Seccomp.Architectures, isX32)
 	p.setProcess(s.Process)
 
 	files := credfile.NewScanner(p.Hidden, p.Allowed)
@@ -56,8 +58,8 @@ func (p *Plan) Spec(id, dir string, userNamespace bool) (*specs.Spec, error) {
 		for _, f := range findings {
 			texts = append(texts, f.String())
 		}
-		return nil, fmt.Errorf("refusing to run a container that would see a credential: %s; take it out, or name a harmless setting with --keep",
-			strings.Join(texts, ", "))
+		return nil, fmt.Errorf("refusing to run a container that would see a credential: %s; "+
+			"take it out, or name a harmless setting with --keep", strings.Join(texts, ", "))
 	}
 	if !p.Quiet {
 		fmt.Fprint(os.Stderr, p.notice(masks))
@@ -85,7 +87,8 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 		s.Mounts = append(s.Mounts, bindFile(source, target))
 	}
 	addMemory := func(target string) {
-		s.Mounts = append(s.Mounts, specs.Mount{Type: "tmpfs", Source: "tmpfs", Destination: target, Options: []string{"nosuid", "nodev", "mode=1777"}})
+		options := []string{"nosuid", "nodev", "mode=1777"}
+		s.Mounts = append(s.Mounts, specs.Mount{Type: "tmpfs", Source: "tmpfs", Destination: target, Options: options})
 	}
 	s.Mounts = append(s.Mounts, bindFile(p.Entry, initPath))
 	addMemory("/tmp")
@@ -93,7 +96,8 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 		addMemory(homeDir)
 	}
 	if p.HostNetwork {
-		s.Linux.Namespaces = slices.DeleteFunc(s.Linux.Namespaces, func(ns specs.LinuxNamespace) bool { return ns.Type == specs.NetworkNamespace })
+		isNetwork := func(ns specs.LinuxNamespace) bool { return ns.Type == specs.NetworkNamespace }
+		s.Linux.Namespaces = slices.DeleteFunc(s.Linux.Namespaces, isNetwork)
 		for _, file := range []string{"/etc/hosts", "/etc/resolv.conf"} {
 			if content, err := os.ReadFile(file); err == nil {
 				addFile(file, string(content))
@@ -104,7 +108,8 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 		addFile("/etc/hosts", "127.0.0.1 localhost "+hostname+"\n::1 localhost\n")
 	}
 	const gitVariable = "GIT_CONFIG_SYSTEM="
-	if config := p.gitConfig(masks); config != "" && !slices.ContainsFunc(p.Env, func(v string) bool { return strings.HasPrefix(v, gitVariable) }) {
+	hasOwnConfig := slices.ContainsFunc(p.Env, func(v string) bool { return strings.HasPrefix(v, gitVariable) })
+	if config := p.gitConfig(masks); config != "" && !hasOwnConfig {
 		addFile(ownDir+"/gitconfig", config)
 		s.Process.Env = append(slices.Clip(p.Env), gitVariable+ownDir+"/gitconfig")
 	}

@@ -20,23 +20,24 @@ import (
 // SweepCommand is the argument with which this program runs Sweep.
 const SweepCommand = "toolchain-sweep"
 
-// startKeeper leaves a process that removes the container if this one ends
+// startCleaner leaves a process that removes the container if this one ends
 // without dismissing it. It is a shell until then, which costs next to nothing.
-func (r remote) startKeeper(o Options) (dismiss func(), err error) {
+func (r remote) startCleaner(o Options) (dismiss func(), err error) {
 	self, err := companion.Self()
 	if err != nil {
 		return nil, err
 	}
-	keeper := exec.Command("/bin/sh", "-c", `read -r _ || exec "$@"`, "entry-keeper", self, SweepCommand, o.Address, o.Namespace, r.snapshotter, r.dir)
-	keeper.Env, keeper.SysProcAttr = []string{}, &syscall.SysProcAttr{Setsid: true}
-	lifeline, err := keeper.StdinPipe()
+	cleaner := exec.Command("/bin/sh", "-c", `read -r _ || exec "$@"`, "entry-cleanup")
+	cleaner.Args = append(cleaner.Args, self, SweepCommand, o.Address, o.Namespace, r.snapshotter, r.dir)
+	cleaner.Env, cleaner.SysProcAttr = []string{}, &syscall.SysProcAttr{Setsid: true}
+	lifeline, err := cleaner.StdinPipe()
 	if err == nil {
-		err = keeper.Start()
+		err = cleaner.Start()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("starting the process that cleans up after a kill: %w", err)
 	}
-	return func() { _, _ = fmt.Fprintln(lifeline); _ = keeper.Wait() }, nil
+	return func() { _, _ = fmt.Fprintln(lifeline); _ = cleaner.Wait() }, nil
 }
 
 // Sweep removes the container of a caller that was killed.
@@ -61,7 +62,8 @@ func (r remote) remove(ctx context.Context) error {
 		return unlessGone(errgrpc.ToNative(err))
 	}
 	if deleteTask() != nil { // it still runs
-		if _, err := service.Kill(ctx, &tasks.KillRequest{ContainerID: r.id(), Signal: uint32(unix.SIGKILL), All: true}); err == nil {
+		kill := &tasks.KillRequest{ContainerID: r.id(), Signal: uint32(unix.SIGKILL), All: true}
+		if _, err := service.Kill(ctx, kill); err == nil {
 			_, _ = service.Wait(ctx, &tasks.WaitRequest{ContainerID: r.id()})
 		}
 		if err := deleteTask(); err != nil {
