@@ -37,7 +37,7 @@ func runGate(args []string, env []procenv.Var) error {
 	} else if err != nil {
 		return config.FlagError(set, err)
 	}
-	p, err := shell.Learn(env, flags)
+	p, err := shell.Learn(env, flags, nil)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +49,7 @@ func dispatch(env []procenv.Var) error {
 		return runShell(args[1:], env)
 	case len(args) > 0 && args[0] == "gate":
 		err := runGate(args[1:], env)
-		if err != nil && slices.Contains(args, "--hook") && !errors.As(err, new(*gate.Refusal)) {
+		if err != nil && companion.IsHook(args) && !errors.As(err, new(*gate.Refusal)) {
 			return cli.WithCode(refused, err)
 		}
 		return err

@@ -41,10 +41,11 @@ func newAuditCommand(env []procenv.Var) *cobra.Command {
 	asJSON, asSARIF := set.Bool("json", false, "write JSON"), set.Bool("sarif", false, "write SARIF")
 	cmd.MarkFlagsMutuallyExclusive("json", "sarif")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		rules, err := shellout.Learn(env, settings)
+		caller, err := shellout.Learn(env, settings)
 		if err != nil {
 			return err
 		}
+		rules := caller.Rules()
 		return withImage(cmd, &engine, args[0], rules.Quiet, func(_ image.Stores, img *image.Image) error {
 			variants, err := img.Variants(cmd.Context(), *platform)
 			if err != nil {

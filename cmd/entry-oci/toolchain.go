@@ -11,6 +11,7 @@ import (
 	"entry/internal/oci/image"
 	"entry/internal/oci/runtimespec"
 	"entry/internal/oci/toolchain"
+	"entry/internal/plan"
 	"entry/internal/procenv"
 )
 
@@ -96,18 +97,18 @@ func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int
 	if f.network != "none" && f.network != "host" {
 		return o, errors.New("--network is none or host")
 	}
-	rules, err := shellout.Learn(env, f.settings)
+	caller, err := shellout.Learn(env, f.settings)
+	if err != nil {
+		return o, err
+	}
+	extra, err := runtimespec.ParseFlags(f.env, env)
 	if err != nil {
 		return o, err
 	}
 	o = f.Options
-	o.Command, o.Host, o.HostNetwork = slices.Clone(args[operands:]), env, f.network == "host"
-	o.Policy, o.Sources, o.Quiet = rules.Policy, rules.Sources, rules.Quiet
-	o.Hidden, o.Allowed = runtimespec.Paths(rules, env)
-	o.Extra, err = runtimespec.ParseFlags(f.env, env)
-	if err != nil {
-		return o, err
-	}
+	o.Command, o.HostNetwork = slices.Clone(args[operands:]), f.network == "host"
+	o.Quiet = caller.Rules().Quiet
+	o.Resolve = func(image []procenv.Var) plan.Plan { return caller.Toolchain(image, extra) }
 	o.Image, err = image.ParseRef(args[0])
 	if err != nil {
 		return o, err

@@ -23,11 +23,15 @@ func newExecCommand(env []procenv.Var) *cobra.Command {
 		if len(argv) == 0 {
 			return errors.New("give a command, as in `entry exec -- COMMAND`")
 		}
-		rules, err := shellout.Learn(env, flags)
+		caller, err := shellout.Learn(env, flags)
 		if err != nil {
 			return err
 		}
-		return rules.Exec(argv...)
+		p, err := caller.Exec(argv)
+		if err != nil {
+			return err
+		}
+		return caller.Become(p, "")
 	}
 	return cmd
 }

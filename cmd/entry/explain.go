@@ -12,8 +12,10 @@ import (
 
 	"entry/internal/cli"
 	"entry/internal/config"
+	"entry/internal/plan"
 	"entry/internal/procenv"
 	"entry/internal/provision"
+	"entry/internal/supervisor/workload"
 )
 
 func newExplainCommand(env []procenv.Var) *cobra.Command {
@@ -25,11 +27,11 @@ func newExplainCommand(env []procenv.Var) *cobra.Command {
 	}
 	asJSON, flags := cmd.Flags().Bool("json", false, "print JSON"), config.Flags(cmd.Flags())
 	cmd.RunE = func(*cobra.Command, []string) error {
-		settings, store, err := loadStore(env, flags)
+		_, store, err := loadStore(env, flags)
 		if err != nil {
 			return err
 		}
-		rows, err := store.Explain(settings)
+		rows, err := explain(store)
 		if err != nil {
 			return cli.Mask(err, store.Secrets())
 		}
@@ -48,6 +50,18 @@ func newExplainCommand(env []procenv.Var) *cobra.Command {
 		return cmp.Or(table.Flush(), out.Flush())
 	}
 	return cmd
+}
+
+// explain makes the init's plans and checks, and so fails where the init would.
+func explain(store *provision.Store) ([]plan.Explanation, error) {
+	container, err := store.Resolver().Container([]string{"COMMAND"})
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(workload.Check(store, container), workload.CheckConfinement(container)); err != nil {
+		return nil, err
+	}
+	return store.Resolver().Explain(container), nil
 }
 
 // loadStore reads the settings and the secrets as the init would.

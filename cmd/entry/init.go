@@ -54,14 +54,13 @@ func runInit(program string, args []string, env []procenv.Var) error {
 
 // openStore takes in the secrets, and seals this process if there are any.
 func openStore(env []procenv.Var, settings *config.Settings) (*provision.Store, error) {
-	hasSource := len(settings.SecretsFile)+len(settings.SecretsDir) > 0 || settings.SecretsFD >= 0 || settings.SecretsSocket != ""
-	if hasSource { // reading one can take a while
+	if settings.HasSource() { // reading one can take a while
 		if err := procenv.Seal(); err != nil {
 			return nil, err
 		}
 	}
-	store, err := provision.Open(env, settings)
-	if err == nil && store.Holds() && !hasSource {
+	store, err := provision.Open(env, settings, nil)
+	if err == nil && store.Resolver().Holds() {
 		err = procenv.Seal()
 	}
 	return store, err

@@ -19,7 +19,8 @@ func newRedactCommand(env []procenv.Var) *cobra.Command {
 		Long:  "The secrets are those of this process's own environment and sources.",
 		Args:  cobra.NoArgs,
 	}
-	flags := config.Flags(cmd.Flags(), "mode", "strip", "keep", "secrets_file", "secrets_dir", "secrets_fd", "secrets_socket", "quiet", "config")
+	flags := config.Flags(cmd.Flags(), "mode", "strip", "keep",
+		"secrets_file", "secrets_dir", "secrets_fd", "secrets_socket", "quiet", "config")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		settings, store, err := loadStore(env, flags)
 		if err != nil {

@@ -104,7 +104,7 @@ func handOver(program, use, short string) *cobra.Command {
 		Use: use, Short: short, DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			err := companion.Exec(program, append([]string{cmd.Name()}, args...)...)
-			if cmd.Name() == "gate" && slices.Contains(args, "--hook") {
+			if cmd.Name() == "gate" && companion.IsHook(args) {
 				return cli.WithCode(2, err) // any other code lets the command run
 			}
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"entry/internal/config"
+	"entry/internal/policy"
 	"entry/internal/procenv"
 	"entry/internal/provision/gitcred"
 	"entry/internal/supervisor/control"
@@ -25,10 +26,12 @@ func newSecretCommand(env []procenv.Var) *cobra.Command {
 		},
 	}
 	flags := config.Flags(cmd.PersistentFlags(), "secrets_socket")
-	ask := func(verb control.Verb, name string) ([]string, error) { return askSecrets(env, flags, verb, name) }
 	get := func(name string) (string, error) {
-		values, err := ask(control.Get, name)
-		return strings.Join(values, ""), err
+		secrets, err := askSecrets(env, flags, control.Request{Verb: control.Get, Name: name})
+		if len(secrets) == 0 {
+			return "", err
+		}
+		return string(secrets[0].Value), nil
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use: "get NAME", Short: "Print a secret's value and nothing else", Args: cobra.ArbitraryArgs,
@@ -45,9 +48,9 @@ func newSecretCommand(env []procenv.Var) *cobra.Command {
 	}, &cobra.Command{
 		Use: "list", Short: "Print the names that this process may get", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			names, err := ask(control.List, "")
-			if len(names) > 0 {
-				_, err = fmt.Println(strings.Join(names, "\n"))
+			secrets, err := askSecrets(env, flags, control.Request{Verb: control.List})
+			for _, s := range secrets {
+				_, err = fmt.Println(s.Name)
 			}
 			return err
 		},
@@ -64,7 +67,8 @@ func newGitCredentialCommand(get func(name string) (string, error)) *cobra.Comma
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if helper.Host == "" || strings.ContainsAny(helper.Host, "/@") {
-				return errors.New("git-credential needs --host, the only host that is to get the secret: a name such as github.com, not a URL")
+				return errors.New("git-credential needs --host, the only host that is to get the secret: " +
+					"a name such as github.com, not a URL")
 			}
 			if len(args) == 2 && args[1] != "get" {
 				return nil // there is nothing to store or erase
@@ -73,34 +77,32 @@ func newGitCredentialCommand(get func(name string) (string, error)) *cobra.Comma
 		},
 	}
 	cmd.Flags().StringVar(&helper.Host, "host", "", "the `HOST` to answer for, with its port if that is not 443")
-	cmd.Flags().StringVar(&helper.Username, "username", "x-access-token", "the user `NAME` to give where the URL has none")
+	cmd.Flags().StringVar(&helper.Username, "username", "x-access-token",
+		"the user `NAME` to give where the URL has none")
 	return cmd
 }
 
 // askSecrets asks a sidecar if one is named, else the init.
-func askSecrets(env []procenv.Var, flags *config.Layer, verb control.Verb, name string) ([]string, error) {
+func askSecrets(env []procenv.Var, flags *config.Layer, request control.Request) ([]control.Secret, error) {
 	var (
 		settings config.Settings
 		client   *control.Client
 	)
-	ticket := procenv.Get(env, control.TicketVar)
+	request.Ticket = procenv.Get(env, policy.Ticket)
 	err := flags.Apply(&settings)
-	if err == nil && ticket == "" {
+	if err == nil && request.Ticket == "" {
 		err = config.Variables(env).Only("secrets_socket").Apply(&settings, flags)
 	}
 	switch {
 	case err != nil:
 	case settings.SecretsSocket != "":
-		client, ticket, err = control.Dial(settings.SecretsSocket)
+		client, request.Ticket, err = control.Dial(settings.SecretsSocket)
 	default:
 		client, err = control.FindInit()
 	}
 	if err != nil {
 		return nil, err
 	}
-	reply, err := client.Ask(control.Request{Verb: verb, Ticket: ticket, Name: name}, 1)
-	if err != nil {
-		return nil, err
-	}
-	return reply[0], nil
+	reply, err := client.Ask(request)
+	return reply.Secrets, err
 }

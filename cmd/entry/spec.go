@@ -29,29 +29,31 @@ func newSpecEnvCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{Use: "env [flags]", Short: "Print a process.env array with no secret in it", Args: cobra.NoArgs}
 	settings := config.Flags(cmd.Flags(), "mode", "strip", "keep", "quiet", "config")
 	extra := cmd.Flags().StringArray("env", nil, "set a variable, as `NAME=VALUE`; a secret is left out")
-	imageConfig := cmd.Flags().String("image-config", "", "start from the variables in this image config `FILE`; - is stdin")
+	imageConfig := cmd.Flags().String("image-config", "",
+		"start from the variables in this image config `FILE`; - is stdin")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		rules, err := shellout.Learn(env, settings)
+		caller, err := shellout.Learn(env, settings)
 		if err != nil {
 			return err
 		}
-		from := runtimespec.Sources{Host: env}
-		from.Extra, err = runtimespec.ParseFlags(*extra, env)
+		set, err := runtimespec.ParseFlags(*extra, env)
 		if err != nil {
 			return err
 		}
+		var image []procenv.Var
 		if *imageConfig != "" {
-			from.Image, err = readDocument(*imageConfig, runtimespec.ImageEnv)
+			image, err = readDocument(*imageConfig, runtimespec.ImageEnv)
 			if err != nil {
 				return err
 			}
 		}
-		array, withheld, err := runtimespec.Env(rules.Policy, from)
+		p := caller.Toolchain(image, set)
+		array, err := runtimespec.Env(p)
 		if err != nil {
 			return err
 		}
-		if len(withheld) > 0 && !rules.Quiet {
-			fmt.Fprintln(os.Stderr, "entry: withheld", cli.Printable(cli.List(withheld)))
+		if len(p.Withheld) > 0 && !caller.Rules().Quiet {
+			fmt.Fprintln(os.Stderr, "entry: withheld", cli.Printable(cli.List(p.Withheld)))
 		}
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetEscapeHTML(false)
@@ -68,7 +70,7 @@ func newSpecCheckCommand(env []procenv.Var) *cobra.Command {
 	settings := config.Flags(cmd.Flags(), "strip", "keep", "hide", "allow_read", "config")
 	asJSON := cmd.Flags().Bool("json", false, "write JSON")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		rules, err := shellout.Learn(env, settings)
+		caller, err := shellout.Learn(env, settings)
 		if err != nil {
 			return err
 		}
@@ -76,7 +78,9 @@ func newSpecCheckCommand(env []procenv.Var) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		findings := runtimespec.Check(s, filepath.Dir(args[0]), rules.Policy, credfile.NewScanner(runtimespec.Paths(rules, env)))
+		p := caller.Toolchain(nil, nil)
+		scanner := credfile.NewScanner(p.Guard.Hidden, p.Guard.Readable)
+		findings := runtimespec.Check(s, filepath.Dir(args[0]), p.Policy, scanner)
 		if err := runtimespec.Report(os.Stdout, findings, *asJSON); err != nil || len(findings) == 0 {
 			return err
 		}

@@ -13,13 +13,14 @@ import (
 	"entry/internal/cli"
 	"entry/internal/procenv"
 	"entry/internal/supervisor"
+	"entry/internal/supervisor/control"
 )
 
 func newStatusCommand([]procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "List the services of the running init", Args: cobra.NoArgs}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		services, err := supervisor.AskStatus()
+		services, err := askStatus()
 		if err != nil {
 			return err
 		}
@@ -36,7 +37,8 @@ func newStatusCommand([]procenv.Var) *cobra.Command {
 			if s.ExitCode != nil {
 				exit = strconv.Itoa(*s.ExitCode)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n", cli.Printable(s.Name), s.State, cmp.Or(s.Health, "-"), pid, up, s.Restarts, exit)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n",
+				cli.Printable(s.Name), s.State, cmp.Or(s.Health, "-"), pid, up, s.Restarts, exit)
 		}
 		return table.Flush()
 	}
@@ -49,12 +51,12 @@ func newHealthCommand([]procenv.Var) *cobra.Command {
 		Short: "Exit 0 if each service is up and healthy, else 1",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			services, err := supervisor.AskStatus()
+			services, err := askStatus()
 			if err != nil {
 				return cli.WithCode(1, err) // the only failure that HEALTHCHECK defines
 			}
 			for _, s := range services {
-				if fault := s.Fault(); fault != "" {
+				if fault := supervisor.Fault(s); fault != "" {
 					fmt.Printf("%s is %s\n", cli.Printable(s.Name), fault)
 					err = cli.Status(1)
 				}
@@ -62,4 +64,14 @@ func newHealthCommand([]procenv.Var) *cobra.Command {
 			return err
 		},
 	}
+}
+
+// askStatus returns the services of the running init.
+func askStatus() ([]control.Service, error) {
+	client, err := control.FindInit()
+	if err != nil {
+		return nil, err
+	}
+	reply, err := client.Ask(control.Request{Verb: control.GetStatus})
+	return append([]control.Service{}, reply.Services...), err
 }

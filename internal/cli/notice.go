@@ -28,12 +28,27 @@ type Log struct {
 	Stalled func() // called when messages wait for room on stderr
 	backlog []byte
 	outlet  sys.Outlet
+	noted   map[string]bool
 }
 
 // Notef tells the user of something that entry did.
 func (l *Log) Notef(format string, args ...any) {
 	if !l.Quiet {
 		l.Warnf(format, args...)
+	}
+}
+
+// NoteOnce gives each of the notices that is not empty, and that it has not given before.
+func (l *Log) NoteOnce(lines ...string) {
+	for _, line := range lines {
+		if line == "" || l.noted[line] {
+			continue
+		}
+		if l.noted == nil {
+			l.noted = map[string]bool{}
+		}
+		l.noted[line] = true
+		l.Notef("%s", line)
 	}
 }
 
@@ -83,6 +98,14 @@ func List(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
+}
+
+// Withheld returns the notice of withheld names, or "" for none. grantAs says how to pass on the name at its %s.
+func Withheld(names []string, grantAs string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("withheld %s (to pass one on, add %s)", List(names), fmt.Sprintf(grantAs, Word(names[0])))
 }
 
 // Word quotes text for a shell where it needs that, so that it can be pasted.

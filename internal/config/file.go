@@ -20,7 +20,9 @@ type key[T any] struct {
 // readKeys reads a mapping through a table of keys. Those that layer is to take,
 // if it is not nil, come from the settings table: all of them, or a service's.
 func readKeys[T any](n *node, into *T, keys []key[T], layer *Layer, service bool) error {
-	taken := func(s *setting) bool { return layer != nil && s != nil && s.key != fileKey && (s.service || !service) }
+	taken := func(s *setting) bool {
+		return layer != nil && s != nil && s.key != fileKey && (s.service || !service)
+	}
 	return n.each(func(f field) error {
 		for _, k := range keys {
 			if k.name == f.key.Text {
@@ -54,7 +56,8 @@ func (l *Layer) addNode(s *setting, n *node) error {
 			return err
 		}
 		// A relative path would follow the working directory, which is the workload's.
-		if isPath := s.shape == paths || s.arg == "PATH"; isPath && !filepath.IsAbs(v.Text) && !strings.HasPrefix(v.Text, "~") {
+		isPath := s.shape == paths || s.isPath
+		if isPath && !filepath.IsAbs(v.Text) && !strings.HasPrefix(v.Text, "~") {
 			v.Text = filepath.Join(filepath.Dir(string(v.At)), v.Text)
 		}
 		l.add(s, v)

@@ -50,7 +50,8 @@ func (l *Layer) has(s *setting) bool {
 
 // Only returns the part of the layer that sets these keys.
 func (l *Layer) Only(keys ...string) *Layer {
-	return &Layer{slices.DeleteFunc(slices.Clone(l.items), func(i item) bool { return !slices.Contains(keys, i.setting.key) })}
+	isOther := func(i item) bool { return !slices.Contains(keys, i.setting.key) }
+	return &Layer{slices.DeleteFunc(slices.Clone(l.items), isOther)}
 }
 
 // Apply stores the layer in s, except for the settings that a higher layer has. Lists grow.

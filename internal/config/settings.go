@@ -42,6 +42,11 @@ type Settings struct {
 	Routes   map[string]route.Route
 }
 
+// HasSource reports whether the settings name a source of secrets.
+func (s *Settings) HasSource() bool {
+	return len(s.SecretsFile)+len(s.SecretsDir) > 0 || s.SecretsFD >= 0 || s.SecretsSocket != ""
+}
+
 // Process holds the settings that the command and each service have for themselves.
 type Process struct {
 	Mode                     policy.Mode

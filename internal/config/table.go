@@ -24,6 +24,7 @@ type setting struct {
 	short   string
 	arg     string // what the help calls the value
 	shape   shape
+	isPath  bool // in the file, a relative value is relative to the file
 	service bool // a service may have this key too
 	choices []string
 	help    string
@@ -36,9 +37,12 @@ func (s *setting) isList() bool     { return s.shape >= names }
 
 var table = [...]setting{
 	{key: "mode", arg: "MODE", service: true,
-		choices: []string{string(policy.Filtered), string(policy.Strict), string(policy.Custom), string(policy.Inherit), string(policy.Minimal)},
-		help:    "how far withholding reaches (default filtered)",
-		set:     func(s *Settings, v Located) error { s.Mode = policy.Mode(v.Text); return nil }},
+		choices: []string{
+			string(policy.Filtered), string(policy.Strict), string(policy.Custom),
+			string(policy.Inherit), string(policy.Minimal),
+		},
+		help: "how far withholding reaches (default filtered)",
+		set:  func(s *Settings, v Located) error { s.Mode = policy.Mode(v.Text); return nil }},
 	{key: "strip", arg: "GLOB", shape: names, service: true,
 		help: "treat these names as secrets",
 		set:  func(s *Settings, v Located) error { return add(&s.Strip, v, parseGlob) }},
@@ -63,13 +67,13 @@ var table = [...]setting{
 	{key: "secrets_fd", arg: "N",
 		help: "read secrets from a descriptor, as one line of JSON",
 		set:  func(s *Settings, v Located) error { return put(&s.SecretsFD, v, parseCount) }},
-	{key: "secrets_socket", arg: "PATH",
+	{key: "secrets_socket", arg: "PATH", isPath: true,
 		help: "read secrets from the --share-socket of a sidecar",
 		set:  func(s *Settings, v Located) error { return put(&s.SecretsSocket, v, parsePath) }},
 	{key: "share", arg: "NAME", shape: names,
 		help: "offer this secret on the --share-socket",
 		set:  func(s *Settings, v Located) error { return add(&s.Share, v, parseShare) }},
-	{key: "share_socket", arg: "PATH",
+	{key: "share_socket", arg: "PATH", isPath: true,
 		help: "serve the --share secrets to the containers that mount this socket's folder",
 		set:  func(s *Settings, v Located) error { return put(&s.ShareSocket, v, parsePath) }},
 	{key: "on_rotate", arg: "restart|SIGNAL", service: true,

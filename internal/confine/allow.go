@@ -13,7 +13,6 @@ import (
 // and follows no link, since a workload may have planted one.
 func (t *tree) isAllowed(written, resolved string) bool {
 	return slices.ContainsFunc(t.AllowRead, func(pattern string) bool {
-		pattern = Anchor(pattern, t.home())
 		for _, path := range [...]string{written, resolved} {
 			for ; path != "/"; path = filepath.Dir(path) {
 				if matched, _ := filepath.Match(pattern, path); matched || pattern == "/" || inRun(pattern) == path {
@@ -37,7 +36,6 @@ func inRun(path string) string {
 // reports whether any pattern is for that folder.
 func (t *tree) allowWithin(written, resolved string) (applies bool) {
 	for _, pattern := range t.AllowRead {
-		pattern = Anchor(pattern, t.home())
 		rest, ok := strings.CutPrefix(pattern, written+"/")
 		if !ok {
 			rest, ok = strings.CutPrefix(inRun(pattern), resolved+"/")

@@ -7,7 +7,6 @@
 package confine
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,7 +14,6 @@ import (
 
 	"entry/internal/cli"
 	"entry/internal/confine/launch"
-	"entry/internal/policy/credpath"
 	"entry/internal/procenv"
 	"entry/internal/sys"
 )
@@ -186,14 +184,6 @@ func (c *Confinement) Notices() (lines []string) {
 		lines = append(lines, "this kernel cannot hide "+cli.List(c.Exposed))
 	}
 	return lines
-}
-
-// MountedSecrets returns /run/secrets, if anything is in it.
-func MountedSecrets() []string {
-	if names, err := sys.Names(unix.AT_FDCWD, credpath.SecretsDir); len(names) == 0 && !errors.Is(err, unix.EACCES) {
-		return nil
-	}
-	return []string{credpath.SecretsDir}
 }
 
 // Env returns the variables that the child needs on account of the confinement.

@@ -39,13 +39,13 @@ func (t *tree) build() error {
 	for _, path := range t.Sources {
 		targets = append(targets, target{path: path, source: true})
 	}
-	for _, path := range t.expand(t.Hide) {
+	for _, path := range t.Hide {
 		targets = append(targets, target{path: path})
 	}
 	for _, path := range t.Optional {
 		targets = append(targets, target{path: path, optional: true})
 	}
-	for _, path := range t.expand(t.Protect) {
+	for _, path := range t.Protect {
 		targets = append(targets, target{path: path, protect: true})
 	}
 	// Folders come before what is in them, which then needs no rule of its own.

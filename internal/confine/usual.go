@@ -50,7 +50,7 @@ const gitConfig = "~/.config/git/config"
 // those, it returns a folder to use in its place.
 func (t *tree) makeUsualNames() (tempDir string) {
 	var (
-		home, _ = filepath.EvalSymlinks(Anchor("~", t.home()))
+		home, _ = filepath.EvalSymlinks(filepath.Join("/", t.home()))
 		dirs    = append(launch.SearchPath(t.Getenv("PATH")), "/usr/sbin")
 		frozen  = map[string]bool{}
 	)
@@ -65,7 +65,7 @@ func (t *tree) makeUsualNames() (tempDir string) {
 		if u.path[0] == '~' && len(home) <= 1 {
 			continue
 		}
-		path := filepath.Clean(Anchor(u.path, home))
+		path := filepath.Clean(strings.Replace(u.path, "~", home, 1))
 		wanted := isFrozen(filepath.Dir(path))
 		if u.path == gitConfig {
 			wanted = isFrozen(home) && unix.Access(home+"/.gitconfig", unix.F_OK) != nil

@@ -11,9 +11,9 @@ import (
 
 	"entry/internal/cli"
 	"entry/internal/confine"
+	"entry/internal/plan"
 	"entry/internal/policy"
 	"entry/internal/procenv"
-	"entry/internal/provision"
 	"entry/internal/proxy/route"
 	"entry/internal/supervisor/control"
 	"entry/internal/sys"
@@ -38,7 +38,7 @@ type Finding struct {
 type exam struct {
 	Report
 	env     []procenv.Var
-	rules   control.Rules // the init's, if one answered
+	rules   plan.Rules // the init's, if one answered
 	policy  policy.Policy
 	granted []string
 	pointed []string // the credential files that variables name
@@ -48,7 +48,7 @@ type exam struct {
 // Examine looks around from this process, whose variables are env.
 func Examine(env []procenv.Var) Report {
 	e := exam{Report: Report{[]Finding{}, []string{}, confine.ABI()}, env: env, seen: map[sys.FileID]bool{}}
-	e.granted = strings.Split(procenv.Get(env, provision.GrantedVar), ",")
+	e.granted = strings.Split(procenv.Get(env, plan.GrantedVar), ",")
 	e.askInit()
 	if names := e.secretsIn(env, true); len(names) > 0 {
 		e.find(Inherited, "this process's environment", "", names...)
@@ -68,7 +68,7 @@ func Examine(env []procenv.Var) Report {
 func (e *exam) askInit() {
 	client, err := control.FindInit()
 	if err == nil {
-		e.rules, err = client.Rules("")
+		e.rules, _, err = client.Rules("")
 	}
 	if err != nil {
 		if !errors.Is(err, control.ErrNoInit) {
@@ -76,10 +76,8 @@ func (e *exam) askInit() {
 		}
 		return
 	}
-	e.policy = policy.Policy{Strip: e.rules.Policy.Strip, Known: e.rules.Policy.Known}
-	if client.Trusted {
-		e.policy.Keep = e.rules.Policy.Keep
-	}
+	e.policy = e.rules.Policy
+	e.policy.Mode = policy.Filtered
 }
 
 // secretsIn names the secrets among some process's variables, and remembers the

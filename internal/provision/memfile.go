@@ -3,12 +3,15 @@ package provision
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/confine/launch"
 	"entry/internal/policy/secret"
+	"entry/internal/provision/source"
 	"entry/internal/reaper/loop"
 )
 
@@ -24,30 +27,41 @@ type memFile struct {
 	retry *loop.Timer // set while next waits to be written
 }
 
-// addFile returns the descriptor for the child. It is O_PATH, which does not count
-// as an open file: a lease can then tell when nobody is reading.
-func (p *Parcel) addFile(name string, value secret.Value) (handle int, err error) {
+// addFile passes a secret to the command as a descriptor, and returns its path there. The descriptor
+// is O_PATH, which does not count as an open file: a lease can then tell when nobody is reading.
+func (d *Delivery) addFile(c *launch.Command, found source.Secret, taken []int) (path string, err error) {
+	// The number is high, so that in a child of a launcher that closed it, the path names nothing.
+	number := int(min(launch.FileLimit().Cur, 1024)) - 25
+	isNumber := func(file launch.File) bool { return file.To == number }
+	for slices.Contains(taken, number) || slices.ContainsFunc(c.Files, isNumber) {
+		number--
+	}
+	if number < 10 {
+		return "", errors.New("no descriptor is left below the limit on open files")
+	}
 	memory, err := unix.MemfdCreate("entry-secret", unix.MFD_CLOEXEC)
 	if err != nil {
-		return -1, err
+		return "", err
 	}
 	defer unix.Close(memory)
 	// The kernel gives no lease on the descriptor that memfd_create returned.
-	path := "/proc/self/fd/" + strconv.Itoa(memory)
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	ownPath := "/proc/self/fd/" + strconv.Itoa(memory)
+	fd, err := unix.Open(ownPath, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return -1, fmt.Errorf("that needs /proc: %w", err)
+		return "", fmt.Errorf("that needs /proc: %w", err)
 	}
-	file := &memFile{fd: fd, next: value}
-	p.files[name] = file
+	file := &memFile{fd: fd, next: found.Stored}
+	d.files[found.Name] = file
 	if err := errors.Join(file.write(), unix.Fchmod(fd, mark|0o444)); err != nil {
-		return -1, err
+		return "", err
 	}
-	handle, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err == nil {
-		p.childEnds = append(p.childEnds, handle)
+	handle, err := unix.Open(ownPath, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", err
 	}
-	return handle, err
+	d.childEnds = append(d.childEnds, handle)
+	c.Pass(handle, number)
+	return "/dev/fd/" + strconv.Itoa(number), nil
 }
 
 func (f *memFile) write() error {

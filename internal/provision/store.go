@@ -1,5 +1,5 @@
 // Package provision is the secret store: it reads the sources, follows their
-// rotation, resolves grants and packs each delivery. Nothing here writes to a disk.
+// rotation, and delivers the values that a plan grants. Nothing here writes to a disk.
 package provision
 
 import (
@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"entry/internal/config"
-	"entry/internal/policy"
+	"entry/internal/plan"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
 	"entry/internal/provision/source"
@@ -16,146 +16,101 @@ import (
 // keepOld is how many earlier values of each secret stay masked.
 const keepOld = 8
 
-// Store holds the environment and every secret.
+// Store holds the environment and every secret. It decides nothing: its Resolver does.
 type Store struct {
-	env    []procenv.Var // less entry's settings, and the names that a source defines
-	policy policy.Policy
-	view   *View    // under policy; nil when out of date
-	named  []string // granted by name, and so secrets whatever they look like
+	settings *config.Settings
+	caller   *plan.Caller
+	env      []procenv.Var // less entry's settings, and the names that a source defines
 
-	feeds    []*feed
-	sourced  map[string]source.Secret
-	withheld map[string]Withheld // from env, under any policy that was asked about
-	old      map[string][]secret.Value
+	sources []*openSource
+	sourced map[string]source.Secret
+	old     map[string][]secret.Value
+
+	// These follow from the rest, and are nil once that has changed.
+	resolver   *plan.Resolver
+	secretVars map[string]bool
 }
 
-// View is the environment under one policy.
-type View struct {
-	Ordinary []procenv.Var // shared: clone it before a change
-	Withheld []Withheld
-}
-
-// Withheld is a variable that a child gets only by a grant.
-type Withheld struct {
-	secret.Named
-	policy.Verdict
-}
-
-// Open takes in the environment and reads the sources. known names more secrets.
-func Open(env []procenv.Var, settings *config.Settings, known ...string) (*Store, error) {
-	s := &Store{
-		env:    slices.DeleteFunc(slices.Clone(env), func(v procenv.Var) bool { return config.IsVariable(v.Name) }),
-		policy: settings.Policy(), withheld: map[string]Withheld{},
-	}
-	if err := s.openFeeds(settings); err != nil {
+// Open takes in the environment and reads the sources. caller is nil for the init.
+func Open(env []procenv.Var, settings *config.Settings, caller *plan.Caller) (*Store, error) {
+	s := &Store{settings: settings, caller: caller, env: env, old: map[string][]secret.Value{}}
+	s.dropEnv(func(v procenv.Var) bool { return config.IsVariable(v.Name) })
+	if err := s.openSources(settings); err != nil {
 		return nil, err
 	}
-	for _, name := range GrantedNames(settings, s.Getenv) {
+	for _, name := range plan.NamedGrants(settings, s.getenv) {
 		if err := s.openNameFile(name); err != nil {
 			return nil, err
 		}
-		if !slices.Contains(s.policy.Keep, name) && s.policy.Judge(name, s.Getenv(name)).Class != policy.Pointer {
-			s.named = append(s.named, name)
-		}
-	}
-	s.policy.Known = append(slices.Clone(s.named), known...)
-	s.View(config.Process{})
-	for i := range settings.Services { // what only a service withholds counts for Holds too
-		s.View(settings.Services[i].Process)
 	}
 	return s, nil
 }
 
-// View returns the environment under the top-level policy and a service's own keys.
-func (s *Store) View(own config.Process) *View {
-	plain := own.Mode == "" && len(own.Strip)+len(own.Keep) == 0
-	if plain && s.view != nil {
-		return s.view
-	}
-	p := s.policy
-	p.Strip, p.Keep = slices.Concat(p.Strip, own.Strip), slices.Concat(p.Keep, own.Keep)
-	if own.Mode != "" {
-		p.Mode = own.Mode
-	}
-	view, names := &View{Ordinary: make([]procenv.Var, 0, len(s.env))}, map[string]bool{}
-	for i, verdict := range p.JudgeAll(s.env) {
-		switch v := s.env[i]; {
-		case !verdict.Withheld():
-			view.Ordinary = append(view.Ordinary, v)
-		case names[v.Name]:
-			s.remember(v.Name, secret.New(v.Value)) // a duplicate: the first is the one that is granted
-		default:
-			w := Withheld{secret.Named{Name: v.Name, Value: secret.New(v.Value)}, verdict}
-			view.Withheld, names[v.Name] = append(view.Withheld, w), true
-			if earlier, ok := s.withheld[v.Name]; !ok || earlier.Class != policy.Secret {
-				s.withheld[v.Name] = w
-			}
+// Resolver returns the resolver for the secrets as they are now.
+func (s *Store) Resolver() *plan.Resolver {
+	if s.resolver == nil {
+		in := plan.Input{Settings: s.settings, Caller: s.caller, Env: s.env}
+		in.Sourced, in.Former = slices.Sorted(maps.Keys(s.sourced)), slices.Collect(maps.Keys(s.old))
+		in.Steering = func(name string) string { return s.sourced[name].Value.Reveal() }
+		in.Sources, in.Retired = s.paths()
+		var values []procenv.Var
+		for _, named := range s.fromSources() {
+			values = append(values, procenv.Var{Name: named.Name, Value: named.Value.Reveal()})
 		}
+		in.Copies = plan.FindCopies(s.env, values)
+		s.resolver = plan.New(in)
 	}
-	if len(names) > 0 { // a name is withheld whole, also where one of its duplicates looks harmless
-		view.Ordinary = slices.DeleteFunc(view.Ordinary, func(v procenv.Var) bool { return names[v.Name] })
-	}
-	if plain {
-		s.view = view
-	}
-	return view
+	return s.resolver
 }
 
-// Getenv returns a variable of the start-up environment, secret or not.
-func (s *Store) Getenv(name string) string { return procenv.Get(s.env, name) }
+func (s *Store) getenv(name string) string { return procenv.Get(s.env, name) }
 
 // Lookup returns the present value of a name.
-func (s *Store) Lookup(name string) (found source.Secret, ok bool) {
-	found, ok = s.sourced[name]
-	if ok {
+func (s *Store) Lookup(name string) (found source.Secret, exists bool) {
+	if found, sourced := s.sourced[name]; sourced {
 		return found, true
 	}
-	w, ok := s.withheld[name]
-	if !ok {
-		i := slices.IndexFunc(s.env, func(v procenv.Var) bool { return v.Name == name })
-		ok = i >= 0
-		if ok {
-			w.Named = secret.Named{Name: name, Value: secret.New(s.env[i].Value)}
-		}
-	}
-	return source.Secret{Named: w.Named, Stored: w.Value}, ok
+	text, exists := s.Resolver().Variable(name)
+	value := secret.New(text)
+	return source.Secret{Named: secret.Named{Name: name, Value: value}, Stored: value}, exists
 }
 
-// Holds reports whether there is anything to keep from a child.
-func (s *Store) Holds() bool { return len(s.withheld)+len(s.feeds) > 0 }
-
-// Sourced returns the names that the sources define, in order.
-func (s *Store) Sourced() []string { return slices.Sorted(maps.Keys(s.sourced)) }
-
-// Names returns every name that is a secret here, whether or not it has a value.
-func (s *Store) Names() []string {
-	names := slices.AppendSeq(slices.Clone(s.named), maps.Keys(s.sourced))
-	names = slices.AppendSeq(names, maps.Keys(s.old))
-	for name, w := range s.withheld {
-		if w.Class == policy.Secret {
-			names = append(names, name)
+// Vars returns the grants by env, with their values.
+func (s *Store) Vars(grants []plan.Grant) (vars []procenv.Var) {
+	for _, g := range grants {
+		if found, exists := s.Lookup(g.Name); exists && g.Delivery == config.ByEnv {
+			vars = append(vars, procenv.Var{Name: g.Name, Value: found.Value.Reveal()})
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return vars
 }
 
-// IsSecret reports whether a name's value is to be masked. A pointer's is not.
-func (s *Store) IsSecret(name string) bool {
+// isSecret reports whether a name's value is to be masked. A pointer's is not.
+func (s *Store) isSecret(name string) bool {
+	if s.secretVars == nil {
+		s.secretVars = map[string]bool{}
+		for _, v := range s.Resolver().SecretVariables() {
+			s.secretVars[v.Name] = true
+		}
+	}
 	_, sourced := s.sourced[name]
-	return sourced || s.withheld[name].Class == policy.Secret
+	return sourced || s.secretVars[name]
 }
 
 // Secrets returns the values to mask: the present ones, then the last few earlier ones.
 func (s *Store) Secrets() (all []secret.Named) {
-	names := s.Names()
-	for _, name := range names {
-		if s.IsSecret(name) {
-			found, _ := s.Lookup(name)
-			all = append(all, found.Named)
-		}
+	for _, v := range s.Resolver().SecretVariables() {
+		all = append(all, secret.Named{Name: v.Name, Value: secret.New(v.Value)})
 	}
-	for _, name := range names {
+	return append(all, s.fromSources()...)
+}
+
+// fromSources returns what the sources define, and then what they have replaced.
+func (s *Store) fromSources() (all []secret.Named) {
+	for _, name := range slices.Sorted(maps.Keys(s.sourced)) {
+		all = append(all, s.sourced[name].Named)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.old)) {
 		for _, value := range s.old[name] {
 			all = append(all, secret.Named{Name: name, Value: value})
 		}
@@ -165,18 +120,15 @@ func (s *Store) Secrets() (all []secret.Named) {
 
 // remember keeps a value that is no longer served, for masking.
 func (s *Store) remember(name string, value secret.Value) {
-	if s.old == nil {
-		s.old = map[string][]secret.Value{}
-	}
 	old := slices.DeleteFunc(s.old[name], func(v secret.Value) bool { return v.Reveal() == value.Reveal() })
 	s.old[name] = append(slices.Delete(old, 0, max(0, len(old)-keepOld+1)), value)
 }
 
-// merge lays the feeds over each other and over the environment, and returns the names that changed.
+// merge lays the sources over each other and over the environment, and returns the names that changed.
 func (s *Store) merge() (changed []string) {
 	sourced := map[string]source.Secret{}
-	for _, f := range s.feeds {
-		for _, found := range f.secrets {
+	for _, src := range s.sources {
+		for _, found := range src.secrets {
 			if earlier, ok := sourced[found.Name]; ok {
 				s.remember(found.Name, earlier.Value)
 			}
@@ -199,7 +151,6 @@ func (s *Store) merge() (changed []string) {
 		_, shadowed := sourced[v.Name]
 		if shadowed {
 			s.remember(v.Name, secret.New(v.Value))
-			delete(s.withheld, v.Name)
 		}
 		return shadowed
 	})
@@ -207,10 +158,8 @@ func (s *Store) merge() (changed []string) {
 	return changed
 }
 
+// dropEnv takes variables out. It leaves the old list alone, since an earlier resolver may still read that.
 func (s *Store) dropEnv(drop func(procenv.Var) bool) {
-	before := len(s.env)
-	s.env = slices.DeleteFunc(s.env, drop)
-	if len(s.env) != before {
-		s.view = nil
-	}
+	s.env = slices.DeleteFunc(slices.Clone(s.env), drop)
+	s.resolver, s.secretVars = nil, nil
 }

@@ -36,7 +36,7 @@ type Watcher struct {
 	changed func(names []string)
 	inotify int
 	places  map[place]*placeState
-	stale   map[*feed]bool
+	stale   map[*openSource]bool
 
 	again     *loop.Timer // set while a source changes faster than it can be read
 	doubt     *loop.Timer // set while a writer is awaited
@@ -53,17 +53,17 @@ const anyEntry = "/"
 
 type placeState struct {
 	path    string // of what is watched
-	feeds   []*feed
+	sources []*openSource
 	writing map[string]bool // the entries that have been written to and not yet closed
 }
 
 // Watch calls changed after each rotation, with the names whose value differs.
 // It returns nil if no source can rotate. Sync catches up with what came before.
 func (s *Store) Watch(l *loop.Loop, log *cli.Log, changed func(names []string)) (*Watcher, error) {
-	w := &Watcher{store: s, loop: l, log: log, changed: changed, stale: map[*feed]bool{}}
-	for _, f := range s.feeds {
-		if f.rotates {
-			w.stale[f] = true
+	w := &Watcher{store: s, loop: l, log: log, changed: changed, stale: map[*openSource]bool{}}
+	for _, src := range s.sources {
+		if src.rotates {
+			w.stale[src] = true
 		}
 	}
 	if len(w.stale) == 0 {
@@ -81,22 +81,22 @@ func (s *Store) Watch(l *loop.Loop, log *cli.Log, changed func(names []string)) 
 func (w *Watcher) rewatch() {
 	before := w.places
 	w.places = map[place]*placeState{}
-	for _, f := range w.store.feeds {
-		if !f.rotates {
+	for _, src := range w.store.sources {
+		if !src.rotates {
 			continue
 		}
-		for _, path := range append([]string{f.path}, f.outside...) {
+		for _, path := range append([]string{src.path}, src.outside...) {
 			route, _ := pathwalk.Resolve(path) // the part that resolves is what can be watched
 			for _, step := range append(route.Links, route.Real) {
 				// Any folder above it may be replaced too.
 				for events := uint32(content); step != "/"; step, events = filepath.Dir(step), entries {
-					w.add(f, filepath.Dir(step), filepath.Base(step), events, before)
+					w.add(src, filepath.Dir(step), filepath.Base(step), events, before)
 				}
 			}
-			if f.isDir && path == f.path {
-				w.add(f, route.Real, anyEntry, content, before)
+			if src.isDir && path == src.path {
+				w.add(src, route.Real, anyEntry, content, before)
 			} else {
-				w.add(f, route.Real, "", content, before) // a file that is mounted alone tells only its folder on the host
+				w.add(src, route.Real, "", content, before) // a file that is mounted alone tells only its folder on the host
 			}
 		}
 	}
@@ -111,10 +111,10 @@ func (w *Watcher) rewatch() {
 	}
 }
 
-func (w *Watcher) add(f *feed, path, name string, events uint32, before map[place]*placeState) {
+func (w *Watcher) add(src *openSource, path, name string, events uint32, before map[place]*placeState) {
 	watch, err := unix.InotifyAddWatch(w.inotify, path, events)
-	if errors.Is(err, unix.ENOSPC) && !f.failing {
-		f.failing = true
+	if errors.Is(err, unix.ENOSPC) && !src.failing {
+		src.failing = true
 		w.log.Warnf("cannot watch %s, so it may not rotate; raise fs.inotify.max_user_watches", path)
 	}
 	if err != nil {
@@ -127,12 +127,12 @@ func (w *Watcher) add(f *feed, path, name string, events uint32, before map[plac
 			w.places[p].writing = old.writing
 		}
 	}
-	if state := w.places[p]; !slices.Contains(state.feeds, f) {
-		state.feeds = append(state.feeds, f)
+	if state := w.places[p]; !slices.Contains(state.sources, src) {
+		state.sources = append(state.sources, src)
 	}
 }
 
-// drain marks the feeds that the queued events touch.
+// drain marks the sources that the queued events touch.
 func (w *Watcher) drain() {
 	var buffer [4096]byte
 	for range 1024 { // a busy folder must not hold up the loop for good
@@ -171,8 +171,8 @@ func (w *Watcher) touch(state *placeState, name string, mask uint32) {
 	} else if mask&unix.IN_ATTRIB == 0 {
 		delete(state.writing, name)
 	}
-	for _, f := range state.feeds {
-		w.stale[f] = true
+	for _, src := range state.sources {
+		w.stale[src] = true
 	}
 }
 
@@ -190,13 +190,13 @@ func (w *Watcher) Sync() {
 			break
 		}
 		w.rewatch()
-		for _, f := range w.store.feeds {
-			if w.stale[f] && !w.isBeingWritten(f) {
-				updated = w.reload(f) || updated
+		for _, src := range w.store.sources {
+			if w.stale[src] && !w.isBeingWritten(src) {
+				updated = w.reload(src) || updated
 			}
 		}
-		// A reload drains the events of every feed, so no wake-up will come for them.
-		again = slices.ContainsFunc(w.store.feeds, func(f *feed) bool { return w.stale[f] && !w.isBeingWritten(f) })
+		// A reload drains the events of every source, so no wake-up will come for them.
+		again = slices.ContainsFunc(w.store.sources, func(src *openSource) bool { return w.stale[src] && !w.isBeingWritten(src) })
 	}
 	if again {
 		w.again = w.loop.After(time.Millisecond, w.Sync)
@@ -227,34 +227,34 @@ func (w *Watcher) forgetWithdrawn(changed []string) {
 	w.withdrawn = slices.Delete(w.withdrawn, 0, 1)
 }
 
-// reload reads a feed, and discards that if it changed meanwhile.
-func (w *Watcher) reload(f *feed) (updated bool) {
-	delete(w.stale, f)
+// reload reads a source, and discards that if it changed meanwhile.
+func (w *Watcher) reload(src *openSource) (updated bool) {
+	delete(w.stale, src)
 	var stat unix.Stat_t
-	if unix.Stat(f.path, &stat) == nil && sys.Is(&stat, unix.S_IFIFO) {
+	if unix.Stat(src.path, &stat) == nil && sys.Is(&stat, unix.S_IFIFO) {
 		return false // opening it would block the init
 	}
-	secrets, files, err := f.load()
-	for _, path := range append(files, f.path) {
+	secrets, files, err := src.load()
+	for _, path := range append(files, src.path) {
 		awaitTruncation(path)
 	}
 	w.drain()
-	if w.stale[f] {
+	if w.stale[src] {
 		return false
 	}
 	if err == nil {
-		err = w.store.checkGranted(f, secrets)
+		err = w.store.checkGranted(src, secrets)
 	}
 	if err != nil {
-		if !f.failing {
-			w.log.Warnf("keeping the last good secrets of %s: %v", f.path, err)
+		if !src.failing {
+			w.log.Warnf("keeping the last good secrets of %s: %v", src.path, err)
 		}
-		f.failing = true
+		src.failing = true
 		return false
 	}
-	outside := f.outside
-	f.accept(secrets, files)
-	if !slices.Equal(outside, f.outside) {
+	outside := src.outside
+	src.accept(secrets, files)
+	if !slices.Equal(outside, src.outside) {
 		w.rewatch()
 	}
 	return true
@@ -269,14 +269,14 @@ func awaitTruncation(path string) {
 	}
 }
 
-// checkGranted refuses a new version of a feed that lacks a secret granted by name.
-func (s *Store) checkGranted(f *feed, secrets []source.Secret) error {
+// checkGranted refuses a new version of a source that lacks a secret granted by name.
+func (s *Store) checkGranted(src *openSource, secrets []source.Secret) error {
 	kept := make(map[string]bool, len(secrets))
 	for _, found := range secrets {
 		kept[found.Name] = true
 	}
-	for _, was := range f.secrets {
-		if _, granted := slices.BinarySearch(s.named, was.Name); granted && !kept[was.Name] {
+	for _, was := range src.secrets {
+		if _, granted := slices.BinarySearch(s.Resolver().Named(), was.Name); granted && !kept[was.Name] {
 			return fmt.Errorf("it no longer defines %s, which is granted", was.Name)
 		}
 	}

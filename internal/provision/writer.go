@@ -11,9 +11,9 @@ import (
 // closePatience is how long a change may await its writer's close before the kernel is asked whether there is one.
 const closePatience = 250 * time.Millisecond
 
-func (w *Watcher) isBeingWritten(f *feed) bool {
+func (w *Watcher) isBeingWritten(src *openSource) bool {
 	for _, state := range w.places {
-		if len(state.writing) > 0 && slices.Contains(state.feeds, f) {
+		if len(state.writing) > 0 && slices.Contains(state.sources, src) {
 			return true
 		}
 	}
@@ -23,7 +23,7 @@ func (w *Watcher) isBeingWritten(f *feed) bool {
 // doubtWriters frees the sources that await a close which will never come: truncate(2)
 // and a new modification time look like writes, but open nothing.
 func (w *Watcher) doubtWriters() {
-	if w.doubt != nil || !slices.ContainsFunc(w.store.feeds, w.isBeingWritten) {
+	if w.doubt != nil || !slices.ContainsFunc(w.store.sources, w.isBeingWritten) {
 		return
 	}
 	w.doubt = w.loop.After(closePatience, func() {

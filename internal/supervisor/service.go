@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"strconv"
 	"time"
 
 	"entry/internal/cli"
@@ -61,23 +60,17 @@ type service struct {
 	restarts int
 	failures int // restarts that count towards on-failure:N
 	backoff  time.Duration
-	exit     string // the last exit code
+	exitCode *int // of the last run that ended
 	health   health
 }
 
-func (s *supervisor) addServices() (err error) {
-	if len(s.Settings.Services) == 0 {
-		return nil
-	}
+func (s *supervisor) addServices(workloads []*workload.Workload) {
 	byName := map[string]*service{}
 	s.byWorkload = map[*workload.Workload]*service{}
 	for i := range s.Settings.Services {
-		svc := &service{Service: &s.Settings.Services[i], state: waiting}
-		svc.work, err = s.AddService(svc.Service)
-		if err != nil {
-			return err
-		}
-		s.services, byName[svc.Name.Text], s.byWorkload[svc.work] = append(s.services, svc), svc, svc
+		svc := &service{Service: &s.Settings.Services[i], work: workloads[i], state: waiting}
+		s.services = append(s.services, svc)
+		byName[svc.Name.Text], s.byWorkload[svc.work] = svc, svc
 	}
 	for _, svc := range s.services {
 		for _, d := range svc.DependsOn {
@@ -87,7 +80,6 @@ func (s *supervisor) addServices() (err error) {
 		}
 	}
 	s.live, s.unready = len(s.services), len(s.services)
-	return nil
 }
 
 func (svc *service) meets(condition config.Condition) bool {
@@ -160,7 +152,7 @@ func (s *supervisor) start(svc *service) {
 // exited decides what follows the end of a service's process.
 func (s *supervisor) exited(svc *service, status reaper.Status) {
 	run, name, code := svc.run, svc.Name.Text, status.Code()
-	svc.run, svc.exit = nil, strconv.Itoa(code)
+	svc.run, svc.exitCode = nil, &code
 	svc.timer.Stop()
 	svc.health.stop()
 	restart := svc.Restart.OnSuccess || code != 0 && svc.Restart.OnFailure && (svc.Restart.Limit == 0 || svc.failures < svc.Restart.Limit)

@@ -14,10 +14,10 @@ const maxEarly = 1024
 
 func (s *supervisor) signalled(got reaper.Signal) {
 	signal := got.Number
-	if signal == unix.SIGWINCH && s.Resize() && got.FromKernel {
+	if signal == unix.SIGWINCH && s.Streams.Resize() && got.FromKernel {
 		return
 	}
-	if signal == unix.SIGCONT && s.commandRun != nil && s.Continue(s.commandRun) {
+	if signal == unix.SIGCONT && s.commandRun != nil && s.Streams.Continue(s.commandRun) {
 		return
 	}
 	for _, rewrite := range s.Settings.Rewrite {
@@ -60,7 +60,7 @@ func (s *supervisor) askedToStop(signal unix.Signal) {
 
 func (s *supervisor) stopped(pid int, by unix.Signal) {
 	if s.commandRun != nil && s.commandRun.Pid == pid {
-		s.Stopped(s.commandRun, by)
+		s.Streams.Stopped(s.commandRun, by)
 	}
 }
 

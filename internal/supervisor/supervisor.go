@@ -45,7 +45,9 @@ func Run(h *workload.Host, argv []string) error {
 	h.Status, h.OnRotate = s.status, s.rotated
 	h.Reaper.OnSignal, h.Reaper.OnStop = s.signalled, s.stopped
 	if h.Settings.WarnOnReap || h.Settings.Verbosity > 1 {
-		h.Reaper.OnOrphan = func(pid int, status reaper.Status) { h.Log.Warnf("reaped the orphan %d, which %s", pid, status) }
+		h.Reaper.OnOrphan = func(pid int, status reaper.Status) {
+			h.Log.Warnf("reaped the orphan %d, which %s", pid, status)
+		}
 	}
 	err := s.prepare(argv)
 	if err == nil {
@@ -68,26 +70,24 @@ func Run(h *workload.Host, argv []string) error {
 	return cli.Status(s.code)
 }
 
-func (s *supervisor) prepare(argv []string) (err error) {
+func (s *supervisor) prepare(argv []string) error {
 	settings := s.Settings
-	switch {
-	case len(argv) > 0:
-		s.command, err = s.AddCommand(argv)
-		if err != nil {
-			return err
-		}
-	case len(settings.Services)+len(settings.Share) == 0:
-		return errors.New("nothing to run; give a command, as in `entry -- COMMAND`, or services in " + config.DefaultFile + " (see entry --help)")
-	}
-	if err := s.addServices(); err != nil {
-		return err
+	if len(argv)+len(settings.Services)+len(settings.Share) == 0 {
+		return errors.New("nothing to run; give a command, as in `entry -- COMMAND`, or services in " +
+			config.DefaultFile + " (see entry --help)")
 	}
 	if signal := settings.ParentDeath; signal != 0 {
 		if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(signal), 0, 0, 0); err != nil {
 			return fmt.Errorf("cannot set the parent death signal: %w", err)
 		}
 	}
-	return s.Open()
+	command, services, err := s.Open(argv)
+	if err != nil {
+		return err
+	}
+	s.command = command
+	s.addServices(services)
+	return nil
 }
 
 func (s *supervisor) begin() {
@@ -105,7 +105,8 @@ func (s *supervisor) begin() {
 func (s *supervisor) noteUnusedUser() {
 	i := slices.IndexFunc(s.services, func(svc *service) bool { return svc.User.Text == "" })
 	if user := s.Settings.User; user.Text != "" && i >= 0 {
-		s.Log.Warnf("%s: this user is only for a command, and there is none; the service %s runs as uid %d until it has a `user:` of its own",
+		s.Log.Warnf("%s: this user is only for a command, and there is none; "+
+			"the service %s runs as uid %d until it has a `user:` of its own",
 			user.At, s.services[i].Name.Text, unix.Geteuid())
 	}
 }

@@ -164,11 +164,11 @@ share_socket: `+shared)
 		if err != nil {
 			return "", err
 		}
-		reply, err := client.Ask(control.Request{Verb: control.Get, Ticket: ticket, Name: "TOKEN"}, 1)
+		reply, err := client.Ask(control.Request{Verb: control.Get, Ticket: ticket, Name: "TOKEN"})
 		if err != nil {
 			return "", err
 		}
-		return reply[0][0], nil
+		return string(reply.Secrets[0].Value), nil
 	}
 	version := func(read func() (string, error)) int {
 		value, err := read()

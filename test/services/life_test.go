@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"entry/internal/supervisor"
+	"entry/internal/supervisor/control"
 	"entry/test/rig"
 )
 
@@ -191,7 +191,7 @@ func TestHealthFollowsTheCheck(t *testing.T) {
 			code   int
 		}{{"healthy", 0}, {"unhealthy", 1}, {"healthy", 0}} {
 			b.write("state", fmt.Sprint(step.code))
-			b.awaitStatus("web", func(s supervisor.Status) bool { return s.Health == step.health })
+			b.awaitStatus("web", func(s control.Service) bool { return s.Health == step.health })
 			equal(t, "entry health when "+step.health, b.enter(nil, "entry", "health").Code, step.code)
 			has(t, b.enter(nil, "entry", "status").OK(t), "SERVICE", "running", " "+step.health)
 		}

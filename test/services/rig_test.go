@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"entry/internal/supervisor"
+	"entry/internal/supervisor/control"
 	"entry/test/rig"
 )
 
@@ -131,10 +131,10 @@ func (b *box) enter(env []string, argv ...string) rig.Result {
 }
 
 // awaitStatus waits until a service's status is as wanted.
-func (b *box) awaitStatus(name string, wanted func(supervisor.Status) bool) {
+func (b *box) awaitStatus(name string, wanted func(control.Service) bool) {
 	b.t.Helper()
 	rig.Eventually(b.t, "the status of "+name, func() bool {
-		var services []supervisor.Status
+		var services []control.Service
 		_ = json.Unmarshal([]byte(b.enter(nil, "entry", "status", "--json").Stdout), &services) // it may not listen yet
 		for _, s := range services {
 			if s.Name == name && wanted(s) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -22,6 +23,12 @@ const (
 
 // IsShell reports whether a link of that name stands for `entry shell`.
 func IsShell(name string) bool { return name == "bash" || name == "entry-sh" }
+
+// IsHook reports whether the gate's arguments may ask for --hook, however that is spelled and
+// whatever else is wrong with them. Every error of a hook must stop the tool.
+func IsHook(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return arg == "--hook" || strings.HasPrefix(arg, "--hook=") })
+}
 
 // Self returns the path of the running program, with links resolved.
 func Self() (string, error) {

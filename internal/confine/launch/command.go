@@ -33,6 +33,13 @@ type Command struct {
 // File makes the descriptor From the command's descriptor To.
 type File struct{ To, From int }
 
+// Pass makes a descriptor each of the command's descriptors to.
+func (c *Command) Pass(from int, to ...int) {
+	for _, fd := range to {
+		c.Files = append(c.Files, File{To: fd, From: from})
+	}
+}
+
 // Start runs the command in a new child and returns its pid. A failed start leaves no child.
 func (c Command) Start() (pid int, err error) {
 	err = c.orAsScript(func(c Command) (*Steps, []byte, error) {

@@ -27,42 +27,43 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 			env[i].Value = program
 		}
 	}
-	p, err := Learn(env, flags)
+	p, err := Learn(env, flags, append([]string{filepath.Base(program)}, args...))
 	if err != nil {
 		return err
 	}
 	if err := p.Judge(effect.Act{Kind: effect.Command, Args: append([]string{"bash"}, args...), Dir: p.Dir}); err != nil {
 		return err
 	}
-	if p.rules.Toolchain != "" {
+	if rules := p.caller.Rules(); rules.Toolchain != "" {
 		// A .env may have set the address, and must not turn the container off by that.
 		err := privilege.Check("")
 		if address := procenv.Get(env, "CONTAINERD_ADDRESS"); err == nil || address != "" && privilege.Check(address) == nil {
 			return companion.Exec(companion.OCI, p.toolchainArgs(args)...)
 		}
-		log := cli.Log{Quiet: p.rules.Quiet}
-		log.Notef("running confined, not in the toolchain %s: %v", p.rules.Toolchain, err)
+		log := cli.Log{Quiet: rules.Quiet}
+		log.Notef("running confined, not in the toolchain %s: %v", rules.Toolchain, err)
 		log.Flush(time.Second)
 	}
 	if errNoShell != nil {
 		return errNoShell
 	}
-	return p.rules.ExecAs(program, append([]string{filepath.Base(program)}, args...))
+	return p.caller.Become(p.plan, program)
 }
 
 // toolchainArgs returns the arguments of entry-oci that run the image's shell under these rules.
 func (p *Policy) toolchainArgs(args []string) []string {
-	argv := []string{"toolchain", "run", "--mode=" + string(p.rules.Policy.Mode)}
+	rules, guard := p.caller.Rules(), p.plan.Guard
+	argv := []string{"toolchain", "run", "--mode=" + string(rules.Policy.Mode)}
 	add := func(flag string, values []string) {
 		for _, value := range values {
 			argv = append(argv, flag+"="+value)
 		}
 	}
-	add("--strip", slices.Concat(p.rules.Policy.Strip, p.rules.Policy.Known))
-	add("--keep", p.own.Keep)
-	add("--hide", slices.Concat(p.rules.Hide, p.rules.Sources))
-	add("--allow-read", p.own.AllowRead)
-	for _, pattern := range withSideFiles(p.rules.Protect) {
+	add("--strip", slices.Concat(rules.Policy.Strip, rules.Policy.Known))
+	add("--keep", p.caller.Flags.Keep)
+	add("--hide", guard.Hidden)
+	add("--allow-read", p.caller.Flags.AllowRead)
+	for _, pattern := range guard.Protected {
 		files, _ := filepath.Glob(pattern) // config has checked it
 		for _, file := range files {
 			if credpath.Within(file, p.Dir) { // the container sees nothing else
@@ -70,9 +71,9 @@ func (p *Policy) toolchainArgs(args []string) []string {
 			}
 		}
 	}
-	if p.rules.Quiet {
+	if rules.Quiet {
 		argv = append(argv, "--quiet")
 	}
 	const bashOrSh = `command -v bash >/dev/null && exec bash "$@"; exec sh "$@"`
-	return slices.Concat(argv, []string{p.rules.Toolchain, "--", "sh", "-c", bashOrSh, "sh"}, args)
+	return slices.Concat(argv, []string{rules.Toolchain, "--", "sh", "-c", bashOrSh, "sh"}, args)
 }

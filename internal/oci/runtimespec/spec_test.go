@@ -3,98 +3,16 @@ package runtimespec
 import (
 	"crypto/rand"
 	"fmt"
-	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
-	"entry/internal/confine/launch"
 	"entry/internal/policy"
 	"entry/internal/policy/credfile"
-	"entry/internal/procenv"
 )
-
-func TestEnvOrder(t *testing.T) {
-	env, _, err := Env(policy.Policy{}, Sources{
-		Image: Vars([]string{"A=image", "SDK=/opt/sdk", "B=image", "A=image2"}),
-		Host: Vars(
-			[]string{"C=host", "B=host", "B=shadowed", "SDK=/home/u/sdk", "BASE=/api", "PATH=/x", "HOME=/x", "ENTRY_X=1"},
-		),
-		Extra: Vars([]string{"D=1", "C=flag", "HOME=/h"}),
-	})
-	if want := []string{
-		"PATH=" + launch.DefaultPath,
-		"A=image2",
-		"SDK=/opt/sdk",
-		"B=host",
-		"C=flag",
-		"BASE=/api",
-		"D=1",
-		"HOME=/h",
-	}; err != nil ||
-		!slices.Equal(env, want) {
-		t.Errorf("got %q, %v", env, err)
-	}
-}
-
-func TestEnvProperties(t *testing.T) {
-	random, canary := mathrand.New(mathrand.NewPCG(7, 7)), rand.Text()
-	source := func() (vars []procenv.Var) {
-		for range random.IntN(8) {
-			vars = append(vars, []procenv.Var{
-				{Name: "API_TOKEN", Value: canary},
-				{Name: "URL", Value: "postgres://u:" + canary + "@db/x"}, {Name: "URL", Value: "postgres://db/x"},
-				{Name: "PATH", Value: "/bin"}, {Name: "PORT", Value: fmt.Sprint(random.IntN(9))}, {Name: "EMPTY"},
-			}[random.IntN(6)])
-		}
-		return vars
-	}
-	for range 500 {
-		p, from := policy.Policy{
-			Mode: []policy.Mode{policy.Filtered, policy.Strict, policy.Custom, policy.Inherit, policy.Minimal}[random.IntN(5)],
-		}, Sources{
-			source(),
-			source(),
-			source(),
-		}
-		env, _, err := Env(p, from)
-		names := map[string]bool{}
-		for _, v := range Vars(env) {
-			names[v.Name] = true
-		}
-		again, _, _ := Env(p, Sources{Image: Vars(env)})
-		if err != nil || len(names) != len(env) || !names["PATH"] || strings.Contains(fmt.Sprint(env), canary) ||
-			!slices.Equal(env, again) {
-			t.Fatalf("mode %s, %v gave %q, %v", p.Mode, from, env, err)
-		}
-	}
-	if env, _, _ := Env(
-		policy.Policy{Keep: []string{"API_TOKEN"}},
-		Sources{Host: []procenv.Var{{Name: "API_TOKEN", Value: canary}}},
-	); !slices.Contains(
-		env,
-		"API_TOKEN="+canary,
-	) {
-		t.Error("the control does not find the canary")
-	}
-}
-
-func TestEnvLeavesOutACopy(t *testing.T) {
-	canary := strings.ToLower(rand.Text())
-	env, withheld, _ := Env(policy.Policy{}, Sources{
-		Host: Vars(
-			[]string{"API_TOKEN=" + canary, "DB_PASSWORD=postgres", "DB_USER=postgres"},
-		),
-		Extra: Vars([]string{"X=" + canary}),
-	})
-	if !slices.Equal(env[1:], []string{"DB_USER=postgres"}) || !slices.Contains(withheld, "X") {
-		t.Errorf("got %q, withheld %q", env, withheld)
-	}
-}
 
 func isolated() *specs.Spec {
 	return &specs.Spec{

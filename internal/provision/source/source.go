@@ -9,6 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/sys/unix"
+
 	"entry/internal/policy/secret"
 )
 
@@ -38,13 +40,13 @@ func Value(name, path string) (Secret, error) {
 	return storedSecret(name, stored), nil
 }
 
-// withoutMistakenValue adds the path to an error, unless it may be the secret
-// itself, put into NAME_FILE by mistake.
+// withoutMistakenValue adds the path to an error, unless no such file exists: it may
+// then be the secret itself, put into NAME_FILE by mistake.
 func withoutMistakenValue(path string, err error) error {
-	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, ".") {
+	if unix.Access(path, unix.F_OK) == nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return err
+	return fmt.Errorf("the path that it holds cannot be opened: %w", err)
 }
 
 // storedSecret drops what an editor or echo adds to one line of text. Keys and

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/plan"
+	"entry/internal/procenv"
 	"entry/internal/sys"
 )
 
@@ -29,7 +30,8 @@ type Client struct {
 func Dial(socket string) (c *Client, ticket string, err error) {
 	data, err := sys.ReadFile(TicketFile(socket), maxRequest)
 	if err != nil {
-		return nil, "", fmt.Errorf("no sidecar has shared secrets at %s, or they are hidden from this process: %w", socket, err)
+		return nil, "", fmt.Errorf("no sidecar has shared secrets at %s, or they are hidden from this process: %w",
+			socket, err)
 	}
 	return &Client{address: socket, fd: -1}, strings.TrimSpace(string(data)), nil
 }
@@ -69,43 +71,65 @@ func (c *Client) hangUp() {
 	c.fd = -1
 }
 
-// Ask sends a request. The reply has at least lists lists.
-func (c *Client) Ask(r Request, lists int) (Reply, error) {
-	request := bytes.Join(encode([][]string{{string(r.Verb), r.Ticket, r.Name}}), nil)
+// Ask sends a request. A refusal comes back as an error.
+func (c *Client) Ask(r Request) (Reply, error) {
+	r.Version = version
+	request := encode(r)
 	if len(request) > maxRequest {
-		return nil, errors.New("the name is too long")
+		return Reply{}, errors.New("the name is too long")
 	}
 	reply, err := c.exchange(request)
-	// A crowded server drops its oldest client.
-	for try := 0; try < 5 && (errors.Is(err, errShort) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)); try++ {
+	for try := 0; try < 5 && wasDropped(err); try++ {
 		reply, err = c.exchange(request)
 	}
 	switch {
 	case errors.Is(err, unix.EAGAIN):
-		return nil, fmt.Errorf("no answer from %s within %s", c.address, patience)
+		return Reply{}, fmt.Errorf("no answer from %s within %s", c.address, patience)
 	case err != nil:
-		return nil, fmt.Errorf("cannot talk to %s: %w", c.address, err)
-	case len(reply) > 0 && len(reply[0]) > 0:
-		return nil, errors.New(reply[0][0])
-	case len(reply) <= lists:
-		return nil, errVersion
+		return Reply{}, fmt.Errorf("cannot talk to %s: %w", c.address, err)
+	case reply.Version != version:
+		return Reply{}, errVersion
+	case reply.Error != "":
+		return Reply{}, errors.New(reply.Error)
 	}
-	return reply[1:], nil
+	return reply, nil
 }
 
-func (c *Client) exchange(request []byte) ([][]string, error) {
+// wasDropped reports whether the server hung up, as a crowded one does on its oldest client.
+func wasDropped(err error) bool {
+	return errors.Is(err, errShort) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)
+}
+
+func (c *Client) exchange(request []byte) (Reply, error) {
 	if c.fd < 0 {
 		if err := c.connect(); err != nil {
-			return nil, err
+			return Reply{}, err
 		}
 	}
 	defer c.hangUp()
 	if err := sys.WriteAll(c.fd, request); err != nil {
-		return nil, err
+		return Reply{}, err
 	}
-	data, err := sys.ReadAll(c.fd, maxReply)
+	line, err := sys.ReadAll(c.fd, maxReply)
 	if err != nil {
-		return nil, err
+		return Reply{}, err
 	}
-	return decode(data)
+	return decode[Reply](line)
+}
+
+// Rules asks the init for its rules, and for the variables that a ticket passes on to a shell-out.
+func (c *Client) Rules(ticket string) (rules plan.Rules, given []procenv.Var, err error) {
+	reply, err := c.Ask(Request{Verb: GetRules, Ticket: ticket})
+	switch {
+	case err != nil:
+		return rules, nil, err
+	case reply.Rules == nil:
+		return rules, nil, errVersion
+	case !c.Trusted:
+		return reply.Rules.Narrowing(), nil, nil
+	}
+	for _, s := range reply.Secrets {
+		given = append(given, procenv.Var{Name: s.Name, Value: string(s.Value)})
+	}
+	return *reply.Rules, given, nil
 }

@@ -83,7 +83,8 @@ func reach(prefix string, pid int) (*Client, error) {
 		}
 	}
 	if exists {
-		return nil, fmt.Errorf("cannot reach the init (pid %d): its socket in /dev/shm was removed or could not be made; restart the container", pid)
+		return nil, fmt.Errorf("cannot reach the init (pid %d): "+
+			"its socket in /dev/shm was removed or could not be made; restart the container", pid)
 	}
 	return nil, nil
 }

@@ -49,7 +49,8 @@ func (s *Server) ListenAsInit(handle Handler) (err error) {
 }
 
 // ErrNoFolder means that an init is listening, but not where confined children can reach it.
-var ErrNoFolder = errors.New("none of /dev/shm, /run and /tmp is writable, so confined children cannot reach the init; mount a tmpfs on one")
+var ErrNoFolder = errors.New("none of /dev/shm, /run and /tmp is writable, " +
+	"so confined children cannot reach the init; mount a tmpfs on one")
 
 // Listen listens at a path, in place of any socket that an earlier run left there.
 func (s *Server) Listen(path string, handle Handler) error {
@@ -126,24 +127,24 @@ func (s *Server) read(fd int, data []byte, handle Handler) {
 	data = slices.Grow(data, 128)
 	n, err := unix.Read(fd, data[len(data):cap(data)])
 	data = data[:len(data)+max(n, 0)]
-	lists, malformed := decode(data)
-	switch {
-	case errors.Is(malformed, errShort) && (n > 0 || errors.Is(err, unix.EAGAIN)) && len(data) < maxRequest:
+	request, malformed := decode[Request](data)
+	mayGoOn := (n > 0 || errors.Is(err, unix.EAGAIN)) && len(data) < maxRequest
+	if errors.Is(malformed, errShort) && mayGoOn {
 		if s.loop.Watch(fd, loop.Readable, func() { s.read(fd, data, handle) }) != nil {
 			s.drop(fd)
 		}
 		return
-	case malformed != nil || len(lists) != 1 || len(lists[0]) != 3:
-		lists = [][]string{{"the init cannot read this request; is it another version of entry?"}}
-	default:
-		reply, err := handle(Request{Verb(lists[0][0]), lists[0][1], lists[0][2]})
-		lists = append([][]string{nil}, reply...)
-		if err != nil {
-			lists = [][]string{{err.Error()}}
-		}
 	}
+	reply, err := Reply{}, errVersion
+	if malformed == nil && request.Version == version {
+		reply, err = handle(request)
+	}
+	if err != nil {
+		reply = Reply{Error: err.Error()}
+	}
+	reply.Version = version
 	s.makeRoom()
-	chunks := encode(lists)
-	s.unread[fd] = copied(chunks)
-	s.loop.Send(fd, chunks, func() { s.drop(fd) })
+	line := encode(reply)
+	s.unread[fd] = cap(line)
+	s.loop.Send(fd, [][]byte{line}, func() { s.drop(fd) })
 }

@@ -1,23 +1,30 @@
-// Package control is how other commands talk to a running init: one request and
-// one reply for each connection to a Unix socket.
+// Package control is how other commands talk to a running init: one request and one
+// reply, each a line of JSON, for each connection to a Unix socket.
 //
 // A peer's uid and pid earn it nothing, since neither tells `entry exec` from its
 // caller. The right to a secret is a ticket: a random token for each run.
 package control
 
 import (
-	"encoding/binary"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
-	"unsafe"
-
-	"entry/internal/policy"
 
 	"golang.org/x/sys/unix"
+
+	"entry/internal/plan"
 )
 
-// TicketVar is the variable that holds a process's ticket.
-const TicketVar = policy.Ticket
+const (
+	version    = 2
+	maxRequest = 4 << 10
+	maxReply   = 256 << 20
+)
+
+var (
+	errShort   = errors.New("the message is cut short")
+	errVersion = errors.New("the other side is another version of entry")
+)
 
 // NewTicket returns a new ticket.
 func NewTicket() (string, error) {
@@ -31,88 +38,67 @@ func NewTicket() (string, error) {
 // Verb is what a request asks for.
 type Verb string
 
-// The verbs, and the lists in their replies.
+// The verbs.
 const (
-	Get      Verb = "get"    // the value
-	List     Verb = "list"   // the names
-	All      Verb = "all"    // the names; the values; the values as stored
-	Status   Verb = "status" // one list for each service
-	GetRules Verb = "rules"  // see Rules
+	Get       Verb = "get"  // one secret's value
+	List      Verb = "list" // the secrets' names
+	All       Verb = "all"  // every secret, also as it was stored
+	GetStatus Verb = "status"
+	GetRules  Verb = "rules"
 )
 
 // Request is a question to the init.
 type Request struct {
-	Verb         Verb
-	Ticket, Name string
+	Version int    `json:"version"`
+	Verb    Verb   `json:"verb"`
+	Ticket  string `json:"ticket,omitempty"`
+	Name    string `json:"name,omitempty"`
 }
 
-// Reply is lists of strings.
-type Reply [][]string
+// Reply is the init's answer. It has the fields that the verb asks for.
+type Reply struct {
+	Version int    `json:"version"`
+	Error   string `json:"error,omitempty"`
 
-// On the wire a message is a version byte and its lists, each list and string
-// after its length. A request is one list. A reply's first list holds any error.
-const (
-	version    = 1
-	maxRequest = 4 << 10
-	maxReply   = 256 << 20
-	large      = 4 << 10 // a longer string is sent from where it is, not copied
-)
-
-var (
-	errShort   = errors.New("the message is cut short")
-	errVersion = errors.New("the other side is another version of entry")
-)
-
-// encode returns chunks of its own and the large strings, in turn.
-func encode(lists [][]string) (chunks [][]byte) {
-	chunk := binary.AppendUvarint([]byte{version}, uint64(len(lists)))
-	for _, list := range lists {
-		chunk = binary.AppendUvarint(chunk, uint64(len(list)))
-		for _, s := range list {
-			chunk = binary.AppendUvarint(chunk, uint64(len(s)))
-			if len(s) <= large {
-				chunk = append(chunk, s...)
-			} else {
-				chunks, chunk = append(chunks, chunk, unsafe.Slice(unsafe.StringData(s), len(s))), nil
-			}
-		}
-	}
-	return append(chunks, chunk)
+	// Secrets answers Get, List and All. With Rules it holds the variables that the ticket's
+	// holder passes on: the shell grants, and a ticket for them.
+	Secrets  []Secret    `json:"secrets,omitempty"`
+	Rules    *plan.Rules `json:"rules,omitempty"`
+	Services []Service   `json:"services,omitempty"`
 }
 
-// copied returns the memory that encode took for these chunks.
-func copied(chunks [][]byte) (size int) {
-	for i := 0; i < len(chunks); i += 2 {
-		size += cap(chunks[i])
-	}
-	return size
+// Secret is a secret on its way. The values are bytes, because JSON would mend a string that is not UTF-8.
+type Secret struct {
+	Name   string `json:"name"`
+	Value  []byte `json:"value,omitempty"`
+	Stored []byte `json:"stored,omitempty"`
 }
 
-func decode(data []byte) (lists [][]string, err error) {
-	if len(data) == 0 {
-		return nil, errShort
+// Service is one service, as `entry status` shows it.
+type Service struct {
+	Name     string `json:"name"`
+	State    string `json:"state"`
+	Health   string `json:"health,omitempty"`
+	Pid      int    `json:"pid,omitempty"`
+	Uptime   int    `json:"uptime_seconds"`
+	Restarts int    `json:"restarts"`
+	ExitCode *int   `json:"exit_code,omitempty"` // of the last run that ended
+}
+
+func encode[T Request | Reply](message T) []byte {
+	line, _ := json.Marshal(message) // strings, numbers and bytes always encode
+	return append(line, '\n')
+}
+
+// decode passes on none of encoding/json's errors, which quote the input.
+func decode[T Request | Reply](line []byte) (message T, err error) {
+	switch {
+	case len(line) > 0 && line[0] != '{':
+		return message, errVersion
+	case len(line) == 0 || line[len(line)-1] != '\n':
+		return message, errShort
+	case json.Unmarshal(line, &message) != nil:
+		return message, errVersion
 	}
-	if data[0] != version {
-		return nil, errVersion
-	}
-	data = data[1:]
-	// Each counted thing takes a byte at least, so a count cannot exceed what is left.
-	count := func() int {
-		n, size := binary.Uvarint(data)
-		if err != nil || size <= 0 || n > uint64(len(data)-size) {
-			err = errShort
-			return 0
-		}
-		data = data[size:]
-		return int(n)
-	}
-	for left := count(); left > 0 && err == nil; left-- {
-		var list []string
-		for left := count(); left > 0 && err == nil; left-- {
-			n := count()
-			list, data = append(list, string(data[:n])), data[n:]
-		}
-		lists = append(lists, list)
-	}
-	return lists, err
+	return message, nil
 }

@@ -1,7 +1,6 @@
-// Package workload turns the settings of a command or service into a running
-// child, with only its own secrets, its confinement and its masked output. It
-// also serves that child afterwards: the control socket, rotation and the proxy.
-// When a child starts and stops is the supervisor's business.
+// Package workload carries out the plan of a command or service: it starts the child with its
+// deliveries, its confinement and its streams, and serves it afterwards through the control
+// socket, rotation and the proxy. When a child starts and stops is the supervisor's business.
 package workload
 
 import (
@@ -14,14 +13,14 @@ import (
 
 	"entry/internal/cli"
 	"entry/internal/config"
-	"entry/internal/confine"
 	"entry/internal/confine/launch"
+	"entry/internal/plan"
 	"entry/internal/policy"
+	"entry/internal/policy/secret"
 	"entry/internal/provision"
 	"entry/internal/reaper"
 	"entry/internal/reaper/footprint"
 	"entry/internal/reaper/loop"
-	"entry/internal/redact/relay"
 	"entry/internal/supervisor/control"
 )
 
@@ -31,36 +30,27 @@ type Host struct {
 	Loop     *loop.Loop
 	Reaper   *reaper.Reaper
 	Log      *cli.Log
-	// Status answers `entry status`; OnRotate is told of each run whose secrets changed.
-	Status   func() control.Reply
+	Streams  *Streams
+	// Status answers `entry status`.
+	Status func() []control.Service
+	// OnRotate is told of each run whose secrets changed.
 	OnRotate func(*Run)
 
-	store     *provision.Store
-	workloads []*Workload
+	store    *provision.Store
+	tickets  *tickets
+	rotation *rotation
+	proxy    *proxy // nil without a proxy grant
+
 	runs      map[*Run]struct{}
 	started   uint64
 	inherited func() []int
-	said      map[string]bool
-	undo      []func()
-
-	relay     *relay.Relay
-	console   *relay.Console
-	term      *reaper.Terminal
-	suspended bool // the command has stopped at the terminal
-	server    *control.Server
-	tickets   map[string]*ticket
-	watcher   *provision.Watcher
-	watched   bool
-	byMode    map[string]confine.User // sources that only their mode hides, and from whom
-	proxy     *proxy
-	shared    string // the ticket for the shared socket
 }
 
 // NewHost returns a host with no workload.
 func NewHost(settings *config.Settings, store *provision.Store, l *loop.Loop, r *reaper.Reaper) *Host {
 	h := &Host{
-		Settings: settings, Loop: l, Reaper: r, Log: &cli.Log{Quiet: settings.Quiet}, store: store,
-		runs: map[*Run]struct{}{}, said: map[string]bool{}, inherited: sync.OnceValue(launch.Inherited),
+		Settings: settings, Loop: l, Reaper: r, Log: &cli.Log{Quiet: settings.Quiet},
+		store: store, runs: map[*Run]struct{}{}, inherited: sync.OnceValue(launch.Inherited),
 	}
 	h.Log.Stalled = func() {
 		_ = l.Watch(unix.Stderr, loop.Writable, func() {
@@ -69,49 +59,42 @@ func NewHost(settings *config.Settings, store *provision.Store, l *loop.Loop, r 
 			}
 		})
 	}
+	h.Streams = &Streams{loop: l, log: h.Log}
+	h.rotation = &rotation{store: store, loop: l, log: h.Log, changed: h.rotated}
+	h.tickets = &tickets{store: store, rotation: h.rotation, status: func() []control.Service { return h.Status() }}
 	return h
 }
 
-// say gives notices, each once.
-func (h *Host) say(lines ...string) {
-	for _, line := range lines {
-		if line != "" && !h.said[line] {
-			h.said[line] = true
-			h.Log.Notef("%s", line)
-		}
+// Open plans the command, if there is one, and the services, and sets up what they need. Nothing has run if it fails.
+func (h *Host) Open(argv []string) (command *Workload, services []*Workload, err error) {
+	container, err := h.store.Resolver().Container(argv)
+	if err != nil {
+		return nil, nil, err
 	}
-}
-
-// Open checks the workloads together and sets up what they need. Call it after
-// the last Add and before the first Start.
-func (h *Host) Open() error {
-	if err := h.checkConfinement(); err != nil {
-		return err
+	if err := Check(h.store, container); err != nil {
+		return nil, nil, err
 	}
-	h.term = reaper.OpenTerminal()
-	h.openRelay()
-	footprint.ReserveThreads(len(h.Settings.Services) > 0)
+	h.Streams.open(container)
+	h.updateMasks()
+	footprint.ReserveThreads(len(container.Services) > 0)
 	if h.hasRules() {
-		if err := h.listen(); err != nil {
-			return err
+		if err := h.tickets.listen(h.Loop, h.Log, h.Settings, container); err != nil {
+			return nil, nil, err
 		}
 	}
-	if err := h.openProxy(); err != nil {
-		return err
+	if err := h.openProxy(container); err != nil {
+		return nil, nil, err
 	}
-	h.announce()
-	// Closing an inotify descriptor takes the kernel milliseconds, so a short run
-	// in which nothing can see a rotation does without.
-	if slices.ContainsFunc(h.workloads, (*Workload).seesRotation) || h.shared != "" {
-		h.sync()
+	h.announce(container)
+	h.rotation.open(h.seesRotation(container))
+
+	if container.Command != nil {
+		command = &Workload{host: h, Member: container.Command}
 	}
-	h.Loop.After(100*time.Millisecond, func() {
-		h.sync()
-		if h.watcher != nil {
-			footprint.Collect() // a rotation may be of any size
-		}
-	})
-	return nil
+	for _, service := range container.Services {
+		services = append(services, &Workload{host: h, Member: service, isService: true})
+	}
+	return command, services, nil
 }
 
 // hasRules reports whether exec, shell or status could learn anything from this init.
@@ -119,7 +102,53 @@ func (h *Host) hasRules() bool {
 	s := h.Settings
 	lists := len(s.Services) + len(s.Share) + len(s.ShellGrant) + len(s.Grant) + len(s.Strip) + len(s.Keep) +
 		len(s.Hide) + len(s.Protect) + len(s.AllowRead) + len(s.Refuse)
-	return h.store.Holds() || lists > 0 || s.Toolchain != "" || s.Mode == policy.Strict || s.Mode == policy.Minimal
+	isStricter := s.Mode == policy.Strict || s.Mode == policy.Minimal
+	return h.store.Resolver().Holds() || lists > 0 || s.Toolchain != "" || isStricter
+}
+
+// seesRotation reports whether a rotation can matter to any process at once.
+func (h *Host) seesRotation(c *plan.Container) bool {
+	s := h.Settings
+	if len(c.Services)+len(s.Share)+len(s.ShellGrant) > 0 || s.SignalOnRotate != 0 {
+		return true
+	}
+	return slices.ContainsFunc([]config.Delivery{config.ByFile, config.BySocket, config.ByProxy}, c.Command.Plan.Uses)
+}
+
+// rotated passes on a change of the sources. Masking comes first, before any process can have a new value.
+func (h *Host) rotated(names []string) {
+	h.updateMasks()
+	h.proxy.sendKeys()
+	if err := h.tickets.announceRotation(); err != nil {
+		h.Log.Warnf("cannot tell the other containers of a rotation: %v", err)
+	}
+	for run := range h.runs {
+		run.rotate(names)
+	}
+}
+
+// updateMasks masks what the store knows, and what each live process was given.
+func (h *Host) updateMasks() {
+	if !h.Streams.masks() {
+		return
+	}
+	secrets := h.store.Secrets()
+	known := make(map[string]bool, len(secrets))
+	for _, s := range secrets {
+		known[s.Value.Reveal()] = true
+	}
+	for run := range h.runs {
+		for _, ticket := range run.tickets {
+			secrets = append(secrets, secret.Named{Name: policy.Ticket, Value: secret.New(ticket)})
+		}
+		for _, s := range slices.Concat(run.delivery.Given, run.fetched) {
+			if !known[s.Value.Reveal()] {
+				known[s.Value.Reveal()] = true
+				secrets = append(secrets, s)
+			}
+		}
+	}
+	h.Streams.relay.SetSecrets(secrets)
 }
 
 // Close ends every process that is left, passes on the last output and gives back what
@@ -131,21 +160,10 @@ func (h *Host) Close(hurry func() bool) {
 		groups = append(groups, run.Pid)
 	}
 	h.Reaper.Sweep(h.Settings.Grace, groups)
-	if h.console != nil {
-		h.console.Detach()
-	}
-	if h.relay != nil {
-		h.relay.Finish()
-		h.Loop.Until(func() bool { return h.relay.Finished() || hurry() })
-	}
+	h.Streams.drain(hurry)
 	h.Log.Flush(time.Second)
-	h.term.Restore()
-	if h.server != nil {
-		h.server.Close()
-	}
-	for _, undo := range slices.Backward(h.undo) {
-		undo()
-	}
+	h.Streams.restore()
+	h.tickets.close()
 }
 
 // Mask takes the store's secrets out of an error.

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/cli/companion"
-	"entry/internal/config"
 	"entry/internal/confine"
 	"entry/internal/confine/launch"
+	"entry/internal/plan"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
 	"entry/internal/proxy/route"
@@ -25,38 +25,23 @@ type proxy struct {
 	host     *Host
 	program  string
 	grants   []route.Grant
+	byMember map[*plan.Member][]route.Grant
 	listener int
 	origin   string
 
-	feed           int // -1 while it is not running
+	keyPipe        int // -1 while it is not running
 	sending, stale bool
 	ending         bool
 }
 
-// resolveRoutes gives each of the workload's proxy grants a route and a placeholder.
-func (w *Workload) resolveRoutes() error {
-	for _, g := range w.granted {
-		if g.Delivery != config.ByProxy {
-			continue
+func (h *Host) openProxy(c *plan.Container) (err error) {
+	p := &proxy{host: h, keyPipe: -1, byMember: map[*plan.Member][]route.Grant{}}
+	for _, m := range c.Members() {
+		for _, g := range m.Plan.Routes {
+			g.Placeholder = route.Placeholder()
+			p.grants = append(p.grants, g)
+			p.byMember[m] = append(p.byMember[m], g)
 		}
-		custom, hasCustom := w.host.Settings.Routes[g.Name]
-		if _, builtin := route.Builtin(g.Name); !builtin && !hasCustom && !g.ByName {
-			w.host.say(fmt.Sprintf("withheld %s, which has no proxy route (add one under routes:, or --grant %[1]s)", g.Name))
-			continue
-		}
-		r, err := route.Resolve(g.Name, custom, w.getenv)
-		if err != nil {
-			return g.At.Errorf("%w", err)
-		}
-		w.proxied = append(w.proxied, route.Grant{Name: g.Name, Placeholder: route.Placeholder(), Route: r})
-	}
-	return nil
-}
-
-func (h *Host) openProxy() (err error) {
-	p := &proxy{host: h, feed: -1}
-	for _, w := range h.workloads {
-		p.grants = append(p.grants, w.proxied...)
 	}
 	if len(p.grants) == 0 {
 		return nil
@@ -94,17 +79,8 @@ func (p *proxy) listen() (err error) {
 // start starts the proxy, and again after it has ended. delay is the last wait before a start.
 func (p *proxy) start(delay time.Duration) error {
 	h := p.host
-	env := slices.Clone(h.store.View(config.Process{}).Ordinary)
-	for _, name := range [...]string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
-		if found, ok := h.store.Lookup(name); ok { // also one that is withheld for its password
-			env = procenv.Set(env, procenv.Var{Name: name, Value: found.Value.Reveal()})
-		}
-	}
-	request := confine.Request{User: confine.Current(), Isolate: !h.Settings.NoConfine, Dir: "/", Getenv: procenv.Getter(nil)}
-	if request.Isolate && confine.ABI() >= confine.MinABI {
-		request.Optional, _ = h.store.Sources()
-	}
-	confinement, err := confine.Prepare(request)
+	own := h.store.Resolver().Proxy()
+	confinement, err := confine.Prepare(confine.RequestFor(own))
 	if err != nil {
 		return err
 	}
@@ -121,12 +97,16 @@ func (p *proxy) start(delay time.Duration) error {
 	defer unix.Close(r)
 
 	began := time.Now()
-	_, err = h.Reaper.Start(launch.Command{
-		Path: p.program, Argv: []string{companion.Proxy}, Env: env, Group: true, Setup: confinement.Apply, Close: h.inherited(),
-		Files: []launch.File{{To: unix.Stdin, From: null}, {To: unix.Stdout, From: null}, {To: route.ListenerFD, From: p.listener}, {To: route.FeedFD, From: r}},
-	}, func(status reaper.Status) {
-		h.Loop.Close(p.feed)
-		p.feed, p.sending = -1, false
+	c := launch.Command{
+		Path: p.program, Argv: []string{companion.Proxy}, Env: procenv.Set(own.Env, h.store.Vars(own.Grants)...),
+		Group: true, Setup: confinement.Apply, Close: h.inherited(),
+	}
+	c.Pass(null, unix.Stdin, unix.Stdout)
+	c.Pass(p.listener, route.ListenerFD)
+	c.Pass(r, route.FeedFD)
+	_, err = h.Reaper.Start(c, func(status reaper.Status) {
+		h.Loop.Close(p.keyPipe)
+		p.keyPipe, p.sending = -1, false
 		if time.Since(began) > 10*time.Second {
 			delay = 0
 		}
@@ -137,8 +117,8 @@ func (p *proxy) start(delay time.Duration) error {
 		return err
 	}
 	_ = unix.SetNonblock(w, true)
-	p.feed = w
-	p.feedKeys()
+	p.keyPipe = w
+	p.sendKeys()
 	return nil
 }
 
@@ -166,9 +146,9 @@ func (p *proxy) keys() (message []byte, unfit error) {
 	}, p.host.Settings.ProxyLog)
 }
 
-// feedKeys sends the proxy the present keys. Of rotations that come while it is slow to read, it gets the last.
-func (p *proxy) feedKeys() {
-	if p == nil || p.feed < 0 {
+// sendKeys sends the proxy the present keys. Of rotations that come while it is slow to read, it gets the last.
+func (p *proxy) sendKeys() {
+	if p == nil || p.keyPipe < 0 {
 		return
 	}
 	p.stale = p.sending
@@ -180,20 +160,20 @@ func (p *proxy) feedKeys() {
 		p.host.Log.Warnf("%v; the proxy refuses requests for it until it is replaced", unfit)
 	}
 	p.sending = true
-	p.host.Loop.Send(p.feed, [][]byte{message}, func() {
+	p.host.Loop.Send(p.keyPipe, [][]byte{message}, func() {
 		p.sending = false
 		if p.stale {
-			p.feedKeys()
+			p.sendKeys()
 		}
 	})
 }
 
 // env points a process at the proxy, and keeps its own proxy settings from intercepting that.
-func (p *proxy) env(env []procenv.Var, grants []route.Grant) []procenv.Var {
-	if len(grants) == 0 {
+func (p *proxy) env(env []procenv.Var, m *plan.Member) []procenv.Var {
+	if len(m.Plan.Routes) == 0 {
 		return env
 	}
-	for _, g := range grants {
+	for _, g := range p.byMember[m] {
 		env = procenv.Set(env, g.Env(p.origin)...)
 	}
 	if !slices.ContainsFunc(env, func(v procenv.Var) bool { return strings.HasSuffix(strings.ToLower(v.Name), "_proxy") }) {
@@ -213,7 +193,7 @@ func (p *proxy) env(env []procenv.Var, grants []route.Grant) []procenv.Var {
 // end tells the proxy to exit, for good.
 func (p *proxy) end() {
 	if p != nil {
-		p.host.Loop.Close(p.feed)
-		p.feed, p.ending = -1, true
+		p.host.Loop.Close(p.keyPipe)
+		p.keyPipe, p.ending = -1, true
 	}
 }

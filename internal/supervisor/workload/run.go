@@ -7,111 +7,133 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/config"
+	"entry/internal/confine"
 	"entry/internal/confine/launch"
+	"entry/internal/plan"
+	"entry/internal/policy"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
 	"entry/internal/provision"
 	"entry/internal/reaper"
-	"entry/internal/supervisor/control"
 	"entry/internal/sys"
 )
 
 // maxFetched is how many values that a process fetched stay masked for as long as it lives.
 const maxFetched = 64
 
+// Workload is the command or a service, checked and ready to start any number of times.
+type Workload struct {
+	*plan.Member
+	host       *Host
+	isService  bool
+	hasStreams bool // its user can open entry's streams
+}
+
 // Run is one process of a workload. It leads a process group.
 type Run struct {
 	Pid      int
 	Workload *Workload
+	Plan     plan.Plan
 
-	check   bool // it is a health check
-	family  reaper.Family
-	granted []provision.Granted
-	parcel  *provision.Parcel
-	tickets []string
-	fetched []secret.Named // the last values that it got through the socket or a file
+	isCheck  bool
+	family   reaper.Family
+	delivery *provision.Delivery
+	tickets  []string
+	fetched  []secret.Named // the last values that it got through the socket or a file
 }
 
 // Start starts the workload's program.
 func (w *Workload) Start(ended func(reaper.Status)) (*Run, error) {
-	return w.start(w.argv, false, ended)
+	return w.host.start(&Run{Workload: w}, ended)
 }
 
 // StartCheck starts a service's health check, with the service's grants and no output.
 func (w *Workload) StartCheck(ended func(reaper.Status)) (*Run, error) {
-	return w.start(w.test, true, ended)
+	return w.host.start(&Run{Workload: w, isCheck: true}, ended)
 }
 
-func (w *Workload) start(argv []string, check bool, ended func(reaper.Status)) (_ *Run, err error) {
-	h := w.host
-	h.watcher.Sync()
+func (h *Host) start(run *Run, ended func(reaper.Status)) (*Run, error) {
+	h.rotation.catchUp()
 	h.started++
-	run := &Run{Workload: w, check: check, family: reaper.NewFamily(h.started)}
-	defer func() {
-		if err != nil {
-			run.Release()
-		}
-		if !IsBusy(err) { // a masked error is only text
-			err = h.Mask(err)
-		}
-	}()
-
-	view := w.view()
-	run.granted, _, err = h.store.Resolve(view, w.claim)
-	if err != nil {
-		return nil, err
-	}
-	c := launch.Command{Argv: argv, Dir: w.dir, Group: true, Env: procenv.Set(slices.Clone(view.Ordinary), w.env...)}
-	taken := h.inherited
-	if w.service != nil { // what entry inherited is for the command
-		c.Close, taken = h.inherited(), func() []int { return nil }
-	}
-	run.parcel, err = h.store.Pack(&c, run.granted, w.claim.Uses(config.ByFD), taken)
-	if err != nil {
-		return nil, err
-	}
-	if w.claim.Uses(config.BySocket) || len(w.shellGrants()) > 0 {
-		ticket, err := h.issue(run)
-		if err != nil {
+	run.family = reaper.NewFamily(h.started)
+	if err := h.launch(run, ended); err != nil {
+		run.Release()
+		if IsBusy(err) { // a masked error is only text
 			return nil, err
 		}
-		c.Env = procenv.Set(c.Env, procenv.Var{Name: control.TicketVar, Value: ticket})
+		return nil, h.Mask(err)
 	}
-	c.Env = h.proxy.env(c.Env, w.proxied)
-
-	confinement, err := w.confine(w.request(c.Env, run.granted))
-	if err != nil {
-		return nil, err
-	}
-	defer confinement.Close()
-	c.Env, c.Setup = procenv.Set(c.Env, confinement.Env()...), func(p *launch.Steps) {
-		if w.service != nil {
-			run.family.Mark(p)
-		}
-		confinement.Apply(p)
-	}
-	opened, err := w.addStreams(&c, check)
-	defer sys.CloseAll(opened)
-	if err != nil {
-		return nil, err
-	}
-	run.Pid, err = h.Reaper.Start(c, ended)
-	if err != nil {
-		return nil, err
-	}
-
 	h.runs[run] = struct{}{}
-	if len(run.tickets) > 0 && !check {
+	if len(run.tickets) > 0 && !run.isCheck {
 		h.updateMasks()
 	}
-	run.parcel.Sent(h.Loop)
-	if w.service == nil {
-		if h.console != nil {
-			h.console.Leader = run.Pid
-		}
+	run.delivery.Sent(h.Loop)
+	if !run.Workload.isService {
+		h.Streams.commandStarted(run.Pid)
 		h.ReleaseInherited()
 	}
 	return run, nil
+}
+
+// launch makes the plan for this moment, and carries it out.
+func (h *Host) launch(run *Run, ended func(reaper.Status)) (err error) {
+	w := run.Workload
+	run.Plan, err = h.store.Resolver().Plan(w.Process)
+	if err != nil {
+		return err
+	}
+	c := launch.Command{Argv: run.Plan.Argv, Dir: run.Plan.Dir, Group: true}
+	if run.isCheck {
+		c.Argv = run.Plan.Check
+	}
+	if err := h.deliver(&c, run); err != nil {
+		return err
+	}
+
+	request := confine.RequestFor(run.Plan)
+	confinement, err := confine.Prepare(request)
+	if err != nil {
+		return err
+	}
+	defer confinement.Close()
+	h.Log.NoteOnce(confinement.Notices()...)
+	h.rotation.reliesOnMode(confinement.ByMode, request.User)
+	c.Env = procenv.Set(c.Env, confinement.Env()...)
+	c.Setup = func(steps *launch.Steps) {
+		if w.isService {
+			run.family.Mark(steps)
+		}
+		confinement.Apply(steps)
+	}
+
+	opened, err := h.Streams.attach(&c, run)
+	defer sys.CloseAll(opened)
+	if err != nil {
+		return err
+	}
+	run.Pid, err = h.Reaper.Start(c, ended)
+	return err
+}
+
+// deliver gives a command its variables, its secrets, its ticket and its way to the proxy.
+func (h *Host) deliver(c *launch.Command, run *Run) (err error) {
+	taken := h.inherited
+	if run.Workload.isService { // what entry inherited is for the command
+		c.Close, taken = h.inherited(), func() []int { return nil }
+	}
+	run.delivery, err = h.store.Deliver(c, run.Plan, taken)
+	if err != nil {
+		return err
+	}
+	if run.Plan.Uses(config.BySocket) || run.Plan.GrantsShells {
+		ticket, err := h.tickets.issue(run)
+		if err != nil {
+			return err
+		}
+		c.Env = procenv.Set(c.Env, procenv.Var{Name: policy.Ticket, Value: ticket})
+	}
+	c.Env = h.proxy.env(c.Env, run.Workload.Member)
+	return nil
 }
 
 // ReleaseInherited closes entry's copies of stdin and of the descriptors that it
@@ -122,8 +144,28 @@ func (h *Host) ReleaseInherited() {
 	h.inherited = func() []int { return nil }
 }
 
-// note keeps a value that the process could read masked, after the store has forgotten it.
-func (r *Run) note(found secret.Named) {
+// rotate brings the run's files up to date, and tells the supervisor if one of its secrets is among names.
+func (r *Run) rotate(names []string) {
+	h := r.Workload.host
+	for _, found := range r.delivery.Rotate(h.store, names) {
+		r.keepMasked(found)
+	}
+	isChanged := func(g plan.Grant) bool {
+		_, found := slices.BinarySearch(names, g.Name)
+		return found && g.Delivery != config.ByProxy
+	}
+	now, _, _ := h.store.Resolver().Grants(r.Workload.Process)
+	if !r.isCheck && slices.ContainsFunc(slices.Concat(r.Plan.Grants, now), isChanged) {
+		// It is told later, since this may be in the middle of a start, and once the files have the new value.
+		r.delivery.WhenCurrent(func() { h.Loop.After(0, func() { h.OnRotate(r) }) })
+	}
+}
+
+// keepMasked keeps a value that the process could read masked, after the store has forgotten it. r may be nil.
+func (r *Run) keepMasked(found secret.Named) {
+	if r == nil {
+		return
+	}
 	r.fetched = slices.DeleteFunc(r.fetched, func(s secret.Named) bool { return s.Value.Reveal() == found.Value.Reveal() })
 	r.fetched = append(slices.Delete(r.fetched, 0, max(0, len(r.fetched)-maxFetched+1)), found)
 }
@@ -148,10 +190,8 @@ func (r *Run) Clear(grace time.Duration, done func()) {
 func (r *Run) Release() {
 	h := r.Workload.host
 	delete(h.runs, r)
-	for _, ticket := range r.tickets {
-		delete(h.tickets, ticket)
-	}
-	if r.parcel != nil {
-		r.parcel.Close()
+	h.tickets.revoke(r)
+	if r.delivery != nil {
+		r.delivery.Close()
 	}
 }

@@ -5,161 +5,172 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/config"
+	"entry/internal/cli"
+	"entry/internal/confine"
 	"entry/internal/confine/launch"
-	"entry/internal/policy/secret"
+	"entry/internal/plan"
 	"entry/internal/reaper"
+	"entry/internal/reaper/loop"
 	"entry/internal/redact/relay"
-	"entry/internal/supervisor/control"
 	"entry/internal/sys"
 )
 
-// masked says which of a workload's streams go through the relay.
-func (w *Workload) masked() (stdout, stderr bool) {
-	switch s := w.host.Settings; {
-	case s.Redact == config.RedactOff || !w.host.store.Holds():
-		return false, false
-	case s.Redact == config.RedactAll:
-		return true, true
-	case !w.hasGrant():
-		return false, false
-	}
-	// The command's piped stdout may be data. If it is stderr's file, the relay takes it anyway.
-	return w.service != nil || sys.IsTerminal(unix.Stdout), true
+// Streams gives the workloads their stdin, stdout and stderr, through the relay where
+// those are masked, and looks after the command's terminal.
+type Streams struct {
+	loop *loop.Loop
+	log  *cli.Log
+
+	relay     *relay.Relay   // nil if nothing is masked
+	console   *relay.Console // the command's own terminal, if it has one
+	term      *reaper.Terminal
+	suspended bool     // the command has stopped at the terminal
+	giveBack  []func() // how to take entry's streams back from the users that they were lent to
 }
 
-func (h *Host) openRelay() {
-	if !slices.ContainsFunc(h.workloads, func(w *Workload) bool { _, stderr := w.masked(); return stderr }) {
+// masksStdout reports whether a process's stdout goes through the relay.
+// If that is the same file as stderr, the relay takes it anyway.
+func masksStdout(p plan.Plan) bool {
+	return p.Masking == plan.MaskAll || p.Masking == plan.MaskLogs && sys.IsTerminal(unix.Stdout)
+}
+
+func (s *Streams) open(c *plan.Container) {
+	s.term = reaper.OpenTerminal()
+	members := c.Members()
+	if !slices.ContainsFunc(members, func(m *plan.Member) bool { return m.Plan.Masking != plan.MaskNothing }) {
 		return
 	}
-	h.relay = relay.New(h.Loop)
-	h.relay.Dropped = func(err error) { h.Log.Warnf("output is being lost: %v", err) }
-	h.relay.Shared = len(h.workloads) > 1 &&
-		slices.ContainsFunc(h.workloads, func(w *Workload) bool { stdout, _ := w.masked(); return !stdout })
-	h.updateMasks()
+	s.relay = relay.New(s.loop)
+	s.relay.Dropped = func(err error) { s.log.Warnf("output is being lost: %v", err) }
+	bypasses := func(m *plan.Member) bool { return !masksStdout(m.Plan) }
+	s.relay.Shared = len(members) > 1 && slices.ContainsFunc(members, bypasses)
 
 	// A command at a terminal gets one of its own; anything less would break job control.
-	i := slices.IndexFunc(h.workloads, func(w *Workload) bool { return w.service == nil })
-	if i >= 0 && h.term.InForeground() && sys.IsTerminal(unix.Stdin) && sys.IsTerminal(unix.Stdout) {
-		if masked, _ := h.workloads[i].masked(); masked {
-			h.console, _ = h.relay.NewConsole(h.Loop, h.term) // with none to be had, it gets pipes
-		}
+	atTerminal := s.term.InForeground() && sys.IsTerminal(unix.Stdin) && sys.IsTerminal(unix.Stdout)
+	if c.Command != nil && atTerminal && masksStdout(c.Command.Plan) {
+		s.console, _ = s.relay.NewConsole(s.loop, s.term) // with none to be had, it gets pipes
 	}
 }
 
-// updateMasks masks what the store knows, and what each live process was given.
-func (h *Host) updateMasks() {
-	if h.relay == nil {
-		return
-	}
-	secrets := h.store.Secrets()
-	known := make(map[string]bool, len(secrets))
-	for _, s := range secrets {
-		known[s.Value.Reveal()] = true
-	}
-	for run := range h.runs {
-		for _, ticket := range run.tickets {
-			secrets = append(secrets, secret.Named{Name: control.TicketVar, Value: secret.New(ticket)})
-		}
-		for _, s := range slices.Concat(run.parcel.Given, run.fetched) {
-			if !known[s.Value.Reveal()] {
-				secrets, known[s.Value.Reveal()] = append(secrets, s), true
-			}
-		}
-	}
-	h.relay.SetSecrets(secrets)
-}
+func (s *Streams) masks() bool { return s.relay != nil }
 
-// addStreams gives a command its stdin, stdout, stderr and terminal. It returns
-// the descriptors to close once the command has started.
-func (w *Workload) addStreams(c *launch.Command, silent bool) (opened []int, err error) {
-	h := w.host
-	if w.service != nil {
+// attach gives a command its streams and terminal. It returns the descriptors to close once that has started.
+func (s *Streams) attach(c *launch.Command, run *Run) (opened []int, err error) {
+	w := run.Workload
+	if w.isService {
 		null, err := sys.Null()
 		if err != nil {
 			return nil, err
 		}
-		opened, c.Files = append(opened, null), append(c.Files, launch.File{To: unix.Stdin, From: null})
-		if silent {
-			c.Files = append(c.Files, launch.File{To: unix.Stdout, From: null}, launch.File{To: unix.Stderr, From: null})
+		opened = append(opened, null)
+		if run.isCheck {
+			c.Pass(null, unix.Stdin, unix.Stdout, unix.Stderr)
 			return opened, nil
 		}
+		c.Pass(null, unix.Stdin)
 	}
-	if !w.lent {
-		w.lent, h.undo = true, append(h.undo, w.user.LendStreams())
+	if !w.hasStreams {
+		w.hasStreams = true
+		s.giveBack = append(s.giveBack, confine.User(run.Plan.User).LendStreams())
 	}
 
-	var files []launch.File
-	stdout, stderr := w.masked()
+	stdout, stderr := masksStdout(run.Plan), s.masks() && run.Plan.Masking != plan.MaskNothing
 	switch {
-	case w.service == nil && h.console != nil:
-		c.Session, c.Terminal = true, h.console.Slave
-		_ = unix.Fchown(c.Terminal, w.user.UID, -1)
-		c.Files = append(c.Files, launch.File{To: unix.Stdin, From: c.Terminal}, launch.File{To: unix.Stdout, From: c.Terminal})
-		stdout = false
-		if sys.IsTerminal(unix.Stderr) {
-			c.Files, stderr = append(c.Files, launch.File{To: unix.Stderr, From: c.Terminal}), false
+	case !w.isService && s.console != nil:
+		c.Session, c.Terminal = true, s.console.Slave
+		_ = unix.Fchown(c.Terminal, run.Plan.User.UID, -1)
+		c.Pass(c.Terminal, unix.Stdin, unix.Stdout)
+		stdout, stderr = false, !sys.IsTerminal(unix.Stderr)
+		if !stderr {
+			c.Pass(c.Terminal, unix.Stderr)
 		}
-		h.takeTerminal(0)
-	case w.service == nil && h.term.InForeground():
-		c.Foreground, c.Terminal = true, h.term.FD
-		h.takeTerminal(0)
+		s.takeTerminal(0)
+	case !w.isService && s.term.InForeground():
+		c.Foreground, c.Terminal = true, s.term.FD
+		s.takeTerminal(0)
 	}
-	if stderr {
-		files, err = h.relay.Streams(stdout, h.console != nil)
+	if !stderr {
+		return opened, nil
 	}
+	files, err := s.relay.Streams(stdout, s.console != nil)
 	for _, file := range files {
-		opened, c.Files = append(opened, file.From), append(c.Files, file)
+		opened = append(opened, file.From)
+		c.Pass(file.From, file.To)
 	}
 	return opened, err
 }
 
+func (s *Streams) commandStarted(pid int) {
+	if s.console != nil {
+		s.console.Leader = pid
+	}
+}
+
+// drain passes on the last output. It waits for a slow reader until hurry returns true.
+func (s *Streams) drain(hurry func() bool) {
+	if s.console != nil {
+		s.console.Detach()
+	}
+	if s.relay != nil {
+		s.relay.Finish()
+		s.loop.Until(func() bool { return s.relay.Finished() || hurry() })
+	}
+}
+
+// restore leaves the terminal and the streams as they were found.
+func (s *Streams) restore() {
+	s.term.Restore()
+	for _, giveBack := range slices.Backward(s.giveBack) {
+		giveBack()
+	}
+}
+
 // takeTerminal puts the terminal at the service of the command's process group.
-func (h *Host) takeTerminal(group int) {
-	h.term.Restore()
-	if h.console != nil {
-		h.console.Attach()
-		h.Log.Raw = sys.IsTerminal(unix.Stderr)
+func (s *Streams) takeTerminal(group int) {
+	s.term.Restore()
+	if s.console != nil {
+		s.console.Attach()
+		s.log.Raw = sys.IsTerminal(unix.Stderr)
 		return
 	}
-	h.term.Remember()
-	h.term.Lend(group)
+	s.term.Remember()
+	s.term.Lend(group)
 }
 
 // Resize follows a change of the terminal's size. It reports whether that has told the command.
-func (h *Host) Resize() (told bool) {
-	if h.relay != nil {
-		h.relay.Resize()
+func (s *Streams) Resize() (told bool) {
+	if s.relay != nil {
+		s.relay.Resize()
 	}
-	return h.console != nil
+	return s.console != nil
 }
 
 // Stopped handles a stop of the command: its job stops with it, so that the shell
 // gets the terminal back. With no shell to do that, the command goes on.
-func (h *Host) Stopped(command *Run, by unix.Signal) {
-	if h.term == nil || by == unix.SIGSTOP && h.console == nil {
+func (s *Streams) Stopped(command *Run, by unix.Signal) {
+	if s.term == nil || by == unix.SIGSTOP && s.console == nil {
 		return // not the terminal's doing
 	}
 	// After fg of a running job, the command has only to be given the terminal.
-	if by == unix.SIGTSTP || by == unix.SIGSTOP || !h.term.InForeground() {
-		if h.console != nil {
-			h.console.Detach()
+	if by == unix.SIGTSTP || by == unix.SIGSTOP || !s.term.InForeground() {
+		if s.console != nil {
+			s.console.Detach()
 		}
-		h.term.Restore()
-		h.Log.Raw = false
+		s.term.Restore()
+		s.log.Raw = false
 		reaper.Suspend()
 	}
-	h.suspended = true
-	if h.term.InForeground() {
-		h.Continue(command)
+	s.suspended = true
+	if s.term.InForeground() {
+		s.Continue(command)
 	}
 }
 
 // Continue resumes a command that Stopped left stopped, and reports whether there was one.
-func (h *Host) Continue(command *Run) (resumed bool) {
-	resumed, h.suspended = h.suspended, false
-	if h.term.InForeground() && (resumed || h.console != nil && !h.Log.Raw) {
-		h.takeTerminal(command.Pid)
+func (s *Streams) Continue(command *Run) (resumed bool) {
+	resumed, s.suspended = s.suspended, false
+	if s.term.InForeground() && (resumed || s.console != nil && !s.log.Raw) {
+		s.takeTerminal(command.Pid)
 	}
 	if resumed {
 		command.Signal(unix.SIGCONT, true)

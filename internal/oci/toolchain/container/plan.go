@@ -13,6 +13,7 @@ import (
 	"entry/internal/cli/companion"
 	"entry/internal/confine/launch"
 	"entry/internal/oci/runtimespec"
+	"entry/internal/plan"
 	"entry/internal/policy"
 	"entry/internal/policy/credfile"
 	"entry/internal/policy/credpath"
@@ -23,13 +24,11 @@ import (
 type Request struct {
 	Command     []string
 	Mounts      []string // SRC[:DST][:ro]
-	Host, Extra []procenv.Var
 	HostNetwork bool
 	Quiet       bool
 
-	Policy          policy.Policy
-	Hidden, Allowed []string
-	Sources         []string // the hidden paths that cannot be allowed
+	// Resolve returns what the container gets, given the variables of its image.
+	Resolve func(image []procenv.Var) plan.Plan
 }
 
 // Plan is a checked Request and the facts about its caller. It holds no secret.
@@ -51,18 +50,19 @@ type Plan struct {
 	Entry     string // the binary for PID 1
 	GitUser   string // the [user] section for git
 
-	host, extra []procenv.Var
+	resolve func(image []procenv.Var) plan.Plan
 }
 
 // NewPlan checks a request. SetImageEnv completes the plan.
 func NewPlan(r Request) (*Plan, error) {
+	decided := r.Resolve(nil)
 	p := &Plan{
-		Command: r.Command, HostNetwork: r.HostNetwork, Quiet: r.Quiet, Policy: r.Policy,
-		Hidden: r.Hidden, Allowed: r.Allowed, host: r.Host, extra: r.Extra,
+		Command: r.Command, HostNetwork: r.HostNetwork, Quiet: r.Quiet, Policy: decided.Policy,
+		Hidden: decided.Guard.Hidden, Allowed: decided.Guard.Readable, resolve: r.Resolve,
 		Rootless: os.Geteuid() != 0, FileLimit: launch.FileLimit(), User: caller(),
 	}
-	for _, allowed := range r.Allowed {
-		for _, source := range r.Sources {
+	for _, allowed := range p.Allowed {
+		for _, source := range decided.Sources {
 			if credpath.Within(credfile.Resolve(allowed), credfile.Resolve(source)) {
 				return nil, fmt.Errorf("--allow-read %s: that is a source of secrets, which no toolchain gets", allowed)
 			}
@@ -89,7 +89,9 @@ func (p *Plan) SetImageEnv(env []string) (err error) {
 	if p.User.UID != 0 { // the image's home is not this user's
 		image = append(image, procenv.Var{Name: "HOME", Value: homeDir})
 	}
-	p.Env, p.Withheld, err = runtimespec.Env(p.Policy, runtimespec.Sources{Image: image, Host: p.host, Extra: p.extra})
+	decided := p.resolve(image)
+	p.Withheld = decided.Withheld
+	p.Env, err = runtimespec.Env(decided)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,85 @@
+// Package plan decides what each process gets: its variables, its grants, its user,
+// and the paths that it must not reach.
+//
+// Settings, variables and the names of the secrets go into a Resolver, and a Plan
+// comes out. Every command carries that value out or prints it, and decides nothing
+// again. A plan holds no secret's value: provision adds those as it delivers them.
+package plan
+
+import (
+	"slices"
+
+	"entry/internal/config"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+	"entry/internal/proxy/route"
+	"entry/internal/sys"
+)
+
+// The variables that tell a process of its deliveries.
+const (
+	FDVar      = "ENTRY_PROVISION_FD"
+	GrantedVar = "ENTRY_GRANTED" // the names that the process has by env, file or proxy
+)
+
+// Plan is all that one process gets. Nobody changes a plan once it is made.
+type Plan struct {
+	Name        string   // as messages call the process, such as "the service web"
+	Argv, Check []string // the program, and a service's health check
+	Dir         string   // empty for the folder of entry
+	User        User
+
+	Env      []procenv.Var     // the ordinary variables
+	Grants   []Grant           // the secrets that it gets
+	Asked    []config.Delivery // the deliveries that its grants ask for, even if they match no secret
+	Routes   []route.Grant     // its grants by proxy, with no placeholder yet
+	Withheld []string          // the names that exist and that it does not get
+	Policy   policy.Policy     // by which they were judged
+
+	// HasSecret says that the process can come by a secret's value, now or after a rotation.
+	HasSecret    bool
+	GrantsShells bool // it has the right to hand the shell grants to its exec and shell children
+	Masking      Masking
+
+	Isolate   bool         // other processes hold secrets that it must not read
+	Sources   []string     // must be hidden
+	Retired   []sys.FileID // files that were sources, wherever they are now
+	Optional  []string     // hidden if they exist and the kernel can
+	Hidden    Paths
+	Protected Paths
+	Allowed   Paths
+	Guard     Guard // only a shell and a toolchain have one
+
+	Notes []string // what the user should know of it
+}
+
+// Guard is what the gate keeps a shell's commands from, and what a toolchain masks. Its lists hold
+// patterns as well as paths, and it holds where the process is not confined.
+type Guard struct {
+	Hidden    []string // the sources too, and every credential file that a variable names
+	Readable  []string
+	Protected []string
+	Withheld  []string // each name that is a secret and is not granted, whether it is set or not
+	Refuse    []string
+}
+
+// Masking says which of a process's streams have the secrets taken out.
+type Masking uint8
+
+// The kinds of masking.
+const (
+	MaskNothing Masking = iota
+	MaskLogs            // stderr, and stdout if that is a terminal, since a pipe may carry data
+	MaskAll
+)
+
+// Uses reports whether one of the process's grants asks for a delivery.
+func (p Plan) Uses(delivery config.Delivery) bool { return slices.Contains(p.Asked, delivery) }
+
+// Gets reports whether the process is granted a secret.
+func (p Plan) Gets(name string) bool {
+	return slices.ContainsFunc(p.Grants, func(g Grant) bool { return g.Name == name })
+}
+
+// Getenv returns one of the process's ordinary variables.
+func (p Plan) Getenv(name string) string { return procenv.Get(p.Env, name) }

@@ -1,0 +1,197 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"entry/internal/config"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+	"entry/internal/sys"
+)
+
+// Input is all that plans are made from.
+type Input struct {
+	// Settings are those of the init, or the flags of a shell-out.
+	Settings *config.Settings
+	// Caller is what a shell-out has learned of its surroundings. It is nil for the init.
+	Caller *Caller
+
+	// Env holds the start-up variables, less entry's settings and the names that a source defines.
+	Env     []procenv.Var
+	Sourced []string            // the names that the sources define, in order
+	Former  []string            // names that a source defined until lately
+	Copies  map[string][]string // for a variable, the sourced secrets that its value contains
+	// Steering returns the value of a sourced name. Only a worker's switches and a route's base URL are asked for.
+	Steering func(name string) string
+	Sources  []string     // the paths of the sources
+	Retired  []sys.FileID // the files that have stood at those paths
+}
+
+// Resolver makes plans from one input. After a rotation there is a new one.
+type Resolver struct {
+	in    Input
+	rules Rules
+	index map[string]int // of the first variable of each name, as getenv(3) finds it
+	named []string       // granted by name, and so secrets whatever they look like
+	views map[string]*view
+}
+
+// New returns the resolver for an input.
+func New(in Input) *Resolver {
+	r := &Resolver{in: in, index: make(map[string]int, len(in.Env)), views: map[string]*view{}}
+	for i, v := range slices.Backward(in.Env) {
+		r.index[v.Name] = i
+	}
+	if in.Caller == nil {
+		r.rules = Rules{}.With(in.Settings)
+		r.rules.Policy.Mode = in.Settings.Mode
+	} else {
+		// A shell-out filters even under an init that does not.
+		r.rules = in.Caller.Rules.With(in.Settings)
+		r.rules.Policy.Mode = stricter(r.rules.Policy.Mode, policy.Filtered)
+	}
+	for _, name := range NamedGrants(in.Settings, r.getenv) {
+		isKept := slices.Contains(r.rules.Policy.Keep, name)
+		if !isKept && r.rules.Policy.Judge(name, r.getenv(name)).Class != policy.Pointer {
+			r.named = append(r.named, name)
+		}
+	}
+	r.rules.Policy.Known = slices.Concat(r.rules.Policy.Known, r.named, r.callersGrants())
+	r.rules.Sources = slices.Concat(r.rules.Sources, in.Sources)
+	r.rules.Retired = slices.Concat(r.rules.Retired, in.Retired)
+	return r
+}
+
+// Rules returns the rules in force. Their policy knows each secret by its name.
+func (r *Resolver) Rules() Rules {
+	rules := r.rules
+	names := slices.Concat(rules.Policy.Known, r.in.Sourced, r.in.Former, r.view(config.Process{}).secrets)
+	rules.Policy.Known = sorted(names)
+	return rules
+}
+
+// Named returns, in order, the secrets that a grant names exactly. No source may lose one.
+func (r *Resolver) Named() []string { return r.named }
+
+// SecretVariables returns the variables that are a secret to any process, with their duplicates.
+func (r *Resolver) SecretVariables() (secrets []procenv.Var) {
+	isSecret := map[string]bool{}
+	for _, v := range r.everyView() {
+		for _, name := range v.secrets {
+			isSecret[name] = true
+		}
+	}
+	for _, v := range r.in.Env {
+		if isSecret[v.Name] {
+			secrets = append(secrets, v)
+		}
+	}
+	return secrets
+}
+
+// Holds reports whether there is anything to keep from a child.
+func (r *Resolver) Holds() bool {
+	if r.in.Settings.HasSource() || len(r.in.Sourced)+len(r.in.Sources) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(r.everyView(), func(v *view) bool { return len(v.withheld) > 0 })
+}
+
+// Variable returns a variable of the start-up environment, secret or not.
+func (r *Resolver) Variable(name string) (value string, set bool) {
+	i, set := r.index[name]
+	if !set {
+		return "", false
+	}
+	return r.in.Env[i].Value, true
+}
+
+func (r *Resolver) getenv(name string) string {
+	value, _ := r.Variable(name)
+	return value
+}
+
+func (r *Resolver) isSourced(name string) bool {
+	_, found := slices.BinarySearch(r.in.Sourced, name)
+	return found
+}
+
+func (r *Resolver) exists(name string) bool {
+	_, set := r.index[name]
+	return set || r.isSourced(name)
+}
+
+// view is the environment under one policy.
+type view struct {
+	policy   policy.Policy
+	verdicts []policy.Verdict    // parallel to the variables
+	ordinary []procenv.Var       // the copies among them too
+	withheld []string            // the variables that need a grant, in their order
+	secrets  []string            // those of them whose value is a secret
+	copies   map[string][]string // for an ordinary variable, the secrets that its value contains
+}
+
+// view returns the environment under the top-level policy and a service's own keys.
+func (r *Resolver) view(own config.Process) *view {
+	var key string
+	if own.Mode != "" || len(own.Strip)+len(own.Keep) > 0 {
+		key = fmt.Sprintf("%s %q %q", own.Mode, own.Strip, own.Keep)
+	}
+	if r.views[key] == nil {
+		p := r.rules.Policy
+		p.Strip = slices.Concat(p.Strip, own.Strip)
+		p.Keep = slices.Concat(p.Keep, own.Keep)
+		if own.Mode != "" {
+			p.Mode = own.Mode
+		}
+		r.views[key] = newView(p, r.in.Env, r.in.Copies)
+	}
+	return r.views[key]
+}
+
+func (r *Resolver) everyView() []*view {
+	r.view(config.Process{})
+	for i := range r.in.Settings.Services {
+		r.view(r.in.Settings.Services[i].Process)
+	}
+	views := make([]*view, 0, len(r.views))
+	for _, v := range r.views {
+		views = append(views, v)
+	}
+	return views
+}
+
+// newView judges variables. A name is withheld whole, also where one of its duplicates looks harmless.
+func newView(p policy.Policy, env []procenv.Var, sourcedCopies map[string][]string) *view {
+	v := &view{policy: p, verdicts: p.JudgeAll(env), ordinary: make([]procenv.Var, 0, len(env))}
+	classes := map[string]policy.Class{}
+	var secrets []procenv.Var
+	for i, verdict := range v.verdicts {
+		name := env[i].Name
+		class, seen := classes[name]
+		if verdict.Withheld() && !seen {
+			v.withheld = append(v.withheld, name)
+			classes[name] = verdict.Class
+		}
+		if verdict.Class == policy.Secret {
+			secrets = append(secrets, env[i])
+		}
+		if verdict.Class == policy.Secret && class != policy.Secret {
+			v.secrets = append(v.secrets, name)
+			classes[name] = policy.Secret
+		}
+	}
+	for _, variable := range env {
+		if _, withheld := classes[variable.Name]; !withheld {
+			v.ordinary = append(v.ordinary, variable)
+		}
+	}
+	v.findCopies(secrets, sourcedCopies)
+	return v
+}
+
+func sorted(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}

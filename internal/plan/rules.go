@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"slices"
+
+	"entry/internal/config"
+	"entry/internal/policy"
+	"entry/internal/sys"
+)
+
+// Rules are what holds for every process in a container. The init makes them from its
+// settings and its sources, and `entry exec` and its kin learn them from the init.
+type Rules struct {
+	Policy                   policy.Policy // Known holds each name that is a secret here
+	Hide, Protect, AllowRead []string      // patterns, which may start with ~
+	Sources                  []string
+	Retired                  []sys.FileID
+	// HidePointed hides the files that withheld variables name. Mode strict sets it,
+	// and it stays set where another layer raises the mode to minimal.
+	HidePointed bool
+	Refuse      []string
+	Toolchain   string
+	File        string // the settings file
+	Quiet       bool
+	NoConfine   bool
+}
+
+// With returns the rules with another layer of settings on top. Lists grow, and the mode that withholds more wins.
+func (r Rules) With(s *config.Settings) Rules {
+	r.Policy.Mode = stricter(r.Policy.Mode, s.Mode)
+	r.HidePointed = r.HidePointed || s.Mode == policy.Strict
+	r.Policy.Strip = slices.Concat(r.Policy.Strip, s.Strip)
+	r.Policy.Keep = slices.Concat(r.Policy.Keep, s.Keep)
+	r.Hide = slices.Concat(r.Hide, s.Hide)
+	r.Protect = slices.Concat(r.Protect, s.Protect)
+	r.AllowRead = slices.Concat(r.AllowRead, s.AllowRead)
+	r.Refuse = slices.Concat(r.Refuse, s.Refuse)
+	r.Quiet = r.Quiet || s.Quiet
+	r.NoConfine = r.NoConfine || s.NoConfine
+	if s.Toolchain != "" {
+		r.Toolchain = s.Toolchain
+	}
+	if s.File != "" {
+		r.File = s.File
+	}
+	return r
+}
+
+func stricter(a, b policy.Mode) policy.Mode {
+	byReach := []policy.Mode{policy.Filtered, policy.Strict, policy.Minimal}
+	if slices.Index(byReach, b) > slices.Index(byReach, a) {
+		return b
+	}
+	return a
+}
+
+// Narrowing returns the part of the rules that withholds or hides. It is all that
+// counts of an init which may be another user's.
+func (r Rules) Narrowing() Rules {
+	r.Policy.Keep, r.AllowRead = nil, nil
+	r.Toolchain, r.NoConfine = "", false
+	return r
+}
+
+// NarrowingKeys lists the settings that can only withhold or hide more. A shell-out takes no
+// others from its variables, since its caller may have loaded those from a hostile .env.
+func NarrowingKeys() []string {
+	return []string{"mode", "strip", "hide", "protect", "refuse", "secrets_dir", "secrets_file", "quiet"}
+}

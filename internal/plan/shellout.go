@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"entry/internal/config"
+	"entry/internal/policy"
+	"entry/internal/policy/credpath"
+	"entry/internal/procenv"
+)
+
+// Caller is what `entry exec` and its kin have learned of where they run.
+type Caller struct {
+	Rules Rules    // of the running init or else the settings file, narrowed by the variables
+	Given []string // the shell grants that come by env
+}
+
+// callersGrants returns the names that the caller of a shell-out was granted. The rules may
+// not know them: what one service's `strip` makes a secret is none to the others.
+func (r *Resolver) callersGrants() []string {
+	if r.in.Caller == nil || r.getenv(GrantedVar) == "" {
+		return nil
+	}
+	isKept := func(name string) bool { return slices.Contains(r.rules.Policy.Keep, name) }
+	return slices.DeleteFunc(strings.Split(r.getenv(GrantedVar), ","), isKept)
+}
+
+// Exec returns the plan of a command under `entry exec`.
+func (r *Resolver) Exec(argv []string) (Plan, error) { return r.shellOut(argv, r.rules) }
+
+// Shell returns the plan of a shell under `entry shell`, or under the gate's judgement.
+// found holds the credential files that lie in the home folders.
+func (r *Resolver) Shell(argv, found []string) (Plan, error) {
+	rules := r.rules
+	granted, _, err := r.Grants(&Process{grants: r.in.Settings.Grant, workers: r.in.Settings.Worker})
+	if err != nil {
+		return Plan{}, err
+	}
+	pointed := r.pointedAt(r.view(config.Process{Mode: policy.Strict}), Plan{Grants: granted})
+	dir, _ := os.Getwd() // bash runs in a folder that was removed, too
+	for _, home := range r.Homes() {
+		// A project's files are left out, because no file could be made beside a hidden one.
+		for _, file := range pointed {
+			inProject := credpath.Within(file, dir) && !credpath.Within(home, dir)
+			if file != home && credpath.Within(file, home) && !inProject && exists(file) {
+				found = append(found, file)
+			}
+		}
+		for _, name := range credpath.Public() {
+			rules.AllowRead = append(slices.Clip(rules.AllowRead), filepath.Join(home, name))
+		}
+	}
+	if rules.File != "" {
+		rules.Protect = append(slices.Clip(rules.Protect), rules.File)
+	}
+	rules.Hide = slices.Concat(rules.Hide, found)
+	plan, err := r.shellOut(argv, rules)
+	if err != nil {
+		return plan, err
+	}
+	plan.Guard = r.guard(plan, rules, pointed)
+	plan.Guard.Hidden = append(plan.Guard.Hidden, credpath.SecretsDir)
+	// A new settings file would rule the next command.
+	plan.Guard.Protected = append(plan.Guard.Protected, config.DefaultFile)
+	return plan, nil
+}
+
+func (r *Resolver) guard(plan Plan, rules Rules, pointed []string) Guard {
+	r.addPaths(&plan, rules)
+	withheld := slices.DeleteFunc(slices.Concat(r.Rules().Policy.Known, plan.Withheld), func(name string) bool {
+		return plan.Gets(name) || slices.Contains(r.in.Caller.Given, name)
+	})
+	return Guard{
+		Hidden:   slices.Concat(plan.Hidden.All(), plan.Sources, pointed),
+		Readable: plan.Allowed.All(), Protected: plan.Protected.All(),
+		Withheld: sorted(withheld), Refuse: rules.Refuse,
+	}
+}
+
+// Homes returns HOME and, since a .env may have set that, the home folder in /etc/passwd.
+func (r *Resolver) Homes() (homes []string) {
+	for _, home := range [...]string{r.getenv("HOME"), passwdHome()} {
+		if filepath.IsAbs(home) {
+			homes = append(homes, filepath.Clean(home))
+		}
+	}
+	return slices.Compact(homes)
+}
+
+func (r *Resolver) shellOut(argv []string, rules Rules) (Plan, error) {
+	flags := r.in.Settings
+	p, err := r.Command(argv)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan, err := r.variables(p, r.in.Caller.Given)
+	if err != nil {
+		return Plan{}, err
+	}
+	if plan.Uses(config.BySocket) || plan.Uses(config.ByProxy) {
+		return Plan{}, errors.New("exec delivers by env, fd and file; " +
+			"socket and proxy need the init, through its --shell-grant or --grant")
+	}
+	plan.Env = slices.DeleteFunc(plan.Env, func(v procenv.Var) bool { return v.Name == FDVar || v.Name == GrantedVar })
+	plan.HasSecret = plan.HasSecret || len(r.in.Caller.Given) > 0
+	switch {
+	case flags.NoConfine:
+		return plan, nil
+	case rules.NoConfine: // that is the init's choice, and does not undo the flags here
+		rules.Hide, rules.Protect, rules.Sources = flags.Hide, flags.Protect, r.in.Sources
+	default:
+		plan.Retired, plan.Optional = rules.Retired, mountedSecrets()
+		if rules.HidePointed {
+			plan.Optional = append(plan.Optional, r.pointedAt(r.view(config.Process{Mode: policy.Strict}), plan)...)
+		}
+	}
+	plan.Isolate = true
+	r.addPaths(&plan, rules)
+	return plan, nil
+}
+
+// addPaths gives a shell-out its paths. It cannot trust HOME, so a ~ to hide or protect means
+// each home folder, and a ~ to leave readable only the one in /etc/passwd.
+func (r *Resolver) addPaths(plan *Plan, rules Rules) {
+	var homes, ownHome []string
+	if slices.ContainsFunc(slices.Concat(rules.Hide, rules.Protect, rules.AllowRead), inHome) {
+		homes = r.Homes()
+		if plan.User.Home != "" {
+			homes, ownHome = append(homes, plan.User.Home), []string{plan.User.Home}
+		} else if home := passwdHome(); home != "" {
+			ownHome = []string{home}
+		}
+		if len(homes) == 0 {
+			homes = []string{"/"}
+		}
+	}
+	plan.Sources = rules.Sources
+	plan.Hidden = expand(rules.Hide, homes).withSideFiles()
+	plan.Protected = expand(rules.Protect, homes).withSideFiles()
+	plan.Allowed = expand(rules.AllowRead, ownHome)
+}

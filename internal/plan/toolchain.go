@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"entry/internal/config"
+	"entry/internal/confine/launch"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+)
+
+// Toolchain returns the plan of a container that gets no secret. Its variables are the image's, then
+// this process's, then extra. The later value wins, and a name stands where it first appears.
+func (r *Resolver) Toolchain(image, extra []procenv.Var) Plan {
+	plan := Plan{Name: "the toolchain", Policy: r.Rules().Policy}
+	var vars, secrets []procenv.Var
+	index := map[string]int{}
+	merge := func(source []procenv.Var, fromHost bool) {
+		var kept []procenv.Var
+		for i, verdict := range plan.Policy.JudgeAll(source) {
+			v := source[i]
+			_, inImage := index[v.Name]
+			staysOnHost := verdict.Withheld() || describesHost(v.Name) || inImage && strings.HasPrefix(v.Value, "/")
+			switch {
+			case verdict.Class == policy.Secret:
+				secrets = append(secrets, v)
+			case v.Name != "" && !(fromHost && staysOnHost):
+				kept = append(kept, v)
+			}
+		}
+		for _, v := range policy.Repair(kept) {
+			if i, seen := index[v.Name]; seen {
+				vars[i] = v
+			} else {
+				index[v.Name] = len(vars)
+				vars = append(vars, v)
+			}
+		}
+	}
+	merge(image, false)
+	merge(r.firstOfEach(), true)
+	merge(extra, false)
+	if _, has := index["PATH"]; !has {
+		vars = slices.Insert(vars, 0, procenv.Var{Name: "PATH", Value: launch.DefaultPath})
+	}
+
+	// Variables from different places may make a credential together, or one may copy another.
+	whole := plan.Policy
+	whole.Mode = policy.Filtered
+	view := newView(whole, vars, nil)
+	view.findCopies(secrets, r.in.Copies)
+	var copies []string
+	plan.Env, copies = view.inherited(func(string) bool { return false })
+	plan.Withheld = slices.Concat(view.withheld, copies)
+	for _, v := range secrets {
+		plan.Withheld = append(plan.Withheld, v.Name)
+	}
+	plan.Withheld = sorted(plan.Withheld)
+
+	plan.Sources = r.rules.Sources
+	plan.Guard = r.guard(plan, r.rules, r.pointedAt(r.view(config.Process{Mode: policy.Strict}), plan))
+	return plan
+}
+
+// firstOfEach returns the variables without the duplicates that getenv(3) would never return.
+func (r *Resolver) firstOfEach() (env []procenv.Var) {
+	for i, v := range r.in.Env {
+		if r.index[v.Name] == i {
+			env = append(env, v)
+		}
+	}
+	return env
+}
+
+// describesHost reports whether a variable describes this root or this login, and so means nothing in an image.
+func describesHost(name string) bool {
+	switch name {
+	case "PATH", "HOME", "HOSTNAME", "PWD", "OLDPWD", "SHELL", "SHLVL", "_", "USER", "LOGNAME", "MAIL", "ENV", "BASH_ENV",
+		"TMPDIR", "TMP", "TEMP", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TMUX", "TMUX_PANE", "NOTIFY_SOCKET",
+		"MANPATH", "INFOPATH", "TERMINFO", "LOCALE_ARCHIVE", "GPG_TTY", "GNUPGHOME", "KUBECONFIG",
+		"GIT_ASKPASS", "GIT_EXEC_PATH", "GOROOT", "GOPATH", "GOBIN", "GOCACHE", "GOMODCACHE",
+		"JAVA_HOME", "CARGO_HOME", "RUSTUP_HOME", "GEM_HOME", "GEM_PATH",
+		"PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV", "PYENV_ROOT", "NODE_PATH", "PKG_CONFIG_PATH",
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+		"DOCKER_HOST", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY", "DUMB_INIT_SETSID":
+		return true
+	}
+	families := []string{"ENTRY", "TINI", "LD", "XDG", "SUDO", "SSH", "DBUS", "CONDA", "NVM", "CONTAINERD"}
+	family, _, found := strings.Cut(name, "_")
+	return found && slices.Contains(families, family)
+}

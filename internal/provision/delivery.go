@@ -1,0 +1,215 @@
+package provision
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/config"
+	"entry/internal/confine/launch"
+	"entry/internal/plan"
+	"entry/internal/policy"
+	"entry/internal/policy/secret"
+	"entry/internal/procenv"
+	"entry/internal/reaper/loop"
+	"entry/internal/sys"
+)
+
+// mark is a mode bit that means nothing on a pipe or a plain file. It tells exec
+// which descriptors hold a secret, whatever has become of the variables.
+const mark = unix.S_ISVTX
+
+// HoldsSecret reports whether a descriptor is an fd or file delivery.
+func HoldsSecret(fd int) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(fd, &stat) == nil && stat.Mode&mark != 0 && !sys.Is(&stat, unix.S_IFDIR)
+}
+
+// Delivery is what one process was given by env, fd and file.
+type Delivery struct {
+	Given []secret.Named // by any delivery, as they were at the start
+
+	childEnds []int
+	pipe      int    // the writing end, or -1
+	unsent    []byte // what did not fit into it
+	files     map[string]*memFile
+	loop      *loop.Loop
+	waiting   *loop.Timer
+}
+
+// Check refuses a value that its delivery cannot carry.
+func (s *Store) Check(grants []plan.Grant) error {
+	for _, g := range grants {
+		found, _ := s.Lookup(g.Name)
+		v := procenv.Var{Name: g.Name, Value: found.Value.Reveal()}
+		switch {
+		case g.Delivery == config.ByEnv && launch.CheckVar(v) != nil:
+			return g.At.Errorf("%w; use %s:file", launch.CheckVar(v), g.Name)
+		case g.Delivery == config.ByFD && (!utf8.ValidString(v.Name) || !utf8.ValidString(v.Value)):
+			return g.At.Errorf("JSON cannot carry %s, which is not UTF-8; use %[1]s:file", g.Name)
+		}
+	}
+	return nil
+}
+
+// Deliver gives a command the variables and the secrets of its plan. taken returns descriptors to keep clear of.
+func (s *Store) Deliver(c *launch.Command, p plan.Plan, taken func() []int) (_ *Delivery, err error) {
+	if err := s.Check(p.Grants); err != nil {
+		return nil, err
+	}
+	d := &Delivery{pipe: -1, files: map[string]*memFile{}}
+	defer func() {
+		if err != nil {
+			d.Close()
+		}
+	}()
+	var (
+		vars    []procenv.Var
+		visible []string // the names that the environment shows
+		piped   = map[string]string{}
+	)
+	for _, g := range p.Grants {
+		found, _ := s.Lookup(g.Name)
+		if s.isSecret(g.Name) {
+			d.Given = append(d.Given, found.Named)
+		}
+		switch g.Delivery {
+		case config.ByEnv:
+			vars = append(vars, procenv.Var{Name: g.Name, Value: found.Value.Reveal()})
+		case config.ByFile:
+			path, err := d.addFile(c, found, taken())
+			if err != nil {
+				return nil, g.At.Errorf("cannot deliver %s as a file: %w", g.Name, err)
+			}
+			vars = append(vars, procenv.Var{Name: g.Name + "_FILE", Value: path})
+		case config.ByFD:
+			piped[g.Name] = found.Value.Reveal()
+		}
+		if g.Delivery != config.ByFD && g.Delivery != config.BySocket {
+			visible = append(visible, g.Name)
+		}
+	}
+	if p.Uses(config.ByFD) {
+		fd, err := d.addPipe(c, piped, taken())
+		if err != nil {
+			return nil, err
+		}
+		vars = append(vars, procenv.Var{Name: plan.FDVar, Value: fd})
+	}
+	c.Env = AddGranted(policy.Repair(procenv.Set(slices.Clone(p.Env), vars...)), visible...)
+	return d, nil
+}
+
+// AddGranted adds names to plan.GrantedVar, by which doctor tells a grant from a leak.
+func AddGranted(env []procenv.Var, names ...string) []procenv.Var {
+	if len(names) == 0 {
+		return env
+	}
+	list := strings.TrimPrefix(procenv.Get(env, plan.GrantedVar)+","+strings.Join(names, ","), ",")
+	return procenv.Set(env, procenv.Var{Name: plan.GrantedVar, Value: list[:min(len(list), 64<<10)]})
+}
+
+// addPipe makes the fd delivery, at a number low enough for a shell's <&N.
+func (d *Delivery) addPipe(c *launch.Command, secrets map[string]string, taken []int) (number string, err error) {
+	line, err := json.Marshal(secrets)
+	if err != nil {
+		return "", err
+	}
+	r, w, err := sys.Pipe(0)
+	if err != nil {
+		return "", err
+	}
+	d.childEnds = append(d.childEnds, r)
+	d.pipe, d.unsent = w, append(line, '\n')
+	if err := unix.Fchmod(r, mark|0o444); err != nil {
+		return "", fmt.Errorf("cannot mark the pipe for secrets: %w", err)
+	}
+	_ = unix.SetNonblock(w, true)
+	if len(line) >= 64<<10 {
+		_, _ = unix.FcntlInt(uintptr(w), unix.F_SETPIPE_SZ, min(len(d.unsent), 1<<20))
+	}
+	n, _ := unix.Write(w, d.unsent)
+	d.unsent = d.unsent[max(n, 0):]
+
+	fd := 3
+	for slices.Contains(taken, fd) {
+		fd++
+	}
+	number = strconv.Itoa(fd)
+	c.Pass(r, fd)
+	c.Argv = slices.Clone(c.Argv)
+	for i, arg := range c.Argv {
+		c.Argv[i] = strings.ReplaceAll(arg, "{fd}", number)
+	}
+	return number, nil
+}
+
+// Whole reports whether the delivery needs nobody to stay and write the rest of it.
+func (d *Delivery) Whole() bool { return len(d.unsent) == 0 }
+
+// Sent lets go of the child's descriptors, and writes the rest of the pipe as it is read.
+func (d *Delivery) Sent(l *loop.Loop) {
+	d.loop = l
+	d.closeChildEnds()
+	if d.pipe >= 0 {
+		l.Send(d.pipe, [][]byte{d.unsent}, d.closePipe)
+	}
+}
+
+// Rotate brings the file deliveries of these names up to date, and returns their new values.
+func (d *Delivery) Rotate(s *Store, names []string) (given []secret.Named) {
+	for _, name := range names {
+		if file := d.files[name]; file != nil {
+			found, _ := s.Lookup(name) // one that was withdrawn becomes empty
+			file.replace(d.loop, found.Stored)
+			given = append(given, found.Named)
+		}
+	}
+	return given
+}
+
+// WhenCurrent calls f once each file delivery has its newest value. It replaces a call that still waits.
+func (d *Delivery) WhenCurrent(f func()) {
+	d.waiting.Stop()
+	for _, file := range d.files {
+		if file.retry != nil {
+			d.waiting = d.loop.After(time.Millisecond, func() { d.WhenCurrent(f) })
+			return
+		}
+	}
+	f()
+}
+
+// Close frees the delivery. What a process still holds stays readable, and rotates no more.
+func (d *Delivery) Close() {
+	d.closeChildEnds()
+	d.closePipe()
+	d.waiting.Stop()
+	for _, file := range d.files {
+		file.close()
+	}
+	d.files = nil
+}
+
+func (d *Delivery) closeChildEnds() {
+	for _, fd := range d.childEnds {
+		unix.Close(fd)
+	}
+	d.childEnds = nil
+}
+
+func (d *Delivery) closePipe() {
+	if d.pipe >= 0 {
+		if d.loop != nil {
+			d.loop.Unwatch(d.pipe)
+		}
+		unix.Close(d.pipe)
+	}
+	d.pipe, d.unsent = -1, nil
+}

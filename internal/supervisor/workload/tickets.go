@@ -1,0 +1,192 @@
+package workload
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"entry/internal/cli"
+	"entry/internal/config"
+	"entry/internal/plan"
+	"entry/internal/policy"
+	"entry/internal/provision"
+	"entry/internal/reaper/loop"
+	"entry/internal/supervisor/control"
+)
+
+// errRefused is the same whether or not the name exists.
+var errRefused = errors.New("refused: this process has no socket grant for that; " +
+	"give it --grant NAME:socket, or --shell-grant NAME:socket under exec and shell")
+
+// tickets answers on the control socket, and knows what each ticket is good for.
+type tickets struct {
+	store    *provision.Store
+	rotation *rotation
+	status   func() []control.Service
+
+	server       *control.Server
+	rights       map[string]right
+	sharedSocket string
+	sharedTicket string
+}
+
+// right is what goes with one ticket.
+type right struct {
+	process *plan.Process
+	run     *Run   // nil for the shared socket
+	shell   string // the ticket for its exec and shell children, if it has shell grants
+}
+
+func (t *tickets) listen(l *loop.Loop, log *cli.Log, settings *config.Settings, c *plan.Container) error {
+	t.server, t.rights = control.NewServer(l), map[string]right{}
+	if err := t.server.ListenAsInit(t.answer); err != nil {
+		usesSocket := func(m *plan.Member) bool { return m.Plan.Uses(config.BySocket) || m.Plan.GrantsShells }
+		if slices.ContainsFunc(c.Members(), usesSocket) {
+			return err
+		}
+		log.Notef("entry exec, shell and status may not work: %v", err)
+	}
+	if settings.ShareSocket == "" {
+		return nil
+	}
+	return t.share(settings.ShareSocket)
+}
+
+func (t *tickets) close() {
+	if t.server != nil {
+		t.server.Close()
+	}
+}
+
+// issue makes the tickets of a run, and returns its own.
+func (t *tickets) issue(run *Run) (own string, err error) {
+	var shell string
+	if run.Plan.GrantsShells {
+		shell, err = control.NewTicket()
+		if err != nil {
+			return "", err
+		}
+		t.rights[shell] = right{t.store.Resolver().Shells(), run, shell}
+		run.tickets = append(run.tickets, shell)
+	}
+	own, err = control.NewTicket()
+	if err != nil {
+		return "", err
+	}
+	t.rights[own] = right{run.Workload.Process, run, shell}
+	run.tickets = append(run.tickets, own)
+	return own, nil
+}
+
+func (t *tickets) revoke(run *Run) {
+	for _, ticket := range run.tickets {
+		delete(t.rights, ticket)
+	}
+}
+
+// share serves the shared secrets to whoever can read the ticket beside the socket.
+func (t *tickets) share(socket string) (err error) {
+	t.sharedSocket = socket
+	t.sharedTicket, err = control.NewTicket()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(socket), 0o755); err != nil {
+		return err
+	}
+	err = t.server.Listen(socket, func(r control.Request) (control.Reply, error) {
+		if r.Ticket != t.sharedTicket {
+			return control.Reply{}, errRefused
+		}
+		return t.serveSecrets(r, right{process: t.store.Resolver().Peers()})
+	})
+	if err != nil {
+		return err
+	}
+	return t.announceRotation()
+}
+
+// announceRotation writes the shared ticket's file anew, which the other containers watch.
+func (t *tickets) announceRotation() error {
+	if t.sharedSocket == "" {
+		return nil
+	}
+	path := control.TicketFile(t.sharedSocket)
+	_ = os.Remove(path + ".new") // the volume's other users may have left a link there
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(t.sharedTicket)
+	if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func (t *tickets) answer(r control.Request) (control.Reply, error) {
+	held, valid := t.rights[r.Ticket]
+	switch {
+	case r.Verb == control.GetStatus:
+		return control.Reply{Services: t.status()}, nil
+	case r.Verb == control.GetRules:
+		return t.serveRules(held)
+	case !valid:
+		return control.Reply{}, errRefused
+	}
+	return t.serveSecrets(r, held)
+}
+
+// grants returns what a right comes to now. What has gone is refused.
+func (t *tickets) grants(held right) []plan.Grant {
+	t.rotation.watch()
+	grants, _, _ := t.store.Resolver().Grants(held.process)
+	return grants
+}
+
+func (t *tickets) serveSecrets(r control.Request, held right) (reply control.Reply, err error) {
+	for _, g := range t.grants(held) {
+		if g.Delivery != config.BySocket || r.Verb == control.Get && g.Name != r.Name {
+			continue
+		}
+		found, _ := t.store.Lookup(g.Name)
+		served := control.Secret{Name: g.Name}
+		if r.Verb == control.Get || r.Verb == control.All {
+			served.Value = []byte(found.Value.Reveal())
+			held.run.keepMasked(found.Named)
+		}
+		if r.Verb == control.All {
+			served.Stored = []byte(found.Stored.Reveal())
+		}
+		reply.Secrets = append(reply.Secrets, served)
+	}
+	if r.Verb == control.Get && len(reply.Secrets) == 0 {
+		return reply, errRefused
+	}
+	return reply, nil
+}
+
+// serveRules tells exec and shell what to follow, and gives the holder of a ticket its shell grants.
+func (t *tickets) serveRules(held right) (reply control.Reply, err error) {
+	if held.shell != "" {
+		for _, g := range t.grants(t.rights[held.shell]) {
+			found, _ := t.store.Lookup(g.Name)
+			held.run.keepMasked(found.Named)
+			if g.Delivery == config.ByEnv {
+				reply.Secrets = append(reply.Secrets, control.Secret{Name: g.Name, Value: []byte(found.Value.Reveal())})
+			}
+		}
+		reply.Secrets = append(reply.Secrets, control.Secret{Name: policy.Ticket, Value: []byte(held.shell)})
+	}
+	t.rotation.catchUp()
+	rules := t.store.Resolver().Rules()
+	for _, path := range slices.Concat(rules.Sources, rules.Hide, rules.Protect) {
+		if !utf8.ValidString(path) { // JSON would mend it, and another path would be hidden
+			return reply, errors.New("a source or a hidden path has a name that is not UTF-8; rename it")
+		}
+	}
+	reply.Rules = &rules
+	return reply, nil
+}
