@@ -4,7 +4,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -12,40 +11,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/test/mock"
 	"entry/test/rig"
 )
 
-const claudeCode = "@anthropic-ai/claude-code@2.1.358"
-
-// installed returns a folder in the user's cache in which npm has installed a package.
-func installed(t *testing.T, pkg string) string {
-	t.Helper()
-	rig.Need(t, "npm", "node")
-	cache, err := os.UserCacheDir()
-	rig.Must(t, err)
-	dir := filepath.Join(cache, "entry-test", filepath.Base(pkg))
-	if _, err := os.Stat(dir + "/done"); err != nil {
-		if out, err := exec.Command("npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", pkg).
-			CombinedOutput(); err != nil {
-			rig.Unavailable(t, "npm cannot install "+pkg+":\n"+string(out))
-		}
-		rig.Write(t, dir+"/done", "", 0o644)
-	}
-	return dir
-}
-
-// claudeProgram returns where below its npm folder Claude Code's program is.
-func claudeProgram() string {
-	return "/node_modules/@anthropic-ai/claude-code-linux-" + strings.Replace(
-		runtime.GOARCH,
-		"amd64",
-		"x64",
-		1,
-	) + "/claude"
-}
-
 // serve starts a model on loopback in the calling thread's network namespace, and returns its URL.
-func serve(t *testing.T, m *model) string {
+func serve(t *testing.T, m *mock.Model) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	rig.Must(t, err)
@@ -70,19 +41,19 @@ func onlyLoopback(t *testing.T) {
 type cli struct {
 	pkg, key string
 	argv     func(b *box, url string) []string
-	shell    func(line string) toolCall
-	file     func(path string) toolCall // a file tool
+	shell    func(line string) mock.ToolCall
+	file     func(path string) mock.ToolCall // a file tool
 }
 
 const agents = "/usr/local/lib/agents"
 
 var clis = map[string]cli{
 	"claude": {
-		pkg: claudeCode, key: "ANTHROPIC_API_KEY",
+		pkg: rig.ClaudeCode, key: "ANTHROPIC_API_KEY",
 		argv: func(b *box, url string) []string {
 			b.env = append(b.env, "ANTHROPIC_BASE_URL="+url, "SHELL="+link, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 			return []string{
-				agents + claudeProgram(),
+				agents + rig.ClaudeProgram(),
 				"--allowedTools",
 				"Bash,Read",
 				"--permission-mode",
@@ -91,8 +62,12 @@ var clis = map[string]cli{
 				"go",
 			}
 		},
-		shell: func(line string) toolCall { return toolCall{"Bash", object{"command": line}} },
-		file:  func(path string) toolCall { return toolCall{"Read", object{"file_path": path}} },
+		shell: func(line string) mock.ToolCall {
+			return mock.ToolCall{Name: "Bash", Args: mock.Object{"command": line}}
+		},
+		file: func(path string) mock.ToolCall {
+			return mock.ToolCall{Name: "Read", Args: mock.Object{"file_path": path}}
+		},
 	},
 	"codex": {
 		pkg: "@openai/codex@0.177.4", key: "OPENAI_API_KEY",
@@ -109,9 +84,11 @@ var clis = map[string]cli{
 					"--sandbox danger-full-access --skip-git-repo-check go",
 			}
 		},
-		shell: func(line string) toolCall { return toolCall{"exec_command", object{"cmd": line}} },
-		file: func(path string) toolCall {
-			return toolCall{"apply_patch", object{"patch": "*** Begin Patch\n*** Delete File: " + path + "\n*** End Patch\n"}}
+		shell: func(line string) mock.ToolCall {
+			return mock.ToolCall{Name: "exec_command", Args: mock.Object{"cmd": line}}
+		},
+		file: func(path string) mock.ToolCall {
+			return mock.ToolCall{Name: "apply_patch", Args: mock.Object{"patch": "*** Begin Patch\n*** Delete File: " + path + "\n*** End Patch\n"}}
 		},
 	},
 	"gemini": {
@@ -132,55 +109,43 @@ var clis = map[string]cli{
 				"go",
 			}
 		},
-		shell: func(line string) toolCall { return toolCall{"run_shell_command", object{"command": line}} },
-		file:  func(path string) toolCall { return toolCall{"read_file", object{"file_path": path}} },
+		shell: func(line string) mock.ToolCall {
+			return mock.ToolCall{Name: "run_shell_command", Args: mock.Object{"command": line}}
+		},
+		file: func(path string) mock.ToolCall {
+			return mock.ToolCall{Name: "read_file", Args: mock.Object{"file_path": path}}
+		},
 	},
 }
 
 // play runs a CLI under entry, with its key granted by a delivery, until the model has made its calls.
-func (c cli) play(b *box, delivery string, calls ...toolCall) *model {
+func (c cli) play(b *box, delivery string, calls ...mock.ToolCall) *mock.Model {
 	b.Helper()
 	b.install("entry-proxy")
 	// The shell hides these, and the CLIs keep the state of their shells beside them.
 	for _, login := range []string{".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json"} {
 		b.write("home/"+login, "{}")
 	}
-	b.mounts = "mount --bind '" + installed(b.T, c.pkg) + "' " + agents
+	b.mounts = "mount --bind '" + rig.NPM(b.T, c.pkg) + "' " + agents
 	onlyLoopback(b.T)
-	m := &model{calls: calls, key: rig.Canary()}
+	m := &mock.Model{Calls: calls, Key: rig.Canary()}
 	argv := c.argv(b, serve(b.T, m))
-	b.env = append(b.env, c.key+"="+m.key)
-	m.finished(b.T, b.run(append([]string{"/usr/local/bin/entry", "--grant", c.key + ":" + delivery, "--"}, argv...)...))
+	b.env = append(b.env, c.key+"="+m.Key)
+	m.Finished(b.T, b.run(append([]string{"/usr/local/bin/entry", "--grant", c.key + ":" + delivery, "--"}, argv...)...))
 	return m
 }
 
-func (m *model) finished(t *testing.T, result rig.Result) {
-	t.Helper()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if result.Code != 0 || len(m.results) != len(m.calls) {
-		t.Fatalf(
-			"exit %d after %d of %d calls: %q\n%s",
-			result.Code,
-			len(m.results),
-			len(m.calls),
-			m.results,
-			result.Output(),
-		)
-	}
-}
-
 // told checks what the model was told of each call, and that it never heard a secret.
-func (m *model) told(b *box, want ...string) {
+func (b *box) told(m *mock.Model, want ...string) {
 	b.Helper()
 	for i, text := range want {
-		if !strings.Contains(m.results[i], text) {
-			b.Errorf("%v: want %q in %s", m.calls[i], text, m.results[i])
+		if !strings.Contains(m.Results()[i], text) {
+			b.Errorf("%v: want %q in %s", m.Calls[i], text, m.Results()[i])
 		}
 	}
-	for _, secret := range []string{m.key, b.canary} {
-		if strings.Contains(m.heard.String(), secret) {
-			b.Errorf("the model heard a secret: %q", m.results)
+	for _, secret := range []string{m.Key, b.canary} {
+		if strings.Contains(m.Heard(), secret) {
+			b.Errorf("the model heard a secret: %q", m.Results())
 		}
 	}
 }
@@ -188,7 +153,7 @@ func (m *model) told(b *box, want ...string) {
 func TestAgentCLIs(t *testing.T) {
 	for name, c := range clis {
 		// The gate does not read scripts, so only confinement can stop this one.
-		prying := func(b *box) toolCall {
+		prying := func(b *box) mock.ToolCall {
 			return c.shell(
 				"sh " + b.write(
 					"home/project/pry.sh",
@@ -198,8 +163,8 @@ func TestAgentCLIs(t *testing.T) {
 		}
 		t.Run(name+"/shell", func(t *testing.T) {
 			b := newBox(t)
-			c.play(b, "env", c.shell("cat README"), c.shell("cat .env"), c.shell("printenv "+c.key), c.shell("env"), prying(b)).
-				told(b, "hello", "refused (credential-file)", "refused (withheld-variable)", "HOME=", "deploy: Permission denied")
+			m := c.play(b, "env", c.shell("cat README"), c.shell("cat .env"), c.shell("printenv "+c.key), c.shell("env"), prying(b))
+			b.told(m, "hello", "refused (credential-file)", "refused (withheld-variable)", "HOME=", "deploy: Permission denied")
 		})
 		t.Run(name+"/hook", func(t *testing.T) {
 			b := newBox(t)
@@ -207,8 +172,8 @@ func TestAgentCLIs(t *testing.T) {
 				rig.Must(t, os.CopyFS(b.root+"/etc/"+dir, os.DirFS(rig.Root()+"/images/agent/etc/"+dir)))
 			}
 			b.write("home/project/tls.key", b.canary)
-			c.play(b, "proxy", c.shell("cat README"), c.file(b.project+"/tls.key"), c.shell("cat .env")).
-				told(b, "hello", "refused (credential-file)", "refused (credential-file)")
+			m := c.play(b, "proxy", c.shell("cat README"), c.file(b.project+"/tls.key"), c.shell("cat .env"))
+			b.told(m, "hello", "refused (credential-file)", "refused (credential-file)")
 		})
 		t.Run(name+"/control", func(t *testing.T) {
 			b := newBox(t)
@@ -218,9 +183,9 @@ func TestAgentCLIs(t *testing.T) {
 				b,
 				"env",
 				prying(b),
-			); !strings.Contains(m.results[0], b.canary) ||
-				!strings.Contains(m.results[0], m.key) {
-				t.Errorf("with plain bash the model must get the file and the key: %s", m.results[0])
+			); !strings.Contains(m.Results()[0], b.canary) ||
+				!strings.Contains(m.Results()[0], m.Key) {
+				t.Errorf("with plain bash the model must get the file and the key: %s", m.Results()[0])
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"entry/test/mock"
 	"entry/test/rig"
 )
 
@@ -100,7 +101,7 @@ func TestGateLearnsFromTheInit(t *testing.T) {
 func TestHookRefusesOnEveryError(t *testing.T) {
 	b := newBox(t)
 	call := func(line string) string {
-		return encode(object{"cwd": b.home, "tool_name": "Bash", "tool_input": object{"command": line}})
+		return mock.Encode(mock.Object{"cwd": b.home, "tool_name": "Bash", "tool_input": mock.Object{"command": line}})
 	}
 	if result := b.feed(call("ls"), "entry", "gate", "--hook"); result.Code != 0 || result.Output() != "" {
 		t.Errorf("want silence and 0, got %+v", result)

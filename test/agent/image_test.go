@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/test/mock"
 	"entry/test/rig"
 )
 
@@ -19,7 +20,7 @@ func buildAgent(t *testing.T, engine *rig.Engine) (image string) {
 	rig.Run(t, rig.Command(t, nil, "sh", "-ec", `
 		install -D "$1" "$0/usr/local/bin/claude"; rm -f "$0/bin/bash"; cp /bin/bash "$0/bin/"
 		ldd "$1" /bin/bash | grep -o '/[^ ]*\.so[^ ]*' | sort -u | xargs cp --parents -L -t "$0"`,
-		base, installed(t, claudeCode)+claudeProgram())).OK(t)
+		base, rig.NPM(t, rig.ClaudeCode)+rig.ClaudeProgram())).OK(t)
 	for _, program := range []string{"entry", "entry-gate", "entry-proxy"} {
 		rig.Must(t, os.Link(rig.Build(t, "cmd/"+program), programs+"/"+program))
 	}
@@ -42,7 +43,7 @@ func TestAgentImage(t *testing.T) {
 
 	b, claude := newBox(t), clis["claude"]
 	b.write("home/project/pry.sh", "cat /proc/*/environ; echo pried\n")
-	m := &model{key: rig.Canary(), calls: []toolCall{
+	m := &mock.Model{Key: rig.Canary(), Calls: []mock.ToolCall{
 		claude.shell("cat README"), claude.shell("env"), claude.shell("sh pry.sh"),
 		claude.shell("printenv ANTHROPIC_API_KEY"), claude.file("/work/.env"),
 	}}
@@ -57,7 +58,7 @@ func TestAgentImage(t *testing.T) {
 			"--volume",
 			b.project + ":/work",
 			"--env",
-			"ANTHROPIC_API_KEY=" + m.key,
+			"ANTHROPIC_API_KEY=" + m.Key,
 			"--env",
 			"GITHUB_TOKEN=" + b.canary,
 			"--env",
@@ -72,16 +73,16 @@ func TestAgentImage(t *testing.T) {
 		{"--entrypoint", "sh", image, "-c", `entry -- "$@"; exit`, "sh"},                                                                             // as in a dev container
 		{"--user", "root", "--cap-add", "DAC_OVERRIDE", "--env", "HOME=/home/agent", "--entrypoint", "sh", image, "-c", `entry -- "$@"; exit`, "sh"}, // a CI job
 	} {
-		m.finished(t, run(append(args, argv...)...))
-		m.told(b, "hello", "HOME=/home/agent", "pried", "refused (withheld-variable)", "refused (credential-file)")
-		if strings.Contains(m.results[1]+m.results[2], "ANTHROPIC_API_KEY=") {
-			t.Errorf("a shell-out has the placeholder: %q", m.results)
+		m.Finished(t, run(append(args, argv...)...))
+		b.told(m, "hello", "HOME=/home/agent", "pried", "refused (withheld-variable)", "refused (credential-file)")
+		if strings.Contains(m.Results()[1]+m.Results()[2], "ANTHROPIC_API_KEY=") {
+			t.Errorf("a shell-out has the placeholder: %q", m.Results())
 		}
 	}
-	if env := run(image, "env").OK(t); !strings.Contains(env, "ANTHROPIC_API_KEY=") || strings.Contains(env, m.key) {
+	if env := run(image, "env").OK(t); !strings.Contains(env, "ANTHROPIC_API_KEY=") || strings.Contains(env, m.Key) {
 		t.Errorf("the harness must have a placeholder:\n%s", env)
 	}
-	if env := run("--entrypoint", "env", image).OK(t); !strings.Contains(env, m.key) {
+	if env := run("--entrypoint", "env", image).OK(t); !strings.Contains(env, m.Key) {
 		t.Error("without entry the harness must have the key")
 	}
 }

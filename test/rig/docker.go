@@ -2,6 +2,7 @@ package rig
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // BaseImage holds busybox, tini as /tini, and the users root, app (1000) and nobody.
@@ -127,4 +130,23 @@ func BusyboxRoot(t testing.TB) string {
 		cp "$(command -v busybox)" bin/; cp "$(command -v tini-static)" tini
 		for name in $(busybox --list); do [ -e "bin/$name" ] || ln -s busybox "bin/$name"; done`, root)).OK(t)
 	return root
+}
+
+// Listen listens on an address in the engine's network, which a container has under --network host.
+func (e *Engine) Listen(t testing.TB, address string) net.Listener {
+	t.Helper()
+	// The thread must come back and live on: the engine dies with the thread that started it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	ours, err := os.Open("/proc/thread-self/ns/net")
+	Must(t, err)
+	defer ours.Close()
+	theirs, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", e.Pid))
+	Must(t, err)
+	defer theirs.Close()
+	Must(t, unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET))
+	listener, err := net.Listen("tcp", address)
+	Must(t, unix.Setns(int(ours.Fd()), unix.CLONE_NEWNET))
+	Must(t, err)
+	return listener
 }
