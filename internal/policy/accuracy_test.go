@@ -2,9 +2,7 @@ package policy
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"entry/internal/procenv"
@@ -12,56 +10,54 @@ import (
 
 // TestAccuracy scores each corpus with many fillings of its templates. Run it with -v for the figures.
 func TestAccuracy(t *testing.T) {
-	const fillings = 20
-	allTotal, allWrong := map[bool]float64{}, map[bool]float64{}
-	for _, path := range corpora(t) {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			total, wrong := map[bool]float64{}, map[bool]float64{}
-			misses := map[string]int{}
-			for seed := range uint64(fillings) {
-				for _, r := range readRows(t, path, seed) {
-					total[r.secret]++
-					if verdict := (Policy{}).Judge(r.Name, r.Value); verdict.Withheld() != r.secret {
-						wrong[r.secret]++
-						misses[map[bool]string{true: "leaked ", false: "dropped "}[r.secret]+r.Name+": "+verdict.Rule]++
-					}
-				}
-			}
-			for _, miss := range slices.Sorted(maps.Keys(misses)) {
-				t.Logf("%s (%d of %d fillings)", miss, misses[miss], fillings)
-			}
-			leaked, dropped := 100*wrong[true]/total[true], 100*wrong[false]/total[false]
-			t.Logf(
-				"leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings",
-				leaked,
-				total[true]/fillings,
-				dropped,
-				total[false]/fillings,
-			)
-			// These hold nothing but hard cases, so they only guard against a step back.
-			if strings.Contains(path, "recalled") {
-				if leaked > 5 || dropped > 12 {
-					t.Error("the most allowed is 5% leaked and 12% dropped")
-				}
-				return
-			}
-			for _, secret := range []bool{true, false} {
-				allTotal[secret] += total[secret]
-				allWrong[secret] += wrong[secret]
+	for _, corpus := range []struct {
+		file                    string
+		mostLeaked, mostDropped float64 // in percent
+	}{
+		{"projects.txt", 1, 0.5},
+		{"tricky-names.txt", 1, 1},
+		{"hard-cases.txt", 5, 12},
+		{"heldout.txt", 0.5, 0.5},
+	} {
+		t.Run(corpus.file, func(t *testing.T) {
+			leaked, dropped := score(t, "testdata/"+corpus.file)
+			if leaked > corpus.mostLeaked || dropped > corpus.mostDropped {
+				t.Errorf("the most allowed is %v%% leaked and %v%% dropped", corpus.mostLeaked, corpus.mostDropped)
 			}
 		})
 	}
-	leaked, dropped := 100*allWrong[true]/allTotal[true], 100*allWrong[false]/allTotal[false]
-	t.Logf(
-		"in all: leaked %.2f%% of %.0f secrets, dropped %.2f%% of %.0f settings",
-		leaked,
-		allTotal[true]/fillings,
-		dropped,
-		allTotal[false]/fillings,
-	)
-	if leaked > 1 || dropped > 0.5 {
-		t.Error("the most allowed is 1% leaked and 0.5% dropped")
+}
+
+// score logs each miss, and returns the percentages of secrets that pass and of settings that do not.
+func score(t *testing.T, path string) (leaked, dropped float64) {
+	const fillings = 20
+	var secrets, settings float64
+	misses := map[string]int{}
+	for seed := range uint64(fillings) {
+		for _, r := range readRows(t, path, seed) {
+			verdict := Policy{}.Judge(r.Name, r.Value)
+			if r.secret {
+				secrets++
+			} else {
+				settings++
+			}
+			if r.secret && !verdict.Withheld() {
+				leaked++
+				misses["leaked "+r.Name+": "+verdict.Rule]++
+			}
+			if !r.secret && verdict.Withheld() {
+				dropped++
+				misses["dropped "+r.Name+": "+verdict.Rule]++
+			}
+		}
 	}
+	for _, miss := range slices.Sorted(maps.Keys(misses)) {
+		t.Logf("%s (%d of %d fillings)", miss, misses[miss], fillings)
+	}
+	leaked, dropped = 100*leaked/secrets, 100*dropped/settings
+	t.Logf("leaked %.2f%% of %.0f secrets", leaked, secrets/fillings)
+	t.Logf("dropped %.2f%% of %.0f settings", dropped, settings/fillings)
+	return leaked, dropped
 }
 
 // largeEnvironment has the corpora's mix of secrets, look-alikes and settings.
@@ -78,7 +74,7 @@ func largeEnvironment(t testing.TB, paths ...string) []procenv.Var {
 }
 
 func BenchmarkJudge5000(b *testing.B) {
-	for name, paths := range map[string][]string{"sample": {"testdata/sample.txt"}, "all": corpora(b)} {
+	for name, paths := range map[string][]string{"sample": {"testdata/projects.txt"}, "all": corpora(b)} {
 		env := largeEnvironment(b, paths...)
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

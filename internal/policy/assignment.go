@@ -5,30 +5,60 @@ import "strings"
 // probe is how far a rule looks around its trigger before it decides.
 const probe = 256
 
-// atAssignment looks at name=value, "name": "value", Name: value, "name", "value" or <name>value around text[at].
-func atAssignment(text string, at int) finding {
-	// Without a blank or quotes, a colon is that of host:port, a scope or an ARN, unless random text follows.
-	if text[at] == ':' && at > 0 && !among(text[at-1], `"' `) && !startsWith(text[at:], ": ") &&
-		span(text[at+1:min(len(text), at+1+shortestToken)], alnum|joiner, "") < shortestToken && !endsWithFold(text[:at], "-key", "-token", "-auth", "-secret") {
-		return finding{}
+// A field is the name before a separator, inside a value.
+type field struct {
+	name      string
+	separator byte
+	isQuoted  bool // "name": ...
+	isInQuery bool // ?name=... or &name=...
+	isLater   bool // ...;name=...
+}
+
+// fieldBefore reads the name of name=value, "name": "value", Name: value, "name", "value" or <name>value.
+func fieldBefore(text string, at int) (f field, found bool) {
+	isTightColon := text[at] == ':' && at > 0 && !among(text[at-1], `"' `) && !startsWith(text[at:], ": ")
+	if isTightColon && !isTightHeader(text, at) {
+		return f, false
 	}
 	before := text[max(0, at-64):at]
-	trimmed := before[:len(before)-spanBack(before, 0, "\"'\\ ]")]
-	name := trimmed[len(trimmed)-spanBack(trimmed, alnum, "_-."):]
-	if len(name) < 2 && name != "d" && name != "k" {
+	closing := before[len(before)-spanBack(before, 0, "\"'\\ ]"):]
+	before = before[:len(before)-len(closing)]
+	f.name = before[len(before)-spanBack(before, alnum, "_-."):]
+	lead := before[:len(before)-len(f.name)]
+	f.separator = text[at]
+	f.isQuoted = span(closing, 0, " ") < len(closing)
+	f.isLater = endsWith(lead, ";", "; ")
+	f.isInQuery = endsWith(lead, "?", "&")
+	switch {
+	case len(f.name) < 2:
+		return f, f.isWebKeyHalf()
+	case f.separator == '>':
+		return f, endsWith(lead, "<")
+	case isTightColon && closing == "":
+		return f, hasPrefixFold(f.name, "x-") || hasPrefixFold(f.name, "api")
+	}
+	return f, true
+}
+
+// isTightHeader tells the colon of X-Api-Key:VALUE from that of host:port, a scope or an ARN.
+func isTightHeader(text string, at int) bool {
+	after := text[at+1 : min(len(text), at+1+shortestToken)]
+	return span(after, alnum|joiner, "") == shortestToken || endsWithFold(text[:at], "-key", "-token", "-auth", "-secret")
+}
+
+// isWebKeyHalf accepts the private half of a JSON web key: "d" or "k".
+func (f field) isWebKeyHalf() bool {
+	return (f.name == "d" || f.name == "k") && f.isQuoted && f.separator != '>'
+}
+
+// atAssignment looks at the field whose separator is text[at].
+func atAssignment(text string, at int) finding {
+	f, found := fieldBefore(text, at)
+	if !found {
 		return finding{}
 	}
-	lead := trimmed[:len(trimmed)-len(name)]
-	quoted := span(before[len(trimmed):], 0, " ") < len(before)-len(trimmed)
-	tight := text[at] == ':' && len(trimmed) == len(before) && !startsWith(text[at:], ": ")
-	if text[at] == '>' && !strings.HasSuffix(lead, "<") || tight && !hasPrefixFold(name, "x-") && !hasPrefixFold(name, "api") {
-		return finding{}
-	}
-	n := readName(name)
-	inQuery := strings.HasSuffix(lead, "?") || strings.HasSuffix(lead, "&")
-	// The private half of a JSON web key.
-	inKey := len(name) == 1 && quoted
-	if n.kind == 0 && !inKey && !strings.EqualFold(name, "x-honeycomb-team") {
+	n := readName(f.name)
+	if n.kind == 0 && !f.isWebKeyHalf() && !isAnyOf(f.name, "x-honeycomb-team") {
 		return finding{}
 	}
 	after := at + 1
@@ -38,19 +68,21 @@ func atAssignment(text string, at int) finding {
 	start, v := valueAt(text, after, probe)
 	var holds bool
 	switch {
-	case strings.EqualFold(name, "authorization") || endsWithFold(name, "-authorization"):
+	case isAnyOf(f.name, "authorization") || endsWithFold(f.name, "-authorization"): // Authorization: Token RANDOM
 		start, v = afterScheme(text, start, v)
 		holds = !isPlaceholder(v) && (isPasswordLike(v) || len(v) >= 20 || decodeText(v) != "")
-	case inQuery && (endsWithFold(name, "signature") || isAnyOf(name, "sig", "key")):
-		holds = len(v) >= 6 && !isPlaceholder(v) && !isStructured(v) && !isPath(v) && (n.kind&key == 0 || !only(v, letter|joiner, "") || isOpaque(v))
-	case n.kind == 0:
-		holds = len(v) >= 20 && isOpaque(v) && (!inKey || !isHex(v) && !isUUID(v))
-	case n.kind&hint != 0:
-		holds = n.extra == 0 && len(v) >= shortestToken && isOpaque(v) && !isAddress(v) && !isPath(v) && (inQuery || n.kind&guarding != 0 || endsWith(name, ".login") || n.kind&carrier != 0 && text[at] == ':')
+	case f.isInQuery && (endsWithFold(f.name, "signature") || isAnyOf(f.name, "sig", "key")):
+		holds = isQueryKey(n, v)
+	case f.separator == '=' && (f.isLater || startsWith(text[start+len(v):], ";")) && opensAccount(n):
+		holds = v != "" && !isPlaceholder(v) && !isSwitch(v) && !isPath(v)
+	case n.kind == 0: // "d": "RANDOM"
+		holds = len(v) >= 20 && isOpaque(v) && (!f.isWebKeyHalf() || !isHex(v) && !isUUID(v))
+	case n.kind.has(hint):
+		holds = f.believesHint(n) && len(v) >= shortestToken && isOpaque(v) && !isAddress(v) && !isPath(v)
 	default:
 		// Prose has colons too: "Forgot your password: click here".
-		prose := text[at] == ',' || text[at] == ':' && !quoted && strings.HasPrefix(text[start+len(v):], " ")
-		holds = fieldHolds(n, v, prose)
+		goesOn := strings.HasPrefix(text[start+len(v):], " ")
+		holds = fieldHolds(n, v, f.separator == ',' || f.separator == ':' && !f.isQuoted && goesOn)
 	}
 	if !holds {
 		return finding{}
@@ -58,19 +90,43 @@ func atAssignment(text string, at int) finding {
 	return wholeValue(text, start)
 }
 
+// opensAccount accepts the fields of a connection string that are secrets however
+// short their value: AccountKey and SharedAccessKey, but not PartitionKey.
+func opensAccount(n *reading) bool {
+	isAccountKey := n.kind.has(key) && (n.isGuarded() || n.qualifier.hasAll(noun|whose))
+	return isAccountKey && n.endsInKind() && !n.kind.has(plural)
+}
+
+// isQueryKey accepts the value of ?sig=abc123 and ?key=RANDOM, but not of ?key=name.
+func isQueryKey(n *reading, v string) bool {
+	isWord := n.kind.has(key) && only(v, letter|joiner, "") && !isOpaque(v)
+	return len(v) >= 6 && !isPlaceholder(v) && !isStructured(v) && !isPath(v) && !isWord
+}
+
+// believesHint accepts ?code=, jwt=, -Dsonar.login= and Cookie: as the names of random secrets.
+func (f field) believesHint(n *reading) bool {
+	isHeader := n.kind.has(carrier) && f.separator == ':'
+	return n.endsInKind() && (f.isInQuery || n.kind.has(guarding) || endsWith(f.name, ".login") || isHeader)
+}
+
 // fieldHolds is stricter than judgeByName: inside a value, key= is seldom a secret.
-func fieldHolds(n reading, v string, prose bool) bool {
+func fieldHolds(n *reading, v string, mayBeProse bool) bool {
 	// A lone = is the padding of base64 that happens to end in a secret word.
-	if v == "" || v == "*" || v == "=" || v[0] == '{' || v[0] == '[' || n.kind&loose != 0 && isPath(v) || judgeByName(n, v).Class != Secret {
+	isNoValue := v == "" || v == "*" || v == "=" || among(v[0], "{[")
+	isAttribute := isAnyOf(v, "userPassword", "unicodePwd") // where LDAP keeps one
+	if isNoValue || isAttribute || n.kind.has(loose) && isPath(v) || judgeByName(n, v).Class != Secret {
 		return false
 	}
-	named := n.kind&(password|secretWord|token) != 0 || n.kind&key != 0 && n.qualifier&(guarding|secretKinds) != 0
-	if named && n.extra == 0 && !prose && n.kind&plural == 0 {
-		return n.kind&password != 0 || !isAmount(v) && !isAnyOf(v, "debug", "info", "warn", "error", "trace", "read", "write")
-	}
-	if n.kind&credential != 0 && n.extra == 0 && !prose && isPasswordLike(v) && !isStructured(v) {
+	isPlainField := n.endsInKind() && !mayBeProse
+	namesSecret := n.kind.has(password|secretWord|token) || n.kind.has(key) && n.isGuarded()
+	switch {
+	case isPlainField && namesSecret && !n.kind.has(plural): // password=1234, but not token=5 or id-token: write
+		isLevel := isAnyOf(v, "debug", "info", "warn", "error", "trace", "read", "write")
+		return n.kind.has(password) || !isAmount(v) && !isLevel
+	case isPlainField && n.kind.has(credential) && isPasswordLike(v) && !isStructured(v): // auth=Winter2024
 		return true
 	}
+	// key=RANDOM, but not --recv-key FINGERPRINT
 	return isOpaque(v) && len(v) >= 12 && (!only(v, upper|digit, "") || !isFingerprints(v))
 }
 
@@ -85,67 +141,9 @@ func afterScheme(text string, start int, v string) (int, string) {
 	return start, v
 }
 
-// atOption reads the value after a word and a blank: --password X, requirepass X, -u user:X, PASSWORD 'X'.
-func atOption(text string, start, end int) finding {
-	word := text[start:end]
-	flag := start > 0 && text[start-1] == '-' && spanBack(text[:start], 0, "-") <= 2
-	if text[end] != ' ' || len(word) > 64 {
-		return finding{}
-	}
-	statement := isAnyOf(word, "requirepass", "masterauth") ||
-		strings.EqualFold(word, "password") && (strings.HasPrefix(text[end:], " '") || strings.Contains(text[max(0, start-64):start], "login ") && strings.Contains(text[max(0, start-probe):start], "machine ")) ||
-		strings.EqualFold(word, "by") && endsWithFold(text[:start], "identified ")
-	if !flag && !statement {
-		return finding{}
-	}
-	statement = statement || takesPassword(text[max(0, start-probe):start], word)
-	at, v := valueAt(text, end, probe)
-	switch {
-	case v == "" || v[0] == '-' || isPlaceholder(v):
-	case statement:
-		return wholeValue(text, at)
-	case word == "u" || word == "user" || word == "proxy-user":
-		// Unlike chown's user:group.
-		if user, password, _ := strings.Cut(v, ":"); isPasswordLike(password) && !isPlaceholder(password) && !isAddress(v) {
-			return wholeValue(text, at+len(user)+1)
-		}
-	default:
-		// A flag such as --no-password or --with-token takes no value.
-		if n := readName(word); n.kind&secretKinds != 0 && n.before&toggle == 0 && fieldHolds(n, v, n.kind&password == 0 && !isPasswordLike(v)) {
-			return wholeValue(text, at)
-		}
-	}
-	return finding{}
-}
-
-const commandEnds = ";|&\n"
-
-// takesPassword knows the clients whose one-letter flag is followed by the password.
-func takesPassword(before, flag string) bool {
-	if flag != "a" && flag != "p" {
-		return false
-	}
-	command := before[strings.LastIndexAny(before, commandEnds)+1:]
-	if flag == "a" {
-		return holdsAnyOf(command, "redis-cli ", "valkey-cli ")
-	}
-	return holdsAnyOf(command, "docker login ", "mongosh ") || strings.HasSuffix(command, "sshpass -")
-}
-
-// atMySQL reads the -pPASSWORD of the client whose name ends at text[end].
-func atMySQL(text string, end int) finding {
-	options := cutAtAny(text[end:min(len(text), end+probe)], commandEnds)
-	if at := strings.Index(options, " -p"); at >= 0 && !startsWith(options[at:], " -p ") {
-		if start, v := valueAt(text, end+at+len(" -p"), probe); v != "" && !isPlaceholder(v) && !isHostAndPort(v) {
-			return wholeValue(text, start)
-		}
-	}
-	return finding{}
-}
-
 // wholeValue reports the value at text[start], however long.
 func wholeValue(text string, start int) finding {
-	if start > 0 && (text[start-1] == '"' || text[start-1] == '\'') {
+	if start > 0 && among(text[start-1], `"'`) {
 		start -= 1 + spanBack(text[max(0, start-2):start-1], 0, `\`)
 	}
 	start, v := valueAt(text, start, len(text))
@@ -155,35 +153,46 @@ func wholeValue(text string, start int) finding {
 // valueAt returns at most limit bytes of the value that follows text[:at], and where it starts.
 func valueAt(text string, at, limit int) (start int, v string) {
 	rest := text[at:min(len(text), at+limit)]
-	skip := span(rest, 0, " ")
-	// In "password= host=db" the value is empty.
-	if word := span(rest[skip:], alnum, "_-."); skip > 0 && at > 1 && text[at-1] == '=' && text[at-2] != ' ' && word > 0 {
+	blanks := span(rest, 0, " ")
+	start, rest = at+blanks, rest[blanks:]
+	followsTightSign := at > 1 && text[at-1] == '=' && text[at-2] != ' '
+	switch {
+	case followsTightSign && blanks > 0 && span(rest, alnum, "_-.") > 0: // in "password= host=db" it is empty
 		return at, ""
+	case startsWith(rest, `\"`): // JSON inside JSON
+		return start + 2, cutAtAny(rest[2:], `\"`)
+	case startsWith(rest, `"`, "'"):
+		return start + 1, quotedValue(rest)
 	}
-	if strings.HasPrefix(rest[skip:], `\"`) {
-		return at + skip + 2, cutAtAny(rest[skip+2:], `\"`)
-	}
-	rest = rest[skip:]
-	if rest == "" || rest[0] != '"' && rest[0] != '\'' {
-		// A separator ends the value only if another field follows it.
-		for i := range len(rest) {
-			if c := rest[i]; c <= ' ' || c == '"' || c == '\'' || c == ';' || c == '\\' || c == '<' && i > 0 ||
-				(c == '&' || c == ',') && startsField(rest[i+1:]) {
-				return at + skip, rest[:i]
-			}
-		}
-		return at + skip, rest
-	}
+	return start, bareValue(rest)
+}
+
+// quotedValue returns what stands between the quote that text starts with and its partner.
+func quotedValue(text string) string {
 	end := 1
-	for ; end < len(rest) && rest[end] != rest[0]; end++ {
-		if rest[end] == '\\' {
+	for ; end < len(text) && text[end] != text[0]; end++ {
+		if text[end] == '\\' {
 			end++
 		}
 	}
-	return at + skip + 1, rest[1:min(end, len(rest))]
+	return text[1:min(end, len(text))]
+}
+
+// bareValue returns the start of text, up to a blank or a mark. A comma or & ends it only before another field.
+func bareValue(text string) string {
+	for i := range len(text) {
+		c := text[i]
+		if classOf(c)&alnum != 0 {
+			continue
+		}
+		if c <= ' ' || among(c, `"';\`) || c == '<' && i > 0 || among(c, "&,") && startsField(text[i+1:]) {
+			return text[:i]
+		}
+	}
+	return text
 }
 
 func startsField(s string) bool {
 	s = s[span(s, alnum, "_-."):]
-	return s == "" || strings.IndexByte("=:\"' \n", s[0]) >= 0
+	return s == "" || among(s[0], "=:\"' \n")
 }

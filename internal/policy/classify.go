@@ -3,10 +3,11 @@ package policy
 import "strings"
 
 const (
-	ruleNone    = "no rule matches"
-	ruleSetting = "a setting about a secret, not one itself"
-	ruleRandom  = "name of a secret, and a random value"
-	rulePublic  = "a public key or id"
+	ruleNone     = "no rule matches"
+	ruleSetting  = "a setting about a secret, not one itself"
+	ruleRandom   = "name of a secret, and a random value"
+	rulePublic   = "a public key or id"
+	rulePassword = "name of a password"
 )
 
 // classify is the verdict of Strict, short of the pointers that only their exact name gives away.
@@ -18,10 +19,6 @@ func classify(name, value string) Verdict {
 		return Verdict{Ordinary, "a switch"}
 	}
 	n := readName(name)
-	// ENTRY_GRANT=API_TOKEN:fd names a secret and holds none.
-	if strings.HasPrefix(name, "ENTRY_") && n.last&secretKinds == 0 {
-		return Verdict{Ordinary, "a setting of entry"}
-	}
 	v := unquoted(value)
 	verdict, known := byConvention(name, v, n)
 	if !known {
@@ -35,44 +32,46 @@ func classify(name, value string) Verdict {
 	return verdict
 }
 
-// unquoted drops the quotes and blanks that `docker run --env-file` leaves around a value.
+// unquoted drops what `docker run --env-file` leaves around a value that was written for a shell:
+// quotes, blanks, and after a number or a switch a semicolon, comma or comment.
 func unquoted(v string) string {
-	if classOf(v[0]) != 0 && classOf(v[len(v)-1]) != 0 {
+	if classOf(v[0])&letter != 0 && classOf(v[len(v)-1])&alnum != 0 && (len(v) < 4 || !strings.Contains(v, " #")) {
 		return v
 	}
 	v = strings.TrimSpace(v)
-	if len(v) >= 2 && (v[0] == '"' || v[0] == '\'') && v[len(v)-1] == v[0] {
+	bare, _, _ := strings.Cut(v, " #")
+	bare = strings.TrimRight(bare, ";, ")
+	if len(bare) < len(v) && (isAmount(bare) || isSwitch(bare)) {
+		return bare
+	}
+	if len(v) >= 2 && among(v[0], `"'`) && v[len(v)-1] == v[0] {
 		return v[1 : len(v)-1]
 	}
 	return v
 }
 
 // judgeByName weighs a name against a value.
-func judgeByName(n reading, v string) Verdict {
-	if n.kind&hint != 0 && len(v) < 12 {
-		return Verdict{Ordinary, ruleNone}
-	}
-	if n.kind == 0 {
-		return judgeUnnamed(n, v)
-	}
+func judgeByName(n *reading, v string) Verdict {
 	switch {
-	case v == "" || isSwitch(v) || isPlaceholder(v):
+	case n.kind == 0: // LOCKBOX
+		return judgeUnnamed(n, v)
+	case n.kind.has(hint) && len(v) < 12: // SESSION=tmux
+		return Verdict{Ordinary, ruleNone}
+	case v == "" || v == "[]" || v == "{}" || isSwitch(v) || isPlaceholder(v): // API_KEY=${API_KEY}
 		return Verdict{Ordinary, "a switch or placeholder"}
-	case isPublicMaterial(v), n.kind&key != 0 && (n.qualifier&public != 0 || n.before&signer != 0 && isFingerprints(v)),
-		n.kind&token != 0 && n.qualifier == public && n.extra == 0:
+	case isPublicKey(n, v):
 		return Verdict{Ordinary, rulePublic}
-	case n.kind&hint != 0:
+	case n.kind.has(hint): // BW_SESSION
 		return judgeHint(n, v)
 	case pointsAway(n, v):
 		return Verdict{Pointer, rulePointer}
-	case n.kind&connection != 0 && n.tail&setting == 0:
+	case n.kind.has(connection) && !n.tail.has(setting): // SENTRY_DSN, but not DSN_TIMEOUT
 		return judgeConnection(n, v)
-	case isAddress(v) || n.extra > 0 && isPath(v):
-		if n.extra == 0 && n.kind&setting == 0 && strings.HasPrefix(v, "http") && hasRandomPath(v) && !strings.Contains(v, "/keys/") {
-			return Verdict{Secret, ruleOf(n.kind)}
-		}
+	case isAddress(v) && isKeyedAddress(n, v):
+		return Verdict{Secret, ruleOf(n.kind)}
+	case isAddress(v), !n.endsInKind() && isPath(v): // TOKEN_URL=https://id.example/token, TOKEN_ROUTE=/a/token
 		return Verdict{Ordinary, "an address with no password"}
-	case n.extra > 0 && holdsWithTail(n, v), n.extra == 0 && holdsAtEnd(n, v):
+	case n.endsInKind() && holdsAtEnd(n, v), !n.endsInKind() && holdsWithTail(n, v):
 		return Verdict{Secret, ruleOf(n.kind)}
 	}
 	return Verdict{Ordinary, ruleSetting}
@@ -80,112 +79,157 @@ func judgeByName(n reading, v string) Verdict {
 
 func ruleOf(kind trait) string {
 	switch {
-	case kind&password != 0:
-		return "name of a password"
-	case kind&token != 0:
+	case kind.has(password):
+		return rulePassword
+	case kind.has(token):
 		return "name of a token"
-	case kind&key != 0:
+	case kind.has(key):
 		return "name of a key"
-	case kind&credential != 0:
+	case kind.has(credential):
 		return "name of a credential"
 	}
 	return "name of a secret"
 }
 
-// pointsAway reports whether the value says where the secret is.
-func pointsAway(n reading, v string) bool {
-	if n.extra == 0 {
-		// A password can start with a slash too.
-		return isPath(v) && (n.kind&password == 0 || strings.Count(v, "/") > 1)
+// isPublicKey accepts what is meant to be shown.
+func isPublicKey(n *reading, v string) bool {
+	switch {
+	case isPublicMaterial(v): // DEPLOY_KEY=ssh-ed25519 ...
+		return true
+	case n.kind.has(key): // PUBLISHABLE_KEY, GPG_KEY=FINGERPRINT
+		return n.qualifier.has(public) || n.before.has(signer) && isFingerprints(v)
 	}
-	return n.last&(location|program) != 0 && (n.kind&setting == 0 || n.extra == 1) && !isAddress(v) && (isPath(v) || !isOpaque(v))
+	return n.kind.has(token) && n.qualifier == public && n.endsInKind() // MAPBOX_PUBLIC_TOKEN
+}
+
+// isKeyedAddress accepts a URL that is itself the secret: DEPLOY_TOKEN=https://host/RANDOM. A vault's key is none.
+func isKeyedAddress(n *reading, v string) bool {
+	namesSecret := n.endsInKind() && !n.kind.has(setting)
+	return namesSecret && strings.HasPrefix(v, "http") && hasRandomPath(v) && !strings.Contains(v, "/keys/")
+}
+
+// pointsAway reports whether the value says where the secret is.
+func pointsAway(n *reading, v string) bool {
+	if n.endsInKind() {
+		// TLS_KEY=/certs/tls.key. A password can start with a slash too.
+		return isPath(v) && (!n.kind.has(password) || strings.Count(v, "/") > 1)
+	}
+	// CI_TOKEN_FILE and RESTIC_PASSWORD_COMMAND, but not AUTH_LOG_FILE.
+	namesPlace := n.last.has(location|program) && (!n.kind.has(setting) || n.extra == 1)
+	return namesPlace && !isAddress(v) && (isPath(v) || !isOpaque(v))
 }
 
 // holdsAtEnd judges a name that ends in its secret word. Such a name is
 // believed unless the words before it and the value both say otherwise.
-func holdsAtEnd(n reading, v string) bool {
+func holdsAtEnd(n *reading, v string) bool {
 	switch {
-	case isAmount(v) && countsOrSwitches(n, v), n.before&message != 0 && strings.Contains(v, " "),
-		n.before&toggle != 0 && isAnyOf(v, "y", "n", "t", "f", "always", "never", "auto", "optional", "required"):
+	case isAmount(v) && countsOrSwitches(n, v):
 		return false
-	case n.kind&credential != 0:
-		return (isPasswordLike(v) || holdsLogin(n, v)) && !endsWith(v, "_creds", "-creds", "_credentials", "-credentials")
-	case n.kind&password != 0:
-		if n.kind&loose != 0 && isHostAndPort(v) || n.kind&quantity != 0 && n.qualifier&lexical != 0 {
-			return false
-		}
-		return n.qualifier&flow == 0 || !isStructured(v) && n.before&data == 0 && !endsWithFold(v, "-password", "_password")
-	case n.kind&plural != 0 && n.before&listing != 0:
+	case n.before.has(message) && strings.Contains(v, " "): // MSG_INVALID_TOKEN=Please sign in
+		return false
+	case n.before.has(toggle) && isChoice(v): // REQUIRE_PASSWORD=always
+		return false
+	case n.kind.has(credential): // REGISTRY_CREDENTIALS, unless it gives the name of an entry in Jenkins
+		isEntry := endsWith(v, "_creds", "-creds", "_credentials", "-credentials")
+		return !isEntry && (isPasswordLike(v) || holdsLogin(n, v))
+	case n.kind.has(password):
+		return holdsPassword(n, v)
+	case n.kind.has(plural) && n.before.has(listing): // REDACTED_KEYS=password,token
 		return isOpaque(v)
-	case n.kind&secretWord != 0:
-		// The name of a secret in Kubernetes, or its path in a secret store.
-		return n.qualifier&object == 0 && strings.Count(v, "/") < 2 || !only(v, lower|digit, "-./,") || isOpaque(v)
-	case n.kind&token != 0:
-		isTicker := n.qualifier&data != 0 && len(v) <= 5 && only(v, upper, "")
-		return !isTicker && !isContract(v) && (n.qualifier&lexical == 0 || isOpaque(v))
-	case n.qualifier&(guarding|secretKinds) != 0, n.qualifier&variant != 0 && n.before&(hint|guarding) == hint|guarding:
+	case n.kind.has(secretWord): // IMAGE_PULL_SECRET=regcred and DB_SECRET=prod/db/login only name one
+		mayBeName := n.qualifier.has(object) || strings.Count(v, "/") >= 2
+		return !mayBeName || !only(v, lower|digit, "-./,") || isOpaque(v)
+	case n.kind.has(token): // BASE_TOKEN=USDC, USDC_TOKEN=0x... and EOS_TOKEN=</s> are none
+		isTicker := n.qualifier.has(data) && len(v) <= 5 && only(v, upper, "")
+		return !isTicker && !isContract(v) && (!n.qualifier.has(lexical) || isOpaque(v))
+	case n.isGuarded(), n.isGuardedVariant():
 		return true
 	}
 	return holdsKey(n, v)
 }
 
-// holdsKey tells STRIPE_KEY from the key of a cache, a table or a map.
-func holdsKey(n reading, v string) bool {
+// holdsPassword believes DB_PASSWORD whatever its value, and knows the other meanings of its kin.
+func holdsPassword(n *reading, v string) bool {
 	switch {
-	case n.qualifier&(data|identifier|location) != 0:
-		// deps-HASH is made for a cache, not by an issuer.
-		word := span(v, lower, "")
-		labelled := n.qualifier&setting != 0 && word >= 4 && startsWith(v[word:], "-") && isHex(v[strings.LastIndexByte(v, '-')+1:])
-		return !labelled && !isStructured(v) && (!only(v, alnum|joiner, "#") || mayBeBase64(v) || isOpaque(v) || n.qualifier&whose != 0 && isPasswordLike(v))
-	case n.qualifier&setting != 0 && isWords(v):
+	case n.kind.has(loose) && isHostAndPort(v): // PROXY_PASS=app:8080
 		return false
+	case n.kind.has(quantity) && n.qualifier.has(lexical): // GPIO_PIN=17
+		return false
+	case n.qualifier.has(flow): // FORGOT_PASSWORD=/auth/forgot, TEMPLATE_RESET_PASSWORD=reset
+		return !isStructured(v) && !n.before.has(data) && !endsWithFold(v, "-password", "_password")
 	}
-	return !isStructured(v) || !strings.Contains(v, "/") && strings.Count(v, ".") < 2 && !isDomain(v)
+	return true
 }
 
-// countsOrSwitches tells MAX_TOKENS=4096 and ALLOW_EMPTY_PASSWORD=1 from a PIN.
-func countsOrSwitches(n reading, v string) bool {
+// holdsKey tells STRIPE_KEY from the key of a cache, a table or a map.
+func holdsKey(n *reading, v string) bool {
+	switch {
+	case isMapOfWords(v) && !n.before.has(hint): // LDAP_KEYS={"email":"mail"}, but not COOKIE_KEYS=["one","two"]
+		return false
+	case n.qualifier.has(data | identifier | location): // CACHE_KEY=v2, ROLE_KEY=20;30, but also S3_KEY=RANDOM
+		if isStructured(v) || n.qualifier.has(setting) && (isLabelledHash(v) || isListOfWords(v)) {
+			return false
+		}
+		isChosen := n.qualifier.has(whose) && isPasswordLike(v) // EMAIL_KEY=Winter2024
+		return !only(v, alnum|joiner, "#") || mayBeBase64(v) || isOpaque(v) || isChosen
+	case n.qualifier.has(setting) && isWords(v): // PROVIDER_KEY=openai
+		return false
+	}
+	// UPLOAD_KEY=reports/today.csv, LOG_KEY=app.http.status
+	isLocation := strings.Contains(v, "/") || strings.Count(v, ".") >= 2 || isDomain(v)
+	return !isLocation || !isStructured(v)
+}
+
+// countsOrSwitches tells an amount from a PIN.
+func countsOrSwitches(n *reading, v string) bool {
 	switch {
 	case len(v) >= 20:
 		return false
-	case len(v) == 1 && (n.before&toggle != 0 || n.kind&credential != 0), len(v) <= 2 && n.kind&quantity != 0:
+	case len(v) == 1 && (n.before.has(toggle) || n.kind.has(credential)): // ALLOW_EMPTY_PASSWORD=1, SMTP_AUTH=1
 		return true
-	case n.kind&(quantity|plural) == quantity|plural && len(cutAtAny(v, ", ")) <= 2:
+	case len(v) <= 2 && n.kind.has(quantity): // BCRYPT_SALT=10
 		return true
-	case n.kind&password != 0:
-		return n.before&quantity != 0 && (n.qualifier&setting != 0 || !only(v, digit, ""))
+	case n.kind.hasAll(quantity|plural) && len(cutAtAny(v, ", ")) <= 2: // RELAY_PINS=17,27
+		return true
+	case n.kind.has(password): // MIN_LENGTH_PASSWORD=12
+		return n.before.has(quantity) && (n.qualifier.has(setting) || !only(v, digit, ""))
 	}
-	return n.before&quantity != 0 || n.kind&plural != 0 || n.kind&token != 0 && n.qualifier&data != 0 && len(v) <= 6
+	// MAX_TOKENS=4096, CONTEXT_TOKEN=8192
+	return n.before.has(quantity) || n.kind.has(plural) || n.kind.has(token) && n.qualifier.has(data) && len(v) <= 6
 }
 
-// holdsLogin tells NEO4J_AUTH=user/password from SMTP_AUTH=login.
-func holdsLogin(n reading, v string) bool {
-	if n.kind&setting != 0 {
-		return strings.ContainsAny(v, ":/") && !strings.Contains(v, " ") && !only(v[strings.LastIndexAny(v, ":/")+1:], digit, "")
+// holdsLogin tells NEO4J_AUTH=user/password from SMTP_AUTH=login, and CREDENTIALS=hunter from CREDENTIALS=include.
+func holdsLogin(n *reading, v string) bool {
+	if n.kind.has(setting) {
+		separator := strings.LastIndexAny(v, ":/")
+		return separator >= 0 && !strings.Contains(v, " ") && !only(v[separator+1:], digit, "")
 	}
-	return !isAnyOf(v, "include", "omit", "same-origin", "auto", "default", "dev", "prod", "env", "iam", "static", "anonymous")
+	return !isAnyOf(v, "include", "omit", "same-origin", "auto", "default", "dev", "prod", "env", "iam", "static",
+		"anonymous")
 }
 
-// holdsWithTail judges a name that goes on after its secret word, as
-// PASSWORD_MIN_LENGTH and API_KEY_GITHUB do.
-func holdsWithTail(n reading, v string) bool {
+// holdsWithTail judges a name that goes on after its secret word.
+func holdsWithTail(n *reading, v string) bool {
+	isTopic := n.kind.has(setting) // AUTH, KEYSTORE
 	switch {
-	case n.last&identifier != 0, isAmount(v) && len(v) < 24, isAlgorithm(v), isContract(v):
+	case n.last.has(identifier), isResourceID(v), isContract(v): // SECRET_ARN, TOKEN_ADDRESS
 		return false
-	case n.kind&setting != 0 && isLogin(v):
+	case isAmount(v) && len(v) < 24, isAlgorithm(v): // PASSWORD_MIN_LENGTH=8, PASSWORD_STORAGE=bcrypt
+		return false
+	case isTopic && isLogin(v): // AUTH_USERS=admin:Winter2024
 		return true
-	case n.kind&setting != 0 && n.last&(noun|data) != 0 && n.last&variant == 0, isResourceID(v):
+	case isTopic && n.last.has(noun|data) && !n.last.has(variant): // AUTH_TENANT=RANDOM
 		return false
-	case n.kind&setting == 0 && n.tail&whose != 0 && (n.last&whose != 0 || n.last == 0):
+	case !isTopic && n.saysWhose(): // API_KEY_SERVER, but not TOKEN_SERVER=id.example.com
 		return isPasswordLike(v) && !strings.Contains(v, ".") || isOpaque(v)
-	case n.kind&password != 0 && n.last&(data|noun) != 0:
+	case n.kind.has(password) && n.last.has(data|noun): // PASSWORD_CACHE=Winter2024, but not PASSWORD_FIELD=user-pw
 		return isOpaque(v) || isPasswordLike(v) && !strings.ContainsAny(v, "-.")
-	case n.last&noun != 0:
+	case n.last.has(noun): // SECRET_NAME=db-x7Kq2, unless the value is nearly all random
 		return 4*randomBytes(v) >= 3*max(len(v), shortestToken)
-	case n.tail&setting != 0:
+	case n.tail.has(setting): // TOKEN_TYPE
 		return isOpaque(v)
-	case n.kind&(password|secretWord|credential) != 0 && n.kind&(loose|setting) == 0, n.kind&(key|token) != 0 && n.qualifier&(guarding|secretKinds) != 0:
+	case n.isUnambiguous(): // PASSWORD_GRAFANA, API_KEY_GITHUB
 		return !isStructured(v)
 	}
-	return isPasswordLike(v)
+	return isPasswordLike(v) // KEY_GITHUB
 }

@@ -91,15 +91,15 @@ const (
 // TopicOf reads a name.
 func TopicOf(name string) Topic {
 	n := readName(name)
-	isPlainKey := n.kind&key != 0 && n.qualifier&(guarding|secretKinds) == 0
+	isPlainKey := n.kind.has(key) && !n.isGuarded()
 	switch {
-	case n.last&(identifier|noun|location) != 0, n.all&public != 0:
+	case n.last.has(identifier | noun | location), n.all.has(public):
 		return AboutPublic
 	case n.kind == 0:
 		return AboutNothing
-	case n.kind&hint != 0, n.extra > 0, isPlainKey:
+	case n.kind.has(hint), !n.endsInKind(), isPlainKey:
 		return AboutHint
-	case n.kind&password != 0:
+	case n.kind.has(password):
 		return AboutPassword
 	}
 	return AboutSecret

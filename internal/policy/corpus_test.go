@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,7 +17,7 @@ import (
 	"entry/internal/procenv"
 )
 
-// A row is one labelled variable. testdata/sample.txt describes the format.
+// A row is one labelled variable. testdata/projects.txt describes the format.
 type row struct {
 	procenv.Var
 	secret bool
@@ -86,14 +87,8 @@ func (f filler) slot(s string) string {
 	case "mnemonic":
 		return f.words(12, " ")
 	case "uuid":
-		return fmt.Sprintf(
-			"%s-%s-4%s-a%s-%s",
-			f.chars("h", 8),
-			f.chars("h", 4),
-			f.chars("h", 3),
-			f.chars("h", 3),
-			f.chars("h", 12),
-		)
+		hex := f.chars("h", 30)
+		return fmt.Sprintf("%s-%s-4%s-a%s-%s", hex[:8], hex[8:12], hex[12:15], hex[15:18], hex[18:])
 	case "basic":
 		return b64([]byte("ci-user:" + f.chars("a", 24)))
 	case "fp20":
@@ -102,13 +97,8 @@ func (f filler) slot(s string) string {
 		key, _ := json.Marshal(f.pem("PRIVATE KEY"))
 		return `{"type": "service_account", "project_id": "acme", "private_key": ` + string(key) + "}"
 	case "jwt":
-		return b64url(
-			[]byte(`{"alg":"HS256","typ":"JWT"}`),
-		) + "." + b64url(
-			[]byte(`{"sub":"`+f.chars("h", 16)+`"}`),
-		) + "." + b64url(
-			f.bytes(32),
-		)
+		header, claims := `{"alg":"HS256","typ":"JWT"}`, `{"sub":"`+f.chars("h", 16)+`"}`
+		return b64url([]byte(header)) + "." + b64url([]byte(claims)) + "." + b64url(f.bytes(32))
 	case "pem":
 		return f.pem(arg)
 	case "pemesc":
@@ -169,8 +159,9 @@ func (f filler) pem(kind string) string {
 		head = "openssh-key-v1\x00"
 	}
 	out := "-----BEGIN " + kind + "-----\n"
-	for body := base64.StdEncoding.EncodeToString(append([]byte(head), f.bytes(400)...)); body != ""; body = body[min(64, len(body)):] {
-		out += body[:min(64, len(body))] + "\n"
+	body := base64.StdEncoding.AppendEncode(nil, append([]byte(head), f.bytes(400)...))
+	for line := range slices.Chunk(body, 64) {
+		out += string(line) + "\n"
 	}
 	return out + "-----END " + kind + "-----\n"
 }

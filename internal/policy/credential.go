@@ -16,6 +16,10 @@ type finding struct {
 
 // Credential reports whether text holds something recognisable as a credential, and by which rule.
 func Credential(text string) (rule string, found bool) {
+	// Most values are one short word, number or path.
+	if len(text) < shortestToken && only(text, alnum|joiner, "./") {
+		return "", false
+	}
 	if f := find(text, 0); f.form != 0 {
 		return f.form.String(), true
 	}
@@ -26,7 +30,11 @@ func Credential(text string) (rule string, found bool) {
 }
 
 func isEncodedCredential(text string) bool {
-	return len(text) >= shortestToken && find(decodeText(text), 0).form != 0
+	if len(text) < shortestToken {
+		return false
+	}
+	decoded := decodeText(text)
+	return decoded != "" && find(decoded, 0).form != 0
 }
 
 // mostParts bounds what one hostile value can add to a masker.
@@ -42,7 +50,8 @@ func Parts(value string) []string {
 		}
 	}
 	for _, text := range []string{value, decodeText(value)} {
-		for f, n := find(text, 0), 0; f.form != 0 && n < mostParts; f, n = find(text, f.end), n+1 {
+		f := find(text, 0)
+		for n := 0; f.form != 0 && n < mostParts; n++ {
 			add(f.piece)
 			if decoded, err := url.PathUnescape(f.piece); err == nil {
 				add(decoded)
@@ -52,6 +61,7 @@ func Parts(value string) []string {
 			}
 			_, password, _ := strings.Cut(decodeText(f.piece), ":")
 			add(password)
+			f = find(text, f.end)
 		}
 	}
 	return parts
@@ -60,7 +70,6 @@ func Parts(value string) []string {
 // find returns the first credential at or after from. It is linear: each rule
 // looks a bounded way around its trigger, or at text that no other trigger of its kind is in.
 func find(text string, from int) finding {
-	index.once.Do(fillIndex)
 	for i := from; i < len(text); {
 		var f finding
 		next := i + 1
@@ -93,14 +102,14 @@ func find(text string, from int) finding {
 // mayStart reports whether the short word s[:n] can be the start of a credential.
 func mayStart(s string, n int) bool {
 	switch s[n] {
-	case ' ', '%', '~':
+	case ' ', '%', '~': // Bearer X, Bearer%20X, a secret of Entra
 		return true
-	case ':':
-		return classOf(s[n-1]) == digit
-	case '+', '/':
-		return n >= 3 && classOf(s[0]) == upper && index.startsIssuer.has(s) || strings.HasPrefix(s, "MII")
-	case '.':
-		return n >= 10 || index.startsIssuer.has(s)
+	case ':': // a token of Telegram
+		return n >= 8 && classOf(s[n-1]) == digit
+	case '+', '/': // a key in base64
+		return len(s) >= shortestToken && n >= 3 && classOf(s[0]) == upper
+	case '.': // a JSON web token, SG.X
+		return len(s) > shortestToken && (n >= 10 || len(dottedIssuers[s[0]]) > 0)
 	}
 	return false
 }
@@ -116,7 +125,7 @@ func atWord(text string, start, end int) finding {
 	if text[start:end] == "BEGIN" {
 		return atArmour(text, start)
 	}
-	if text[start] == 'm' && isAnyOf(text[start:end], "mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "mariadb-admin") {
+	if isMySQLClient(text[start:end]) {
 		return atMySQL(text, end)
 	}
 	if f := atScheme(text, start, end); f.form != 0 {
@@ -125,6 +134,7 @@ func atWord(text string, start, end int) finding {
 	return atOption(text, start, end)
 }
 
+// atArmour reads the key after -----BEGIN.
 func atArmour(text string, start int) finding {
 	label := text[start:min(len(text), start+64)]
 	label = label[:span(label, upper|digit, " ")]
@@ -143,7 +153,7 @@ func atArmour(text string, start int) finding {
 // atScheme reads the value of an Authorization header.
 func atScheme(text string, start, end int) finding {
 	scheme := text[start:end]
-	if len(scheme) < 5 || len(scheme) > 6 || !isAnyOf(scheme, "bearer", "basic") {
+	if !isAnyOf(scheme, "bearer", "basic") {
 		return finding{}
 	}
 	at := len(text) - len(strings.TrimLeft(strings.TrimPrefix(text[end:], "%20"), " "))
@@ -151,15 +161,19 @@ func atScheme(text string, start, end int) finding {
 		return finding{}
 	}
 	piece := text[at : at+span(text[at:], alnum, "+/=._~-")]
-	if len(scheme) == len("basic") && strings.Contains(decodeText(piece), ":") || len(scheme) == len("bearer") && (isPasswordLike(piece) || len(piece) >= 20) {
+	isBasic := isAnyOf(scheme, "basic") && strings.Contains(decodeText(piece), ":")
+	isBearer := isAnyOf(scheme, "bearer") && (isPasswordLike(piece) || len(piece) >= 20)
+	if isBasic || isBearer {
 		return finding{Header, piece, at + len(piece)}
 	}
 	return finding{}
 }
 
+// atPasswordHash recognises the formats of crypt, Django, PostgreSQL and LDAP.
 func atPasswordHash(text string, at int) finding {
-	if !startsWith(text[at:], "$2a$", "$2b$", "$2y$", "$argon2", "$apr1$", "$6$", "$5$", "$y$", "$pbkdf2", "$scrypt$", "{SSHA") &&
-		!endsWith(text[:at], "pbkdf2_sha256", "SCRAM-SHA-256") {
+	startsHash := startsWith(text[at:], "$2a$", "$2b$", "$2y$", "$argon2", "$apr1$", "$6$", "$5$", "$y$", "$pbkdf2",
+		"$scrypt$", "{SSHA")
+	if !startsHash && !endsWith(text[:at], "pbkdf2_sha256", "SCRAM-SHA-256") {
 		return finding{}
 	}
 	hash := text[at:min(len(text), at+probe)]
@@ -174,7 +188,7 @@ func atPasswordHash(text string, at int) finding {
 func decodeText(v string) string {
 	// Nearly every value fails on its first bytes, before anything is allocated.
 	var head [6]byte
-	if len(v) < 8 || !only(v[:8], alnum, "+/") {
+	if len(v) < 8 || !mayEncodeText(v[0]) || !mayEncodeText(v[4]) || !only(v[:8], alnum, "+/") {
 		return ""
 	}
 	if _, err := base64.RawStdEncoding.Decode(head[:], []byte(v[:8])); err != nil || !isText(head[:]) {
@@ -187,6 +201,9 @@ func decodeText(v string) string {
 	return string(decoded)
 }
 
+// mayEncodeText accepts the digits of base64 that a group can start with if its first byte is ASCII.
+func mayEncodeText(c byte) bool { return c >= 'C' && c <= 'f' }
+
 func isText(data []byte) bool {
-	return !slices.ContainsFunc(data, func(c byte) bool { return c > '~' || c < ' ' && c != '\n' && c != '\r' && c != '\t' })
+	return !slices.ContainsFunc(data, func(c byte) bool { return c > '~' || c < ' ' && !among(c, "\n\r\t") })
 }

@@ -22,6 +22,15 @@ func Match(glob, name string) bool {
 	return matched
 }
 
+func matchesAny(globs []string, name string) bool {
+	for _, glob := range globs {
+		if Match(glob, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // CheckGlob says why a glob is malformed, if it is.
 func CheckGlob(glob string) error {
 	if glob == "" {

@@ -36,7 +36,7 @@ func Together(name string) []string {
 }
 
 func awsPrefix(name string) (string, bool) {
-	if len(name) < len(awsID) || !among(name[len(name)-1], "DYN") {
+	if !endsWith(name, awsID, awsSecret, awsSession) {
 		return "", false
 	}
 	for _, member := range [...]string{awsID, awsSecret, awsSession} {
@@ -61,20 +61,27 @@ func (p Policy) joinGroups(env []procenv.Var, verdicts []Verdict) {
 			continue
 		}
 		members = append(members, i)
-		if verdicts[i].Rule == ruleKeep && v.Name[len(prefix):] == awsSecret {
+		isKept := verdicts[i].Class == Ordinary && slices.Contains(p.Keep, v.Name)
+		_, decided := groups[prefix]
+		if isKept && v.Name == prefix+awsSecret {
 			groups[prefix] = Verdict{Ordinary, "goes with a secret key that --keep names"}
-		} else if _, decided := groups[prefix]; !decided && verdicts[i].Class == Secret {
+		} else if !decided && verdicts[i].Class == Secret {
 			groups[prefix] = Verdict{Secret, "part of an access key"}
 		}
 	}
 	for _, i := range members {
 		prefix, _ := awsPrefix(env[i].Name)
 		group, decided := groups[prefix]
-		named := slices.Contains([]string{ruleKeep, ruleStrip, ruleKnown}, verdicts[i].Rule)
-		if decided && !named && env[i].Value != "" && verdicts[i].Class != group.Class {
+		if decided && !p.names(env[i]) && env[i].Value != "" && verdicts[i].Class != group.Class {
 			verdicts[i] = group
 		}
 	}
+}
+
+// names reports whether the user's own word decides about a variable: a source, an exact --keep or a --strip.
+func (p Policy) names(v procenv.Var) bool {
+	isStripped := matchesAny(p.Strip, v.Name) && (!matchesAny(p.Keep, v.Name) || recognisable(v.Name, v.Value))
+	return slices.Contains(p.Known, v.Name) || slices.Contains(p.Keep, v.Name) || isStripped
 }
 
 // Repair mends an environment from which variables were withheld, so that what
@@ -112,7 +119,8 @@ func Repair(env []procenv.Var) []procenv.Var {
 	}
 	slices.Sort(whole)
 	for i, n := range whole {
-		rest = append(rest, procenv.Var{Name: gitKey + strconv.Itoa(i), Value: keys[n]}, procenv.Var{Name: gitValue + strconv.Itoa(i), Value: values[n]})
+		rest = append(rest, procenv.Var{Name: gitKey + strconv.Itoa(i), Value: keys[n]})
+		rest = append(rest, procenv.Var{Name: gitValue + strconv.Itoa(i), Value: values[n]})
 	}
 	return append(rest, procenv.Var{Name: gitCount, Value: strconv.Itoa(len(whole))})
 }

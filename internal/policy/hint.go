@@ -5,50 +5,73 @@ import "strings"
 // The names in this file are not believed: the value has to look like a secret too.
 
 // judgeUnnamed judges a value whose name has no word that is about secrets.
-func judgeUnnamed(n reading, v string) Verdict {
-	if len(v) < shortestToken || n.all&(identifier|noun|public) != 0 || n.last&setting != 0 {
+func judgeUnnamed(n *reading, v string) Verdict {
+	// CLIENT_ID, BUCKET_NAME and LOG_FORMAT say what else the value is.
+	if len(v) < shortestToken || n.all.has(identifier|noun|public) || n.last.has(setting) {
 		return Verdict{Ordinary, ruleNone}
 	}
 	v = strings.TrimPrefix(v, "base64:")
-	// A commit has 40 hex digits and many ids have 32. Whatever is longer is named, unless it is a key.
-	holds := isGenerated(v) || len(v) >= 48 && isHex(v) && !only(v, digit, "") ||
-		n.last&guarding != 0 && len(v) != 40 && !startsWith(v, "0x") && only(v, alnum, "") && randomBytes(v) > 0
-	if holds && !isPublicMaterial(v) && !isBase58ID(v) && decodeText(v) == "" {
+	if isUnnamedKey(n, v) && !isPublicMaterial(v) && !isBase58ID(v) && decodeText(v) == "" {
 		return Verdict{Secret, "a long random value"}
 	}
 	return Verdict{Ordinary, ruleNone}
 }
 
-func judgeHint(n reading, v string) Verdict {
-	holds := false
+func isUnnamedKey(n *reading, v string) bool {
 	switch {
-	case isAddress(v):
-		holds = n.all&carrier != 0 && hasRandomPath(v)
-	case isPath(v), n.last&(identifier|noun|public) != 0, n.qualifier&public != 0, isResourceID(v), isContract(v), isDomain(v):
-	case isSeedPhrase(v), isByteArray(v), n.kind&carrier == 0 && n.extra == 0 && isLogin(v):
-		holds = true
-	case n.last&(data|hint|whose) == data && n.last&setting != 0 && len(v) < 48, strings.Contains(v, "@") && isHostAndPort(v[strings.LastIndexByte(v, '@')+1:]):
-	case n.kind&wallet != 0:
-		holds = len(v) >= 50 && only(v, alnum, "+/=") && isOpaque(v) && !isPublicMaterial(v)
-	case n.kind&carrier != 0 && n.extra == 0:
-		random := randomBytes(v)
-		holds = (random >= 16 || random > 0 && n.kind&whose != 0 && strings.Contains(v, "=")) && !strings.Contains(v, "sha256-")
-	default:
-		// A UUID is the id of a session, tenant or client more often than a key.
-		holds = isOpaque(v) && (n.kind&setting == 0 && n.last&hint != 0 && n.tail&data == 0 || !isUUID(v))
+	case isGenerated(v): // LOCKBOX=RANDOM
+		return true
+	case len(v) >= 48 && isHex(v) && !only(v, digit, ""): // a commit has 40 hex digits, and many ids have 32
+		return true
 	}
-	if holds {
+	// MEILI_MASTER=HEX, unless it is a commit or an address on Ethereum.
+	return n.last.has(guarding) && len(v) != 40 && !startsWith(v, "0x") && only(v, alnum, "") && randomBytes(v) > 0
+}
+
+func judgeHint(n *reading, v string) Verdict {
+	if holdsUnderHint(n, v) {
 		return Verdict{Secret, "name that hints at a secret, and a random value"}
 	}
 	return Verdict{Ordinary, ruleNone}
 }
 
-func judgeConnection(n reading, v string) Verdict {
+func holdsUnderHint(n *reading, v string) bool {
+	at := strings.LastIndexByte(v, '@')
+	switch {
+	case isAddress(v): // ALERT_WEBHOOK=https://host/RANDOM
+		return n.all.has(carrier) && hasRandomPath(v)
+	case n.last.has(identifier | noun | public), n.qualifier.has(public): // SESSION_NAME, PUBLIC_JWT
+		return false
+	case isPath(v), isResourceID(v), isContract(v), isDomain(v): // SECURITY_GROUPS=sg-HEX, WALLET=0x...
+		return false
+	case isSeedPhrase(v), isByteArray(v): // WALLET=twelve words, KEYPAIR=[12,34,...]
+		return true
+	case !n.kind.has(carrier) && n.endsInKind() && isLogin(v): // ADMIN_LOGIN=admin:Winter2024
+		return true
+	case n.endsInData() && len(v) < 48: // SESSION_PREFIX=x7Kq2
+		return false
+	case at >= 0 && isHostAndPort(v[at+1:]): // RPC_PEER=HEX@node:26656
+		return false
+	case n.kind.has(wallet): // DEPLOYER=64 hex digits, which is longer than an address
+		return len(v) >= 50 && only(v, alnum, "+/=") && isOpaque(v) && !isPublicMaterial(v)
+	case n.kind.has(carrier) && n.endsInKind(): // HEADERS=x-team=RANDOM, COOKIE=sid=x7Kq2aB, but no policy's hash
+		random := randomBytes(v)
+		isCookie := random > 0 && n.kind.has(whose) && strings.Contains(v, "=")
+		return (random >= 16 || isCookie) && !strings.Contains(v, "sha256-")
+	}
+	// A UUID is a key in LICENSE, but in SESSION or API_TENANT it is an id.
+	mayBeUUID := !n.kind.has(setting) && n.last.has(hint) && !n.tail.has(data)
+	return isOpaque(v) && (mayBeUUID || !isUUID(v))
+}
+
+func judgeConnection(n *reading, v string) Verdict {
 	// Sentry's DSN has its key where a user's name would be.
-	keyed := strings.HasPrefix(v, "http") && (strings.Contains(v, "@") || hasRandomPath(v))
-	// The DSN of a lock, a cache or ODBC may be just the name of a driver or source.
-	named := n.qualifier&(data|setting|link) == data|setting && isWords(v)
-	if named || !keyed && (isAddress(v) || isStructured(v) || strings.Contains(strings.TrimRight(v, "="), "=") || holdsAnyOf(v, "@tcp(", "@unix(")) {
+	hasKey := strings.HasPrefix(v, "http") && (strings.Contains(v, "@") || hasRandomPath(v))
+	// LOCK_DSN=flock and ODBC_DSN=sales are just the name of a driver or source.
+	isDriver := n.qualifier.hasAll(data|setting) && !n.qualifier.has(link) && isWords(v)
+	// The value rules find a password among Server=db;User=app.
+	hasFields := strings.Contains(strings.TrimRight(v, "="), "=") || holdsAnyOf(v, "@tcp(", "@unix(")
+	if isDriver || !hasKey && (isAddress(v) || isStructured(v) || hasFields) {
 		return Verdict{Ordinary, "a connection string with no password"}
 	}
 	return Verdict{Secret, "name of a connection string"}

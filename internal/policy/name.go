@@ -14,16 +14,49 @@ type reading struct {
 	previous, all trait
 }
 
+// endsInKind accepts API_KEY and API_KEY_PROD, but not API_KEY_HEADER.
+func (n *reading) endsInKind() bool { return n.extra == 0 }
+
+// isGuarded accepts API_KEY and SECRET_KEY, but not STRIPE_KEY or CACHE_KEY.
+func (n *reading) isGuarded() bool { return n.qualifier.has(guarding | secretKinds) }
+
+// isGuardedVariant accepts ENCRYPTION_PRIMARY_KEY, where a variant stands between the key and what guards it.
+func (n *reading) isGuardedVariant() bool {
+	return n.qualifier.has(variant) && n.before.hasAll(hint|guarding)
+}
+
+// isUnambiguous accepts PASSWORD, SECRET and API_KEY, but not PASS, AUTH or a lone KEY.
+func (n *reading) isUnambiguous() bool {
+	hasOneMeaning := n.kind.has(password|secretWord|credential) && !n.kind.has(loose|setting)
+	return hasOneMeaning || n.kind.has(key|token) && n.isGuarded()
+}
+
+// saysWhose accepts API_KEY_SERVER and TOKEN_USER_ALICE.
+func (n *reading) saysWhose() bool { return n.tail.has(whose) && (n.last.has(whose) || n.last == 0) }
+
+// endsInData accepts SESSION_PREFIX and JWT_CACHE, but not JWT_EMAIL.
+func (n *reading) endsInData() bool { return n.last.hasAll(data|setting) && !n.last.has(hint|whose) }
+
 // longestWord keeps a word in the compiler's own stack buffer. A longer one is known by its end.
 const longestWord = 32
 
-// readName splits a name at separators and at changes of letter case.
-func readName(name string) (n reading) {
-	index.once.Do(fillIndex)
+// readName is small enough to be inlined, so its result stays on the caller's stack.
+func readName(name string) *reading {
+	n := new(reading)
+	n.read(name)
+	return n
+}
+
+// read splits a name at separators and at changes of letter case.
+func (n *reading) read(name string) {
 	for i := 0; i < len(name); i++ {
 		start, seen := i, class(0)
-		for ; i < len(name) && classOf(name[i])&alnum != 0; i++ {
-			seen |= classOf(name[i])
+		for ; i < len(name); i++ {
+			c := classOf(name[i])
+			if c&alnum == 0 {
+				break
+			}
+			seen |= c
 		}
 		switch chunk := name[start:i]; {
 		case chunk == "":
@@ -35,7 +68,6 @@ func readName(name string) (n reading) {
 			n.addCamel(chunk)
 		}
 	}
-	return n
 }
 
 func (n *reading) addCamel(chunk string) {
@@ -85,13 +117,14 @@ func (n *reading) addWord(word string) {
 		n.add(variant)
 		return
 	}
-	switch singular, isPlural := stem[:len(stem)-1], stem[len(stem)-1] == 'S'; {
-	case len(stem) < len(word) && traitsOf(stem) != 0:
+	singular, isPlural := strings.CutSuffix(stem, "S")
+	switch {
+	case len(stem) < len(word) && traitsOf(stem) != 0: // KEY2
 		n.add(traitsOf(stem))
-	case isPlural && traitsOf(singular) != 0:
+	case isPlural && traitsOf(singular) != 0: // KEYS
 		n.add(traitsOf(singular) | plural)
-	case n.addGlued(stem, 0), isPlural && n.addGlued(singular, plural):
-	case len(stem) > len("SECRET") && hidesSecretWord(stem):
+	case n.addGlued(stem, 0), isPlural && n.addGlued(singular, plural): // PGPASSWORD, APIKEYS
+	case len(stem) > len("SECRET") && hidesSecretWord(stem): // MYSECRETSAUCE
 		n.add(secretWord)
 		n.add(0)
 	default:
@@ -99,18 +132,29 @@ func (n *reading) addWord(word string) {
 	}
 }
 
-// glued lists the words that are recognised at the end of another.
-var glued = [...]string{
-	"PASSWORD", "PASSWD", "PASSPHRASE", "PASS", "PWD", "PW", "SECRET", "TOKEN", "KEY", "CREDENTIAL", "CRED", "AUTH", "SALT",
-	"DSN", "CONNECTIONSTRING", "CONNSTR", "FILE", "PATH", "DIR", "NAME", "ID", "URL", "COMMAND", "HASH", "SUM", "ROOT",
+// glued lists, by their last letter, the words that are recognised at the end of another.
+var glued = ['Z' + 1][]string{
+	'D': {"PASSWORD", "PASSWD", "PWD", "CRED", "ID", "COMMAND"},
+	'E': {"PASSPHRASE", "FILE", "NAME"},
+	'G': {"CONNECTIONSTRING"},
+	'H': {"AUTH", "PATH", "HASH"},
+	'L': {"CREDENTIAL", "URL"},
+	'M': {"SUM"},
+	'N': {"TOKEN", "DSN"},
+	'R': {"CONNSTR", "DIR"},
+	'S': {"PASS"},
+	'T': {"SECRET", "SALT", "ROOT"},
+	'W': {"PW"},
+	'Y': {"KEY"},
 }
 
+// addGlued adds the two halves of a word that ends in one of glued, and reports whether it did.
 func (n *reading) addGlued(word string, number trait) bool {
-	if len(word) < 3 || !index.endsGlued.has(word[len(word)-2:]) {
+	if len(word) < 3 {
 		return false
 	}
-	for _, end := range &glued {
-		if len(word) <= len(end) || word[len(word)-1] != end[len(end)-1] || !strings.HasSuffix(word, end) {
+	for _, end := range glued[word[len(word)-1]] {
+		if len(word) <= len(end) || word[len(word)-2] != end[len(end)-2] || !strings.HasSuffix(word, end) {
 			continue
 		}
 		t := traitsOf(end)
@@ -125,29 +169,38 @@ func (n *reading) addGlued(word string, number trait) bool {
 }
 
 func (n *reading) add(t trait) {
-	if t&text != 0 && n.previous&link != 0 {
+	if t.has(text) && n.previous.has(link) { // CONNECTION_STRING
 		t = connection
 	}
-	// AUTH after a secret word is a topic: API_KEY_AUTH.
-	names := t&secretKinds != 0 && (t&setting == 0 || n.kind&secretKinds == 0)
-	if names || t&hint != 0 && (n.kind&secretKinds == 0 || n.kind&setting != 0) {
+	if n.takesAsKind(t) {
 		n.kind, n.qualifier, n.before, n.tail, n.extra = t, n.previous, n.all, 0, 0
 	} else {
 		n.tail |= t
-		if t&variant == 0 {
+		if !t.has(variant) {
 			n.extra++
 		}
 	}
-	if t&variant == 0 {
+	if !t.has(variant) {
 		n.last = t
 	}
 	n.previous = t
 	n.all |= t
 }
 
+// takesAsKind reports whether the next word says what the name is, in place of those before it.
+func (n *reading) takesAsKind(t trait) bool {
+	hasSecretWord := n.kind.has(secretKinds)
+	if t.has(secretKinds) {
+		return !hasSecretWord || !t.has(setting) // in API_KEY_AUTH, AUTH is only a topic
+	}
+	return t.has(hint) && (!hasSecretWord || n.kind.has(setting)) // AUTH_COOKIE, but not SECRET_COOKIE
+}
+
+// hidesSecretWord looks for SECRET, PASSWORD and CREDENTIAL inside a word.
 func hidesSecretWord(word string) bool {
 	for i := range len(word) - len("SECRET") + 1 {
-		if c := word[i]; (c == 'P' || c == 'S' || c == 'C') && startsWith(word[i:], "PASSWORD", "SECRET", "CREDENTIAL") {
+		c := word[i]
+		if (c == 'P' || c == 'S' || c == 'C') && startsWith(word[i:], "PASSWORD", "SECRET", "CREDENTIAL") {
 			return true
 		}
 	}

@@ -21,7 +21,7 @@ func namesCredentialFiles(name string) bool {
 		"OCI_CLI_CONFIG_FILE", "OS_CLIENT_CONFIG_FILE", "DATABRICKS_CONFIG_FILE", "TF_CLI_CONFIG_FILE", "RCLONE_CONFIG",
 		"DOCKER_CONFIG", "DOCKER_CERT_PATH", "REGISTRY_AUTH_FILE", "HELM_REGISTRY_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME",
 		"NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PGPASSFILE", "PGSERVICEFILE", "XAUTHORITY",
-		"KRB5CCNAME", "KRB5_KTNAME", "KRB5_CLIENT_KTNAME", "X509_USER_PROXY":
+		"KRB5CCNAME", "KRB5_KTNAME", "KRB5_CLIENT_KTNAME", "X509_USER_PROXY", "NXF_HOME":
 		return true
 	}
 	return false
@@ -31,7 +31,8 @@ func namesCredentialFiles(name string) bool {
 func namesAgent(name string) bool {
 	switch name {
 	case "SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL", "VAULT_AGENT_ADDR",
-		"SPIFFE_ENDPOINT_SOCKET", "IDENTITY_ENDPOINT", "MSI_ENDPOINT", "ACTIONS_ID_TOKEN_REQUEST_URL", "VSCODE_GIT_IPC_HANDLE":
+		"SPIFFE_ENDPOINT_SOCKET", "IDENTITY_ENDPOINT", "MSI_ENDPOINT", "ACTIONS_ID_TOKEN_REQUEST_URL",
+		"VSCODE_GIT_IPC_HANDLE":
 		return true
 	}
 	return strings.HasSuffix(name, "ASKPASS")
@@ -42,9 +43,12 @@ func PointsAt(v procenv.Var) []string {
 	known := namesCredentialFiles(v.Name)
 	if !known {
 		n := readName(v.Name)
-		if namesAgent(v.Name) || n.tail&program != 0 || judgeByName(n, v.Value).Class != Pointer {
+		if namesAgent(v.Name) || n.tail.has(program) || judgeByName(n, v.Value).Class != Pointer {
 			return nil
 		}
+	}
+	if v.Name == "NXF_HOME" && v.Value != "" { // the rest of Nextflow's folder is its installation
+		return []string{v.Value + "/secrets"}
 	}
 	value := strings.TrimPrefix(strings.TrimPrefix(v.Value, "file://"), "FILE:")
 	return slices.DeleteFunc(strings.Split(value, ":"), func(path string) bool {

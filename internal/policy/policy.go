@@ -56,12 +56,6 @@ type Policy struct {
 // Ticket names the right that the init hands to one child. It is a secret in every mode.
 const Ticket = "ENTRY_TICKET"
 
-const (
-	ruleKnown = "a source defines it"
-	ruleKeep  = "--keep"
-	ruleStrip = "--strip"
-)
-
 // Judge classifies one variable on its own.
 func (p Policy) Judge(name, value string) Verdict {
 	return p.judge(name, value, slices.Contains(p.Known, name))
@@ -82,19 +76,18 @@ func (p Policy) JudgeAll(env []procenv.Var) []Verdict {
 	return verdicts
 }
 
-func (p Policy) judge(name, value string, known bool) Verdict {
-	matches := func(glob string) bool { return Match(glob, name) }
+func (p *Policy) judge(name, value string, known bool) Verdict {
 	switch {
 	case name == Ticket:
 		return Verdict{Secret, "the init's ticket"}
 	case known:
-		return Verdict{Secret, ruleKnown}
+		return Verdict{Secret, "a source defines it"}
 	case slices.Contains(p.Keep, name):
-		return Verdict{Ordinary, ruleKeep}
-	case slices.ContainsFunc(p.Keep, matches) && !recognisable(name, value):
+		return Verdict{Ordinary, "--keep"}
+	case matchesAny(p.Keep, name) && !recognisable(name, value):
 		return Verdict{Ordinary, "--keep, as a glob"}
-	case slices.ContainsFunc(p.Strip, matches):
-		return Verdict{Secret, ruleStrip}
+	case matchesAny(p.Strip, name):
+		return Verdict{Secret, "--strip"}
 	case p.Mode == Inherit:
 		return Verdict{Ordinary, "mode inherit"}
 	case p.Mode == Custom:

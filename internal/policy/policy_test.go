@@ -50,7 +50,10 @@ func TestModes(t *testing.T) {
 		{Policy{Mode: Strict, Keep: []string{"AWS_*"}}, "PATH COLOUR AWS_REGION ENTRY_GRANT"},
 		{Policy{Mode: Minimal, Keep: []string{"COLOUR", "ABSENT"}}, "PATH COLOUR"},
 		{Policy{Mode: Custom, Strip: []string{"*_TOKEN", "E*"}}, ordinary + " APP_DB"},
-		{Policy{Mode: Inherit, Known: []string{"APP_DB"}, Keep: []string{"APP_DB", Ticket}}, ordinary + " APP_TOKEN APP_OAUTH_TOKEN ENTRY_GRANT"},
+		{
+			Policy{Mode: Inherit, Known: []string{"APP_DB"}, Keep: []string{"APP_DB", Ticket}},
+			ordinary + " APP_TOKEN APP_OAUTH_TOKEN ENTRY_GRANT",
+		},
 		{Policy{Keep: []string{"APP_*"}, Strip: []string{"*"}}, "APP_TOKEN"},
 		{Policy{Keep: []string{"APP_DB"}, Strip: []string{"*"}}, "APP_DB"},
 	} {
@@ -62,8 +65,9 @@ func TestModes(t *testing.T) {
 
 func TestPlainNamesAreBelievedWhateverTheValue(t *testing.T) {
 	names := strings.Fields(
-		"A_TOKEN A_KEY A_SECRET A_PASSWORD A_PASS A_PASSWD A_DSN A_CREDENTIALS A_CREDS A_CONNECTION_STRING A_SAS_URL KEY PASS " +
-			"AUTHORIZATION PGPASSWORD spring.datasource.password ConnectionStrings__Default apiKey dbPassWord a-api-keys MYSECRETSAUCE API_KEY_2",
+		"A_TOKEN A_KEY A_SECRET A_PASSWORD A_PASS A_PASSWD A_DSN A_CREDENTIALS A_CREDS A_CONNECTION_STRING " +
+			"A_SAS_URL KEY PASS AUTHORIZATION PGPASSWORD spring.datasource.password ConnectionStrings__Default " +
+			"apiKey dbPassWord a-api-keys MYSECRETSAUCE API_KEY_2",
 	)
 	for _, name := range names {
 		for _, value := range []string{"x", "hunter", "s3cr3t-value", "'quoted'"} {
@@ -79,10 +83,36 @@ func TestPlainNamesAreBelievedWhateverTheValue(t *testing.T) {
 	}
 }
 
+func TestSettingsAndSecretsThatLookAlike(t *testing.T) {
+	settings := vars(
+		`LDAP_KEYS={"username":"uid","email":"mail","name":"displayName"}`, `SAML_KEYS=["uid", "mail"]`,
+		`LDAP_KEYS={"login": "sAMAccountName", "password": "userPassword"}`, "IMPORT_KEYS={id: sku, title: name}",
+		"API_KEYS=[]", "DEFAULT_ROLE_KEY=20;", "GROUP_KEY=20;30", "SORT_KEY=name|date", "MAX_TOKENS=4096;",
+		"MAX_TOKENS=4096 # for each call", "ALLOW_EMPTY_PASSWORD=yes;", "TABLE=PartitionKey=a;RowKey=b",
+		"STORE=AccountName=shop;AccountKey=${KEY}",
+		"ENTRY_GRANT=API_TOKEN:fd,DB_PASSWORD:env:PGPASSWORD", "ENTRY_GRANTED=A_TOKEN,B", "ENTRY_STRIP=*_KEY",
+		"ENTRY_SECRETS_FILE=/run/app.env", "ENTRY_SECRETS_FD=3", "ENTRY_PASSTHROUGH=A_KEY B_SECRET",
+		"ENTRY_GRANT=API_KEY:proxy:https://api.example.com/v1",
+	)
+	secrets := vars(
+		`LDAP_KEYS={"bind":"{a20}"}`, `LDAP_KEYS={"password":"hunter"}`, `API_KEYS={"alice":"hunter"}`,
+		`COOKIE_KEYS=["keyboard","cat"]`, "DB_PASSWORD=20;", "STRIPE_KEY=20;", "ROLE_KEY={a24};",
+		"STORE=DefaultEndpointsProtocol=https;AccountName=shop;AccountKey=a2V5;EndpointSuffix=core.windows.net",
+		"STORE_CONNECTION_STRING=AccountName=shop; AccountKey=abc", "COSMOS=AccountKey=1234;AccountEndpoint=db",
+		"ENTRY_DATABASE_URL=postgres://app:{upw}@db/app", "ENTRY_API_KEY_GITHUB={a20}", "ENTRY_X=ghp_{a36}",
+	)
+	for i, v := range slices.Concat(settings, secrets) {
+		verdict := Policy{Mode: Strict}.Judge(v.Name, v.Value)
+		if verdict.Withheld() != (i >= len(settings)) {
+			t.Errorf("%s=%s: %v", v.Name, v.Value, verdict)
+		}
+	}
+}
+
 // A random secret must not pass for a path, an amount or a class name by chance.
 func TestRandomSecretsAreNeverLookalikes(t *testing.T) {
 	for _, name := range []string{"DB_PASSWORD", "API_TOKEN", "STRIPE_KEY", "APP_SECRET", "API_KEY_GITHUB", "S3_KEY"} {
-		for _, template := range []string{"{b30}", "{b32}", "/{b18}", "{h32}", "{a20}", "{u43}", "{wp40}", "{uuid}", "{w24}", "{U20}"} {
+		for template := range strings.FieldsSeq("{b30} {b32} /{b18} {h32} {a20} {u43} {wp40} {uuid} {w24} {U20}") {
 			leaks := 0
 			for seed := range uint64(1000) {
 				if !(Policy{}).Judge(name, fill(name, template, seed)).Withheld() {
@@ -98,7 +128,8 @@ func TestRandomSecretsAreNeverLookalikes(t *testing.T) {
 }
 
 func TestAnAWSKeyHasOneVerdict(t *testing.T) {
-	env := vars("AWS_ACCESS_KEY_ID=AKIA{U16}", "AWS_SECRET_ACCESS_KEY={b30}", "AWS_SESSION_TOKEN={b60}", "AWS_REGION=eu")
+	env := vars("AWS_ACCESS_KEY_ID=AKIA{U16}", "AWS_SECRET_ACCESS_KEY={b30}", "AWS_SESSION_TOKEN={b60}",
+		"AWS_REGION=eu")
 	for keep, want := range map[string]string{
 		"NOTHING": "AWS_REGION", "AWS_*": "AWS_REGION",
 		"AWS_SECRET_ACCESS_KEY": "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_REGION",
@@ -107,12 +138,8 @@ func TestAnAWSKeyHasOneVerdict(t *testing.T) {
 			t.Errorf("--keep %s passes %q, want %q", keep, got, want)
 		}
 	}
-	if got := Together(
-		"BEDROCK_AWS_SESSION_TOKEN",
-	); !slices.Equal(
-		got,
-		[]string{"BEDROCK_AWS_ACCESS_KEY_ID", "BEDROCK_AWS_SECRET_ACCESS_KEY"},
-	) {
+	want := []string{"BEDROCK_AWS_ACCESS_KEY_ID", "BEDROCK_AWS_SECRET_ACCESS_KEY"}
+	if got := Together("BEDROCK_AWS_SESSION_TOKEN"); !slices.Equal(got, want) {
 		t.Errorf("Together = %q", got)
 	}
 	if got := Together("API_KEY"); got != nil {
@@ -124,11 +151,12 @@ func TestGitWorksWithWhatIsLeft(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
-	kept, _ := passed(
-		Policy{},
-		vars("GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=http.extraheader", "GIT_CONFIG_VALUE_0=Authorization: Basic {basic}",
-			"GIT_CONFIG_KEY_1=user.name", "GIT_CONFIG_VALUE_1=Bot", "GIT_CONFIG_KEY_2=credential.helper", "GIT_CONFIG_VALUE_2="),
-	)
+	kept, _ := passed(Policy{}, vars(
+		"GIT_CONFIG_COUNT=3",
+		"GIT_CONFIG_KEY_0=http.extraheader", "GIT_CONFIG_VALUE_0=Authorization: Basic {basic}",
+		"GIT_CONFIG_KEY_1=user.name", "GIT_CONFIG_VALUE_1=Bot",
+		"GIT_CONFIG_KEY_2=credential.helper", "GIT_CONFIG_VALUE_2=",
+	))
 	git := func(env []procenv.Var) (string, error) {
 		cmd := exec.Command("git", "config", "--list")
 		cmd.Dir, cmd.Env = t.TempDir(), []string{"GIT_CONFIG_NOSYSTEM=1"}
@@ -148,16 +176,22 @@ func TestGitWorksWithWhatIsLeft(t *testing.T) {
 
 func TestPointsAt(t *testing.T) {
 	for pair, want := range map[string]string{
-		"KUBECONFIG=/a:/b": "/a /b", "GOOGLE_APPLICATION_CREDENTIALS=sa.json": "sa.json", "CI_TOKEN_FILE=/run/t": "/run/t", "TLS_KEY=/certs/a.key": "/certs/a.key",
-		"AWS_WEB_IDENTITY_TOKEN_FILE=/t": "/t", "AWS_CA_BUNDLE=/etc/ca.pem": "", "AWS_REGION=eu": "", "GIT_ASKPASS=/bin/ask": "",
-		"SSH_AUTH_SOCK=/tmp/agent": "", "A_TOKEN_FILE=/dev/fd/200": "", "RESTIC_PASSWORD_COMMAND=/bin/pass": "",
+		"KUBECONFIG=/a:/b":                       "/a /b",
+		"GOOGLE_APPLICATION_CREDENTIALS=sa.json": "sa.json",
+		"CI_TOKEN_FILE=/run/t":                   "/run/t",
+		"TLS_KEY=/certs/a.key":                   "/certs/a.key",
+		"AWS_WEB_IDENTITY_TOKEN_FILE=/t":         "/t",
+		"NXF_HOME=/nxf":                          "/nxf/secrets",
+		"AWS_CA_BUNDLE=/etc/ca.pem":              "",
+		"AWS_REGION=eu":                          "",
+		"GIT_ASKPASS=/bin/ask":                   "",
+		"SSH_AUTH_SOCK=/tmp/agent":               "",
+		"A_TOKEN_FILE=/dev/fd/200":               "",
+		"RESTIC_PASSWORD_COMMAND=/bin/pass":      "",
 	} {
 		v := vars(pair)[0]
-		if got := strings.Join(
-			PointsAt(v),
-			" ",
-		); got != want ||
-			(Policy{Mode: Strict}).Judge(v.Name, v.Value).Class != Pointer {
+		got := strings.Join(PointsAt(v), " ")
+		if got != want || (Policy{Mode: Strict}).Judge(v.Name, v.Value).Class != Pointer {
 			t.Errorf("%s points at %q, want %q and the class Pointer", pair, got, want)
 		}
 	}
@@ -178,17 +212,6 @@ func TestGlobs(t *testing.T) {
 	for _, glob := range []string{"", "A[", "A*[", "[]"} {
 		if CheckGlob(glob) == nil {
 			t.Errorf("%q is accepted", glob)
-		}
-	}
-}
-
-func TestEachWordIsListedOnce(t *testing.T) {
-	readName("")
-	for _, group := range vocabulary {
-		for word := range strings.FieldsSeq(group.words) {
-			if traitsOf(word) != group.trait {
-				t.Errorf("%s has another group's traits", word)
-			}
 		}
 	}
 }

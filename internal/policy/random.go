@@ -6,7 +6,8 @@ import "strings"
 func randomBytes(s string) (count int) {
 	for i := 0; i < len(s); i++ {
 		if isUUID(s[i:min(len(s), i+uuidLength)]) {
-			count, i = count+uuidLength, i+uuidLength
+			count += uuidLength
+			i += uuidLength
 			continue
 		}
 		run := s[i : i+span(s[i:], alnum, "")]
@@ -21,7 +22,8 @@ func randomBytes(s string) (count int) {
 const uuidLength = 36
 
 func isUUID(s string) bool {
-	return len(s) == uuidLength && s[8] == '-' && s[13] == '-' && s[18] == '-' && s[23] == '-' && only(s, digit, "abcdefABCDEF-")
+	hasDashes := len(s) == uuidLength && s[8] == '-' && s[13] == '-' && s[18] == '-' && s[23] == '-'
+	return hasDashes && only(s, digit, "abcdefABCDEF-")
 }
 
 // startsPiece is 1 where the kind of byte changes, except from a capital to the rest of its word.
@@ -32,7 +34,10 @@ var startsPiece = [alnum + 1][alnum + 1]uint8{
 	digit: {lower: 1, upper: 1},
 }
 
-const vowelBits = 1<<('a'%32) | 1<<('e'%32) | 1<<('i'%32) | 1<<('o'%32) | 1<<('u'%32)
+// startsNumber is 1 where digits begin.
+var startsNumber = [alnum + 1][alnum + 1]uint8{0: {digit: 1}, lower: {digit: 1}, upper: {digit: 1}}
+
+var isVowel = [256]uint8{'a': 1, 'e': 1, 'i': 1, 'o': 1, 'u': 1, 'A': 1, 'E': 1, 'I': 1, 'O': 1, 'U': 1}
 
 // isRandomRun cuts letters and digits into pieces where the kind of byte
 // changes. Words make long pieces with vowels in them; random text does not.
@@ -41,24 +46,26 @@ func isRandomRun(run string) bool {
 		return false
 	}
 	pieces, numbers, vowels, previous := 0, 0, 0, class(0)
+	// The counts come from tables, since on random text the processor would guess each branch wrong.
 	for i := range len(run) {
 		c := classOf(run[i])
-		// No branches: on random text the processor would guess each one wrong.
-		starts := int(startsPiece[previous&alnum][c&alnum])
-		pieces += starts
-		numbers += starts & int(c/digit)
-		vowels += vowelBits >> (run[i] % 32) & 1 &^ int(c/digit)
+		pieces += int(startsPiece[previous][c])
+		numbers += int(startsNumber[previous][c])
+		vowels += int(isVowel[run[i]])
 		previous = c
 	}
 	switch {
-	case pieces == 1 && numbers == 1:
+	case pieces == 1 && numbers == 1: // digits alone
 		return len(run) >= 24
-	case pieces >= 4 && len(run) <= 3*pieces:
+	case pieces >= 4 && len(run) <= 3*pieces: // x7Kq2aB
 		return true
 	case numbers > 0 && len(run) >= 12 && isHex(run):
 		return true
+	case len(run) < 16:
+		return false
 	}
-	return len(run) >= 16 && (numbers >= 3 || numbers == 2 && pieces >= 4 && 3*vowels < len(run) || 4*vowels < len(run))
+	// Long pieces, but many numbers among them or too few vowels: kqzt4wmrx7plndvb.
+	return numbers >= 3 || numbers == 2 && pieces >= 4 && 3*vowels < len(run) || 4*vowels < len(run)
 }
 
 // sample is how much of a value shows whether it is random.
@@ -75,7 +82,8 @@ func isOpaque(v string) bool {
 // run in both cases. Hex and UUIDs fall short, being ids as often as not.
 func isGenerated(v string) bool {
 	padded := len(v) >= 24 && len(v)%4 == 0 && v[len(v)-1] == '=' && only(v[:len(v)-2], alnum, "+/")
-	if !padded && (len(v) < 22 || v[0] == '/' || !only(v, alnum|joiner, "+/=") || len(v) < 32 && !only(v, alnum, "")) {
+	isOneRun := len(v) >= 22 && only(v, alnum, "")
+	if !padded && !isOneRun && (len(v) < 32 || v[0] == '/' || !only(v, alnum|joiner, "+/=")) {
 		return false
 	}
 	v = v[:min(len(v), sample)]
@@ -101,5 +109,7 @@ func isPasswordLike(v string) bool {
 	}
 	number := spanBack(v, digit, "")
 	word := spanBack(v[:len(v)-number], letter, "")
-	return strings.ContainsAny(v, "!@#$%&*^") || number >= 2 && word >= 5 || strings.Count(v, "-") >= 3 && only(v, lower, "-")
+	isNumberedWord := number >= 2 && word >= 5                    // winter24
+	isPhrase := strings.Count(v, "-") >= 3 && only(v, lower, "-") // amber-basket-candle-river
+	return strings.ContainsAny(v, "!@#$%&*^") || isNumberedWord || isPhrase
 }

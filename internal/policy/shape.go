@@ -3,13 +3,26 @@ package policy
 import "strings"
 
 func isSwitch(v string) bool {
-	return len(v) <= 9 && isAnyOf(v,
-		"true", "false", "yes", "no", "on", "off", "enabled", "disabled", "none", "null", "nil", "undefined")
+	switch len(v) {
+	case 2, 3:
+		return isAnyOf(v, "on", "no", "off", "yes", "nil")
+	case 4, 5:
+		return isAnyOf(v, "true", "false", "none", "null")
+	case 7, 8, 9:
+		return isAnyOf(v, "enabled", "disabled", "undefined")
+	}
+	return false
+}
+
+// isChoice accepts the other answers to a question of yes or no.
+func isChoice(v string) bool {
+	return isAnyOf(v, "y", "n", "t", "f", "always", "never", "auto", "optional", "required")
 }
 
 // isAmount accepts numbers, durations, sizes, dates and sums such as 60 * 60.
 func isAmount(v string) bool {
-	if v == "" || span(v, 0, "(-.") == len(v) || classOf(v[span(v, 0, "(-.")]) != digit {
+	first := span(v, 0, "(-.")
+	if first == len(v) || classOf(v[first]) != digit {
 		return false
 	}
 	for {
@@ -18,12 +31,17 @@ func isAmount(v string) bool {
 			return true
 		}
 		unit := v[:span(v, letter, "")]
-		if !isAnyOf(unit, "s", "m", "h", "d", "w", "y", "k", "kb", "mb", "ms", "t", "z") &&
-			!isAnyOf(strings.TrimSuffix(unit, "s"), "sec", "second", "min", "minute", "hr", "hour", "day", "week", "month", "year") {
+		if !isUnit(unit) {
 			return false
 		}
 		v = v[len(unit):]
 	}
+}
+
+func isUnit(word string) bool {
+	singular := strings.TrimSuffix(word, "s")
+	return isAnyOf(word, "s", "m", "h", "d", "w", "y", "k", "kb", "mb", "ms", "t", "z") ||
+		isAnyOf(singular, "sec", "second", "min", "minute", "hr", "hour", "day", "week", "month", "year")
 }
 
 // isPlaceholder accepts what stands for a value that is filled in later: ${NAME}, {{ name }}, <name>, ***.
@@ -31,11 +49,13 @@ func isPlaceholder(v string) bool {
 	if len(v) < 2 {
 		return false
 	}
-	switch first, last := v[:2], v[len(v)-1]; {
-	case first == "${" && last == '}', first == "$(" && last == ')', first == "{{" && last == '}', v[0] == '{' && last == '}', v[0] == '<' && last == '>':
+	first, last := v[0], v[len(v)-1]
+	switch {
+	case last == '}' && startsWith(v, "${", "{"), last == ')' && startsWith(v, "$("), last == '>' && first == '<':
 		return only(v[1:len(v)-1], alnum, "{}(_-./| ") && randomBytes(v) == 0
-	case v[0] == '$':
-		return only(v[1:], upper|digit, "_") && classOf(v[1]) == upper && (strings.Contains(v, "_") || readName(v).kind != 0)
+	case first == '$': // $DB_PASS and $TOKEN, but not $ECRET
+		isVariable := only(v[1:], upper|digit, "_") && classOf(v[1]) == upper
+		return isVariable && (strings.Contains(v, "_") || readName(v).kind != 0)
 	}
 	return v == "%s" || only(v, 0, "*")
 }
@@ -44,9 +64,12 @@ func isPath(v string) bool {
 	switch {
 	case len(v) < 3:
 		return false
-	case v[0] != '/' && v[0] != '.' && v[0] != '~' && v[0] != '$':
-		return startsWith(v, "file:/", `C:\`, "id_rsa", "id_ed25519", "id_ecdsa") || strings.IndexByte(v[max(0, len(v)-5):], '.') >= 0 && hasKeyExtension(v)
-	case startsWith(v, "/run/", "/etc/", "/var/", "/home/", "/root/", "/tmp/", "/opt/", "/usr/", "/mnt/", "/dev/", "/app/", "/Users/"), hasKeyExtension(v):
+	case hasKeyExtension(v): // certs/tls.key
+		return true
+	case !among(v[0], "/.~$"):
+		return startsWith(v, "file:/", `C:\`, "id_rsa", "id_ed25519", "id_ecdsa")
+	case startsWith(v, "/run/", "/etc/", "/var/", "/home/", "/root/", "/tmp/", "/opt/", "/usr/", "/mnt/", "/dev/",
+		"/app/", "/Users/"):
 		return true
 	case !startsWith(v, "/", "./", "../", "~/", "$HOME/", "${HOME}/") || !only(v, alnum|joiner, "/.~@:${}"):
 		return false
@@ -56,8 +79,9 @@ func isPath(v string) bool {
 }
 
 func hasKeyExtension(v string) bool {
-	return endsWith(v, ".pem", ".key", ".json", ".txt", ".crt", ".pub", ".p12", ".p8", ".pfx", ".jks", ".yml", ".yaml", ".env", ".asc", ".gpg") &&
-		only(v, alnum|joiner, "/.~@:${}% ")
+	hasExtension := strings.Contains(v[max(0, len(v)-5):], ".") && endsWith(v, ".pem", ".key", ".json", ".txt", ".crt",
+		".pub", ".p12", ".p8", ".pfx", ".jks", ".yml", ".yaml", ".env", ".asc", ".gpg")
+	return hasExtension && only(v, alnum|joiner, "/.~@:${}% ")
 }
 
 // isAddress accepts URLs, and the names of things in a cloud or a secret store.
@@ -67,7 +91,8 @@ func isAddress(v string) bool {
 		return startsWith(v, "projects/", "alias/")
 	}
 	scheme := span(head, alnum, "+-.:")
-	return scheme > 1 && strings.HasPrefix(v[scheme-1:], "://") || startsWith(v, "arn:", "urn:", "projects/", "alias/", "sqlite:")
+	isURL := scheme > 1 && strings.HasPrefix(v[scheme-1:], "://")
+	return isURL || startsWith(v, "arn:", "urn:", "projects/", "alias/", "sqlite:")
 }
 
 // isPublicMaterial accepts public keys and certificates.
@@ -75,13 +100,15 @@ func isPublicMaterial(v string) bool {
 	if len(v) < shortestToken {
 		return false
 	}
-	return startsWith(v, "ssh-rsa ", "ssh-ed25519 ", "ecdsa-sha2-", "age1", "pk_live_", "pk_test_", "pk-lf-", "sb_publishable_", "phc_",
-		"-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY", "-----BEGIN RSA PUBLIC KEY", "-----BEGIN PGP PUBLIC KEY", "SHA256:", "sha256:",
-		// The same armour in base64, and a public key in DER.
-		"LS0tLS1CRUdJTiBDRVJU", "LS0tLS1CRUdJTiBQVUJM", "MIIBIjANBgkq", "MFkwEwYHKoZI",
-		// Armour in hex, and addresses in Bech32.
-		"2d2d2d2d2d424547494e2043", "bc1p", "bc1q", "npub1", "cosmos1", "addr1") ||
-		endsWith(v, ".apps.googleusercontent.com") || len(v) > 80 && holdsAnyOf(v, " ssh-ed25519 AAAA", " ssh-rsa AAAA")
+	isKnownHost := len(v) > 80 && holdsAnyOf(v, " ssh-ed25519 AAAA", " ssh-rsa AAAA")
+	_, hasPrefix := publicPrefixes.cut(v)
+	return hasPrefix || isKnownHost || endsWith(v, ".apps.googleusercontent.com")
+}
+
+// isLabelledHash accepts deps-HASH, which is made for a cache and not by an issuer.
+func isLabelledHash(v string) bool {
+	label := span(v, lower, "")
+	return label >= 4 && startsWith(v[label:], "-") && isHex(v[strings.LastIndexByte(v, '-')+1:])
 }
 
 // isFingerprints accepts one or more OpenPGP key ids.
@@ -100,6 +127,37 @@ func isStructured(v string) bool {
 	return strings.ContainsAny(v, ".:/, ") && only(v, alnum, ".:/, _-{}[]'\"") && !mayBeBase64(v) && randomBytes(v) == 0
 }
 
+// isListOfWords accepts words and numbers with marks between or after them, if none looks like a password.
+func isListOfWords(v string) bool {
+	const marks = ";|,:=[]{}\"' \t\r\n"
+	if !strings.ContainsAny(strings.TrimRight(v, "="), marks) || !only(v, alnum|joiner, marks+".") {
+		return false
+	}
+	for word := range strings.FieldsFuncSeq(v, func(r rune) bool { return strings.ContainsRune(marks, r) }) {
+		if isPasswordLike(word) || !isName(word) && !isAmount(word) {
+			return false
+		}
+	}
+	return true
+}
+
+// isName accepts mail, sAMAccountName and address2, but not x7Kq2a or kQzTwB.
+func isName(word string) bool {
+	stem := word[:len(word)-spanBack(word, digit, "")]
+	small := 0
+	for i := range len(stem) {
+		if classOf(stem[i]) == lower {
+			small++
+		}
+	}
+	return only(stem, letter|joiner, ".") && (small == 0 || 3*small > 2*len(stem) || len(stem) > 8 && 2*small > len(stem))
+}
+
+// isMapOfWords accepts such a list in the brackets of JSON or YAML.
+func isMapOfWords(v string) bool {
+	return among(v[0], "{[") && among(v[len(v)-1], "}]") && isListOfWords(v)
+}
+
 func mayBeBase64(v string) bool {
 	return len(v) >= 20 && only(v, alnum, "/") && !only(v, lower|digit, "/")
 }
@@ -108,39 +166,46 @@ func mayBeBase64(v string) bool {
 func isLoginList(v string) bool {
 	user, rest, _ := strings.Cut(v, ":")
 	password := cutAtAny(rest, ":, ")
-	return only(user, alnum, "_.@-") && password != "" && password[0] != '/' && !only(password, digit, "") && user != "arn" && user != "system" && user != "User"
+	isPrincipal := user == "arn" || user == "system" || user == "User" // of AWS, Kubernetes or Kafka
+	isPassword := password != "" && password[0] != '/' && !only(password, digit, "")
+	return only(user, alnum, "_.@-") && isPassword && !isPrincipal
 }
 
 // isHostWithPassword accepts host:port:user:password, as proxy lists and some Redis clients have it.
 func isHostWithPassword(v string) bool {
-	if len(v) < shortestToken || strings.Count(v, ":") != 3 {
+	host, rest, _ := strings.Cut(v, ":")
+	if rest == "" || classOf(rest[0]) != digit || strings.Count(rest, ":") != 2 {
 		return false
 	}
-	host, rest, _ := strings.Cut(v, ":")
 	port, rest, _ := strings.Cut(rest, ":")
 	user, password, _ := strings.Cut(rest, ":")
-	return only(host, alnum, ".-") && len(port) >= 2 && len(port) <= 5 && only(port, digit, "") && only(user, alnum, "_-") && !isAmount(password) && isPasswordLike(password)
+	isServer := only(host, alnum, ".-") && isPort(port)
+	return isServer && only(user, alnum, "_-") && !isAmount(password) && isPasswordLike(password)
 }
+
+func isPort(v string) bool { return len(v) >= 2 && len(v) <= 5 && only(v, digit, "") }
 
 // isLogin accepts user:password.
 func isLogin(v string) bool {
 	user, password, found := strings.Cut(v, ":")
-	return found && only(user, alnum, "_.@-") && !strings.ContainsAny(password, ":/,.") && !isAmount(password) && isPasswordLike(password) &&
-		!isAnyOf(user, "sha1", "sha256", "sha512", "md5")
+	isUser := found && only(user, alnum, "_.@-") && !isAnyOf(user, "sha1", "sha256", "sha512", "md5")
+	return isUser && !strings.ContainsAny(password, ":/,.") && !isAmount(password) && isPasswordLike(password)
 }
 
 func isHostAndPort(v string) bool {
 	host, port, _ := strings.Cut(v, ":")
-	return only(host, lower|digit|joiner, ".") && len(port) >= 2 && len(port) <= 5 && only(port, digit, "")
+	return only(host, lower|digit|joiner, ".") && isPort(port)
 }
 
 func isDomain(v string) bool {
-	return endsWith(v, ".com", ".net", ".org", ".io", ".co", ".dev", ".app", ".ai", ".cloud") && only(v, lower|digit, ".-")
+	return endsWith(v, ".com", ".net", ".org", ".io", ".co", ".dev", ".app", ".ai", ".cloud") &&
+		only(v, lower|digit, ".-")
 }
 
 // isAlgorithm accepts the ways to store a password.
 func isAlgorithm(v string) bool {
-	return isAnyOf(v, "md5", "sha1", "sha256", "sha512", "bcrypt", "scrypt", "argon2", "argon2i", "argon2id", "pbkdf2", "scram-sha-256", "plain")
+	return isAnyOf(v, "md5", "sha1", "sha256", "sha512", "bcrypt", "scrypt", "argon2", "argon2i", "argon2id",
+		"pbkdf2", "scram-sha-256", "plain")
 }
 
 // isContract accepts an address on Ethereum.
@@ -148,7 +213,8 @@ func isContract(v string) bool { return len(v) == 42 && startsWith(v, "0x") && i
 
 // isBase58ID accepts an address on Solana and a hash in IPFS.
 func isBase58ID(v string) bool {
-	return (len(v) == 43 || len(v) == 44 || len(v) == 46 && startsWith(v, "Qm")) && only(v, alnum, "") && !strings.ContainsAny(v, "0OIl")
+	hasLength := len(v) == 43 || len(v) == 44 || len(v) == 46 && startsWith(v, "Qm")
+	return hasLength && only(v, alnum, "") && !strings.ContainsAny(v, "0OIl")
 }
 
 // isResourceID accepts a list that starts with an id of AWS, such as sg-HEX, or of a SendGrid template.
@@ -160,7 +226,8 @@ func isResourceID(v string) bool {
 // isSeedPhrase accepts 12 to 24 short words, as BIP 39 makes them.
 func isSeedPhrase(v string) bool {
 	words := strings.Count(v, " ") + 1
-	return words >= 12 && words <= 24 && words%3 == 0 && len(v) <= 9*words && only(v, lower, " ") && !holdsAnyOf(v, " the ", " a ", " to ", " is ")
+	hasLength := words >= 12 && words <= 24 && words%3 == 0 && len(v) <= 9*words
+	return hasLength && only(v, lower, " ") && !holdsAnyOf(v, " the ", " a ", " to ", " is ")
 }
 
 // isByteArray accepts a key written as a JSON list of at least 32 numbers.

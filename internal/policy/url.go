@@ -6,21 +6,18 @@ import "strings"
 func atURL(text string, at int) finding {
 	scheme := text[at-spanBack(text[:at], alnum, "") : at]
 	start := at + len("://")
-	rest := text[start:]
-	for i := range len(rest) {
-		if c := rest[i]; c <= ' ' || c == '"' || c == ':' && strings.HasPrefix(rest[i:], "://") {
-			rest = rest[:i]
-			break
-		}
-	}
+	rest := restOfURL(text[start:])
 	if login := userInfo(rest); login != "" {
 		user, password, _ := strings.Cut(login, ":")
+		host := cutAtAny(rest[len(login):], "/")
 		end := start + len(login) + 1
+		isFiller := len(password) <= 1 || password == "x-oauth-basic"
+		hasNoUsers := isAnyOf(scheme, "redis", "rediss", "valkey", "nats")
 		switch {
-		case (len(user) >= shortestToken && isOpaque(user) || strings.Contains(cutAtAny(rest[len(login):], "/"), "sentry.io")) && (password == "" || password == "x-oauth-basic" || len(password) == 1):
-			return finding{URLToken, user, end}
-		case password == "" && isAnyOf(scheme, "redis", "rediss", "valkey", "nats") && isPasswordLike(user) && !isPlaceholder(user):
-			return finding{URLPassword, user, end}
+		case isFiller && (len(user) >= shortestToken && isOpaque(user) || strings.Contains(host, "sentry.io")):
+			return finding{URLToken, user, end} // https://TOKEN@github.com
+		case password == "" && hasNoUsers && isPasswordLike(user) && !isPlaceholder(user):
+			return finding{URLPassword, user, end} // redis://PASSWORD@cache
 		case password != "" && !isPlaceholder(password):
 			return finding{URLPassword, password, end}
 		}
@@ -32,6 +29,16 @@ func atURL(text string, at int) finding {
 	return finding{}
 }
 
+// restOfURL cuts text at a blank, a quote or the next URL.
+func restOfURL(text string) string {
+	for i := range len(text) {
+		if c := text[i]; c <= ' ' || c == '"' || c == ':' && strings.HasPrefix(text[i:], "://") {
+			return text[:i]
+		}
+	}
+	return text
+}
+
 // userInfo returns what is before the host. People leave /, ? and # in
 // passwords unescaped, which shows as a port that is no number.
 func userInfo(rest string) string {
@@ -41,13 +48,16 @@ func userInfo(rest string) string {
 	}
 	authority := cutAtAny(rest, "/?#")
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
-		if _, port, _ := strings.Cut(cutAtAny(authority[:at], ",;"), ":"); only(port, digit, "") && strings.ContainsAny(authority[:at], ",;") {
+		_, port, _ := strings.Cut(cutAtAny(authority[:at], ",;"), ":")
+		if only(port, digit, "") && strings.ContainsAny(authority[:at], ",;") {
 			return "" // host:1433;user=me@example
 		}
 		return rest[:at]
 	}
-	_, port, found := strings.Cut(authority, ":")
-	if !found || strings.HasPrefix(authority, "[") || only(cutAtAny(port, ",;"), digit, "") || isPlaceholder(port) || strings.HasPrefix(rest[last:], "@sha256:") {
+	_, port, hasColon := strings.Cut(authority, ":")
+	isPort := only(cutAtAny(port, ",;"), digit, "") || isPlaceholder(port)
+	isIPv6, isDigest := strings.HasPrefix(authority, "["), strings.HasPrefix(rest[last:], "@sha256:")
+	if !hasColon || isPort || isIPv6 || isDigest {
 		return ""
 	}
 	return rest[:last]
@@ -58,46 +68,73 @@ func capability(scheme, address string) string {
 	if len(address) < shortestToken {
 		return ""
 	}
-	if startsWith(address, "hooks.slack.com/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/") && strings.Count(address, "/") >= 4 {
-		if last := address[strings.LastIndexByte(address, '/')+1:]; len(last) >= 8 && !isPlaceholder(last) {
-			return last
-		}
+	if key := keyOfKnownHook(scheme, address); key != "" && !isPlaceholder(key) {
+		return key
 	}
-	// A stream's key and Zapier's are too short to look random.
-	if isAnyOf(scheme, "rtmp", "rtmps") && strings.Count(address, "/") == 2 || startsWith(address, "hooks.zapier.com/hooks/catch/") {
-		path := strings.TrimSuffix(address, "/")
-		if last := path[strings.LastIndexByte(path, '/')+1:]; len(last) >= 6 && !isPlaceholder(last) && (len(last) >= 20 || !startsWith(scheme, "rtmp")) {
-			return last
-		}
+	_, path, _ := strings.Cut(address, "/")
+	notifies := !startsWith(scheme, "http") && isNotifier(scheme)
+	if !notifies && len(path) < 10 { // the path is too short for a key
+		return ""
 	}
-	// Notification libraries write a service's token where the host would be.
-	notifies := len(scheme) > 3 && isAnyOf(scheme, "slack", "discord", "tgram", "pover", "pushover", "pbul", "pushbullet",
-		"gotify", "gotifys", "ntfy", "ntfys", "teams", "msteams", "mmost", "mmosts", "mattermost", "rocketchat", "ifttt", "bark", "opsgenie", "pagerduty")
 	offset, found := 0, ""
 	for segment := range strings.SplitSeq(address, "/") {
 		before := address[:offset]
 		offset += len(segment) + 1
-		if len(segment) >= 10 && endsWith(before, "/api/push/") {
+		if len(segment) >= 10 && endsWith(before, "/api/push/") { // Uptime Kuma
 			return segment
 		}
 		if before == "" && !notifies || len(segment) < shortestToken-1 || randomBytes(segment) < 12 {
 			continue
 		}
-		versioned := isAnyOf(scheme, "https", "wss") && endsWith(before, "/v2/", "/v3/") && offset >= len(address) && !strings.Contains(segment, ".")
-		if found != "" || notifies || versioned || leadsToKey(before[:min(len(before), probe)]) {
+		// https://mainnet.infura.io/v3/KEY
+		isLast := offset >= len(address) && !strings.Contains(segment, ".")
+		followsVersion := isLast && isAnyOf(scheme, "https", "wss") && endsWith(before, "/v2/", "/v3/")
+		if found != "" || notifies || followsVersion || leadsToKey(before[:min(len(before), probe)]) {
 			found = segment
 		}
 	}
 	return found
 }
 
+// keyOfKnownHook returns the last segment of the addresses whose key may be too short to look random.
+func keyOfKnownHook(scheme, address string) string {
+	var shortest int
+	switch {
+	case startsWith(address, "hooks.slack.com/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/"):
+		if strings.Count(address, "/") < 4 {
+			return ""
+		}
+		shortest = 8
+	case isAnyOf(scheme, "rtmp", "rtmps") && strings.Count(address, "/") == 2: // rtmp://host/live/KEY
+		shortest = 20
+	case startsWith(address, "hooks.zapier.com/hooks/catch/"):
+		shortest = 6
+	default:
+		return ""
+	}
+	address = strings.TrimSuffix(address, "/")
+	if last := address[strings.LastIndexByte(address, '/')+1:]; len(last) >= shortest {
+		return last
+	}
+	return ""
+}
+
+// isNotifier knows the schemes of notification libraries, which write a token where the host would be.
+func isNotifier(scheme string) bool {
+	return isAnyOf(scheme, "slack", "discord", "tgram", "pover", "pushover", "pbul", "pushbullet", "gotify", "gotifys",
+		"ntfy", "ntfys", "teams", "msteams", "mmost", "mmosts", "mattermost", "rocketchat", "ifttt", "bark",
+		"opsgenie", "pagerduty")
+}
+
+// leadsToKey tells https://host/hooks/RANDOM from https://host/repo/commit/RANDOM.
 func leadsToKey(before string) bool {
 	if holdsAnyOf(before, "/commit/", "/blob/", "/tree/", "/raw/", "/archive/", "/releases/") {
 		return false
 	}
 	return endsWith(before, "/t/", "/key/", "/token/", "/secret/", "/private/") ||
 		holdsAnyOf(before, "hook", "ping.", "/ping/", "/push/", "heartbeat", "/trigger", "/integration", "/receiver/",
-			"nosnch.in", "cronitor.link", "quiknode.pro", "chainstack.com", "rpc.", "ntfy.", "getblock.", "api.day.app", "ftqq.com", "/ical/")
+			"nosnch.in", "cronitor.link", "quiknode.pro", "chainstack.com", "rpc.", "ntfy.", "getblock.",
+			"api.day.app", "ftqq.com", "/ical/")
 }
 
 // hasRandomPath reports whether a URL has random text after its host.
@@ -109,27 +146,31 @@ func hasRandomPath(address string) bool {
 // atLogin reads user:password@host with no scheme, as MySQL, Oracle and proxies take it.
 func atLogin(text string, at int) finding {
 	before, host := text[max(0, at-probe):at], text[at+1:min(len(text), at+probe)]
-	name := span(host, alnum, ".-")
-	dialled := startsWith(host, "tcp(", "unix(", "cloudsql(", "(")
-	hasPort := name > 0 && strings.HasPrefix(host[name:], ":") && only(cutAtAny(host[name+1:], "/, \"'?:"), digit, "")
+	afterName := host[span(host, alnum, ".-"):]
+	isDialled := startsWith(host, "tcp(", "unix(", "cloudsql(", "(")
+	hasPort := len(afterName) < len(host) && startsWith(afterName, ":") &&
+		only(cutAtAny(afterName[1:], "/, \"'?:"), digit, "")
 	// With no port, as in Snowflake's and MySQL's short forms, a database follows. An image's digest has no slash.
-	hasPath := strings.HasPrefix(host[name:], "/")
-	if !dialled && !hasPort && !hasPath {
+	hasOnlyPath := !isDialled && !hasPort && startsWith(afterName, "/")
+	if !isDialled && !hasPort && !hasOnlyPath {
 		return finding{}
 	}
 	login, separator := before[strings.LastIndexAny(before, " \n,\"'")+1:], ":"
+	// Oracle writes user/password@host:1521/service.
+	namesService := hasPort && strings.Contains(host, "/") || strings.HasPrefix(host, "//")
 	if _, oracle, found := strings.Cut(login, "oracle:thin:"); found {
 		login, separator = oracle, "/"
-	} else if !strings.Contains(login, ":") && (hasPort && strings.Contains(host, "/") || strings.HasPrefix(host, "//")) {
+	} else if namesService && !strings.Contains(login, ":") {
 		separator = "/"
 	}
 	user, password, _ := strings.Cut(login, separator)
-	if !dialled && !hasPort && separator == ":" && (!isPasswordLike(password) || strings.Contains(password, "/")) {
-		return finding{}
+	switch {
+	case !only(user, alnum, "_.-="), isAnyOf(user, "sip", "sftp", "ssh", "mailto"):
+	case password == "", password[0] == '/', isPlaceholder(password), !isDialled && strings.Contains(password, "@"):
+	case hasOnlyPath && separator == ":" && (!isPasswordLike(password) || strings.Contains(password, "/")):
+		// npm:name@1.2.3/dist
+	default:
+		return finding{Login, password, at + 1}
 	}
-	if !only(user, alnum, "_.-=") || password == "" || password[0] == '/' || !dialled && strings.Contains(password, "@") ||
-		isPlaceholder(password) || isAnyOf(user, "sip", "sftp", "ssh", "mailto") {
-		return finding{}
-	}
-	return finding{Login, password, at + 1}
+	return finding{}
 }

@@ -1,7 +1,5 @@
 package policy
 
-import "sync"
-
 // A trait is what one word of a name says about the value.
 type trait uint32
 
@@ -48,67 +46,8 @@ const (
 	secretKinds = password | secretWord | token | key | connection | credential
 )
 
-// index is a hash table over vocabulary. readName and find fill it on first use,
-// in microseconds, and it never changes again. A map would cost each start far more.
-var index struct {
-	once  sync.Once
-	slots [1 << indexBits]place
-	// Two bytes rule out most words before a list is searched.
-	startsIssuer, endsGlued pairs
-}
+// has reports whether t has any of the traits in some.
+func (t trait) has(some trait) bool { return t&some != 0 }
 
-const indexBits = 11
-
-// A place is where a word stands in vocabulary. The zero place is free.
-type place struct {
-	group, length uint8
-	start         uint16
-}
-
-// pairs is a set of pairs of bytes that may err towards yes.
-type pairs [64]uint64
-
-func (p *pairs) add(s string)      { p[s[0]%64] |= 1 << (s[1] % 64) }
-func (p *pairs) has(s string) bool { return p[s[0]%64]&(1<<(s[1]%64)) != 0 }
-
-func fillIndex() {
-	for _, list := range [...][]string{issuers[:], likelyIssuers[:], dottedIssuers[:]} {
-		for _, prefix := range list {
-			index.startsIssuer.add(prefix)
-		}
-	}
-	for _, end := range &glued {
-		index.endsGlued.add(end[len(end)-2:])
-	}
-	for group := range vocabulary {
-		words := vocabulary[group].words
-		for start := 0; start < len(words); start++ {
-			word := words[start : start+span(words[start:], alnum, "")]
-			slot := slotOf(word)
-			for index.slots[slot].length != 0 {
-				slot = (slot + 1) % len(index.slots)
-			}
-			index.slots[slot] = place{uint8(group), uint8(len(word)), uint16(start)}
-			start += len(word)
-		}
-	}
-}
-
-func slotOf(word string) int {
-	n := len(word)
-	mix := uint64(n) | uint64(word[0])<<8 | uint64(word[n/3])<<16 | uint64(word[n/2])<<24 | uint64(word[n-1])<<32
-	return int(mix * 0x9E3779B97F4A7C15 >> (64 - indexBits))
-}
-
-// traitsOf looks up a word in upper case.
-func traitsOf(word string) trait {
-	if word == "" {
-		return 0
-	}
-	for slot := slotOf(word); index.slots[slot].length != 0; slot = (slot + 1) % len(index.slots) {
-		if p := index.slots[slot]; int(p.length) == len(word) && vocabulary[p.group].words[p.start:int(p.start)+len(word)] == word {
-			return vocabulary[p.group].trait
-		}
-	}
-	return 0
-}
+// hasAll reports whether t has each of the traits in all.
+func (t trait) hasAll(all trait) bool { return t&all == all }

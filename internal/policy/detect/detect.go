@@ -61,6 +61,18 @@ func (r Result) Rule() string {
 	return r.Spans[0].Rule
 }
 
+// Keeping returns the result without the secrets whose names the user's --keep calls settings.
+func (r Result) Keeping(p policy.Policy) Result {
+	kept := policy.Policy{Keep: p.Keep, Strip: []string{"*"}}
+	r.Spans = slices.DeleteFunc(slices.Clone(r.Spans), func(span Span) bool {
+		return !kept.Judge(span.Name, r.content.Reveal()[span.Start:span.End]).Withheld()
+	})
+	if len(r.Spans) == 0 {
+		r.Kind = Harmless
+	}
+	return r
+}
+
 // Cleaned returns the content without its secrets, still valid in its format. A value
 // becomes empty, a URL loses its login, and a setting of an INI file goes with its line.
 func (r Result) Cleaned() []byte {
