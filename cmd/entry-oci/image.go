@@ -14,13 +14,13 @@ import (
 	"entry/internal/oci/image"
 	"entry/internal/oci/image/audit"
 	"entry/internal/oci/image/wrap"
-	"entry/internal/oci/runtimespec"
+	"entry/internal/oci/initflags"
 	"entry/internal/procenv"
 )
 
 const imageForms = `IMAGE is a name, looked for in containerd, then Docker, then its registry, or one of
   containerd:NAME  docker-daemon:NAME  docker://NAME
-  oci:DIR[:TAG]  docker-archive:FILE[:NAME]  rootfs:DIR`
+  oci:DIR[:TAG]  oci-archive:FILE[:TAG]  docker-archive:FILE[:NAME]  rootfs:DIR`
 
 func newImageCommand(env []procenv.Var) *cobra.Command {
 	const short = "Find the secrets baked into an image, or add entry to it"
@@ -47,19 +47,16 @@ func newAuditCommand(env []procenv.Var) *cobra.Command {
 		}
 		rules := caller.Rules()
 		return withImage(cmd, &engine, args[0], rules.Quiet, func(_ image.Stores, img *image.Image) error {
-			variants, err := img.Variants(cmd.Context(), *platform)
-			if err != nil {
-				return err
-			}
-			findings, err := audit.Audit(cmd.Context(), img, variants, rules.Policy, rules.AllowRead)
+			o := audit.Options{Platform: *platform, Policy: rules.Policy, Allowed: rules.AllowRead}
+			report, err := audit.Audit(cmd.Context(), img, o)
 			switch {
 			case err != nil:
 			case *asSARIF:
-				err = audit.SARIF(os.Stdout, findings)
+				err = audit.SARIF(os.Stdout, report)
 			default:
-				err = runtimespec.Report(os.Stdout, findings, *asJSON)
+				err = report.Write(os.Stdout, *asJSON)
 			}
-			return status(min(len(findings), 1), err)
+			return status(min(len(report.Findings), 1), err)
 		})
 	}
 	return cmd
@@ -86,7 +83,7 @@ func newWrapCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if _, err := wrap.ParseFlags(args[2:]); err != nil {
+		if _, err := initflags.Parse(args[2:]); err != nil {
 			return err
 		}
 		if own, err := companion.Find(companion.Entry); err == nil {
@@ -102,7 +99,8 @@ func newWrapCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := wrap.Wrap(cmd.Context(), img, variants, wrap.Options{Flags: args[2:], Binaries: *binaries}); err != nil {
+			o := wrap.Options{Flags: args[2:], Binaries: *binaries, Notices: stores.Progress}
+			if err := wrap.Wrap(cmd.Context(), img, variants, o); err != nil {
 				return err
 			}
 			if err := stores.Save(cmd.Context(), img, to); err != nil {

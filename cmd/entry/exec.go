@@ -19,11 +19,17 @@ func newExecCommand(env []procenv.Var) *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false)
 	flags := config.Flags(cmd.Flags(), shellout.Keys()...)
+	asCommand := cmd.Flags().Bool("command-grants", false,
+		"for a health check: take the env grants of the container's command, also from ENTRY_GRANT and the settings file")
 	cmd.RunE = func(_ *cobra.Command, argv []string) error {
 		if len(argv) == 0 {
 			return errors.New("give a command, as in `entry exec -- COMMAND`")
 		}
-		caller, err := shellout.Learn(env, flags)
+		learn := shellout.Learn
+		if *asCommand {
+			learn = shellout.LearnAsCommand
+		}
+		caller, err := learn(env, flags)
 		if err != nil {
 			return err
 		}

@@ -81,7 +81,8 @@ func newSpecCheckCommand(env []procenv.Var) *cobra.Command {
 		p := caller.Toolchain(nil, nil)
 		scanner := credfile.NewScanner(p.Guard.Hidden, p.Guard.Readable)
 		findings := runtimespec.Check(s, filepath.Dir(args[0]), p.Policy, scanner)
-		if err := runtimespec.Report(os.Stdout, findings, *asJSON); err != nil || len(findings) == 0 {
+		report := runtimespec.Report{Findings: findings}
+		if err := report.Write(os.Stdout, *asJSON); err != nil || len(findings) == 0 {
 			return err
 		}
 		return cli.Status(1)

@@ -74,6 +74,17 @@ func (l *Layer) Apply(s *Settings, higher ...*Layer) error {
 	return nil
 }
 
+// Overrides returns the names of the variables that have no effect, because these flags set the same otherwise.
+func (l *Layer) Overrides(variables *Layer) (names []string) {
+	for _, v := range variables.items {
+		agrees := func(flag item) bool { return flag.setting == v.setting && flag.Text == v.Text }
+		if l.has(v.setting) && !slices.ContainsFunc(l.items, agrees) {
+			names = append(names, v.setting.variable())
+		}
+	}
+	return slices.Compact(names)
+}
+
 // Flags adds the flags of some keys to a set, or of all if none is named. The
 // layer fills as the set parses. It checks nothing yet, since pflag's errors quote the value.
 func Flags(set *pflag.FlagSet, keys ...string) *Layer {
@@ -179,6 +190,7 @@ func Load(defaults Settings, flags *Layer, env []procenv.Var) (Settings, error) 
 	for _, v := range env {
 		s.applyOtherVariable(v)
 	}
+	s.Overridden = flags.Overrides(variables)
 	if err := variables.Apply(&s, flags); err != nil {
 		return s, err
 	}

@@ -22,6 +22,7 @@ type Settings struct {
 	Process     // for the command on the command line
 	ShellGrant  []Grant
 	Passthrough []string
+	Overridden  []string // the ENTRY_* variables that lose to a flag
 
 	SecretsFile, SecretsDir []string
 	SecretsFD               int // -1 for none

@@ -33,7 +33,7 @@ func TestAuditOfADockerBuild(t *testing.T) {
 	s := newShell(t)
 	s.useDocker()
 	canary := rig.Canary()
-	s.write(".env", "A="+canary)
+	s.write(".env", "API_TOKEN="+canary)
 	s.build("local.test/leaky:1", fmt.Sprintf(`ARG NPM_TOKEN
 ARG VERSION=1.2
 ENV DB_PASSWORD=%s PORT=80
@@ -44,7 +44,7 @@ CMD ["app", "--password=%[1]s"]`, canary), "--build-arg", "NPM_TOKEN="+canary)
 
 	text := s.entry("image", "audit", "docker-daemon:local.test/leaky:1")
 	s.expect(text, 1, "config.Env: DB_PASSWORD", "config.Labels: deploy.api-key", "config.Cmd[1]: --password",
-		": NPM_TOKEN", "/app/.env", "deleted by layer 3")
+		": NPM_TOKEN", "/app/.env:1: API_TOKEN", "deleted by layer 3")
 	asJSON := s.entry("image", "audit", "--json", "docker-daemon:local.test/leaky:1")
 	sarif := s.entry("image", "audit", "--sarif", "docker-daemon:local.test/leaky:1")
 	s.lacks(text.Output()+asJSON.Output()+sarif.Output(), canary, "PORT", "VERSION", "title")
@@ -63,11 +63,11 @@ func TestAuditOfAnIndex(t *testing.T) {
 	shared := l.gzip(file("etc/ssl/cert.pem", armoured("CERTIFICATE", "x")), file("root/.ssh/known_hosts", "x"),
 		file("app/.env.example", "A="))
 	leaky := l.layer(v1.MediaTypeImageLayerZstd,
-		tarOf(t, file("opt/plain-name", armoured("EC PRIVATE KEY", "x")), file("root/.aws/credentials", "x")))
+		tarOf(t, file("opt/plain-name", privateKey(t)), file("root/.aws/credentials", "password = "+rig.Canary())))
 	name := l.finish(l.manifest("amd64", v1.ImageConfig{}, shared),
 		l.manifest("arm64", v1.ImageConfig{}, shared, leaky, l.gzip(file("root/.wh..wh..opq", ""))))
 	r := s.entry("image", "audit", name)
-	s.expect(r, 1, "linux/arm64 layer 2", "/opt/plain-name", "/root/.aws/credentials (.aws folder; deleted by layer 3")
+	s.expect(r, 1, "linux/arm64 layer 2", "/opt/plain-name", "/root/.aws/credentials:1", "; deleted by layer 3")
 	s.equal(fmt.Sprint(strings.Count(r.Stdout, "\n")), "2")
 	s.expect(s.entry("image", "audit", "--platform", "linux/amd64", name), 0)
 	s.expect(s.entry("image", "audit", "--allow-read", "/opt", "--allow-read", "/root/.aws/*", name), 0)
@@ -100,7 +100,7 @@ CMD ["trap 'exit 5' USR1; env; id -un; echo ${#DB_PASSWORD} ready; sleep 1000 & 
 	s.wrap("docker-archive:two.tar", "docker-archive:two.tar")
 	s.has(s.host("cmp one.tar two.tar; docker load -i two.tar"), "local.test/app:1-entry")
 
-	const kept = "{{.Config.Cmd}} {{.Config.User}} {{.Config.StopSignal}} {{.Config.Labels}} " +
+	const kept = "{{.Config.Cmd}} {{.Config.User}} {{.Config.StopSignal}} {{.Config.Labels.kept}} " +
 		"{{.Config.Healthcheck.Interval}} {{.Created}}"
 	s.equal(engine.Run(t, "inspect", "-f", kept, "local.test/app:1-entry").OK(t),
 		engine.Run(t, "inspect", "-f", kept, "local.test/app:1").OK(t))
@@ -108,32 +108,31 @@ CMD ["trap 'exit 5' USR1; env; id -un; echo ${#DB_PASSWORD} ready; sleep 1000 & 
 
 	canary, password := rig.Canary(), rig.Canary()
 	run := func(image string) (id, log string) {
-		id = engine.Start(t, "--network=none", "-e", "API_TOKEN="+canary, "-e", "DB_PASSWORD="+password, image)
+		id = engine.Start(t, "--network=none", "-e", "API_TOKEN="+canary, "-e", "DB_PASSWORD="+password,
+			"-e", "ENTRY_STRIP=API_TOKEN", image)
 		return id, engine.AwaitLog(t, id, fmt.Sprint(len(password), " ready"))
 	}
 	_, control := run("local.test/app:1")
 	s.has(control, canary)
+	version := engine.Run(t, "inspect", "-f", `{{index .Config.Labels "entry.version"}}`, "local.test/app:1-entry").OK(t)
+	s.has(s.entry("--version").Stdout, " "+version+"\n")
 	id, log := run("local.test/app:1-entry")
 	s.lacks(log, "API_TOKEN=")
-	awaitHealth := func() {
-		rig.Eventually(t, "health",
-			func() bool { return engine.Run(t, "inspect", "-f", "{{.State.Health.Status}}", id).OK(t) == "healthy" })
-	}
-	awaitHealth()
+	s.awaitHealthy(engine, id)
 	s.equal(s.host(`docker stop "$1" >/dev/null; docker wait "$1"`, id), "5")
 
 	// The health check finds its grant in the command's source too.
 	s.wrap("local.test/app:1", "local.test/app:sourced", "--", "--secrets-dir=run/secrets", "--grant", "DB_PASSWORD")
 	s.write("mounted/DB_PASSWORD", password)
 	id = engine.Start(t, "--network=none", "--volume", s.work+"/mounted:/run/secrets:ro", "local.test/app:sourced")
-	awaitHealth()
+	s.awaitHealthy(engine, id)
 
 	s.expect(s.entry("image", "wrap", "local.test/app:1", "oci:out", "--", "--grnat", "X"), 125, "grnat")
 }
 
 func TestWrapForEachPlatform(t *testing.T) {
 	s, l := newShell(t), newLayout(t)
-	other := map[string]string{"amd64": "arm64", "arm64": "amd64"}[runtime.GOARCH]
+	other := otherArchitecture()
 	base := l.gzip(file("a", "b"))
 	name := l.finish(l.manifest(runtime.GOARCH, v1.ImageConfig{}, base), l.manifest(other, v1.ImageConfig{}, base))
 	s.expect(s.entry("image", "wrap", name, "oci:out"), 125, "no entry for "+other, "--binary")
@@ -170,7 +169,6 @@ func TestHostileImages(t *testing.T) {
 
 	for _, row := range [][2]string{
 		{"out of the root", layers(file(climb+"/victim", "x"))},
-		{"out of the root", layers(link(tar.TypeSymlink, "l", climb), file("l/victim", "x"))},
 		{"out of the root", layers(link(tar.TypeSymlink, "l", outside), file("l/victim", "x"))},
 		{"out of the root", layers(link(tar.TypeLink, "hard", climb+"/victim"))},
 		{"out of the root", layers(file(".wh...", ""))},
@@ -190,6 +188,11 @@ func TestHostileImages(t *testing.T) {
 	l := newLayout(t)
 	linked := l.image(l.gzip(link(tar.TypeSymlink, "l", outside)), l.gzip(file("l/victim", "x")))
 	c.wrap(linked, "rootfs:"+c.home+"/root")
+	// So is one with a spare "..", which Docker and containerd accept.
+	spare := layers(link(tar.TypeSymlink, "l", climb), file("l/victim", "x"))
+	c.expect(c.entry("image", "audit", spare), 0)
+	c.wrap(spare, "rootfs:"+c.home+"/spare")
+	c.equal(read(t, c.home+"/spare"+outside+"/victim"), "x")
 	// A config that claims another image's content must not get into the cache.
 	honest = l.gzip(file("a", "1"))
 	honest.diffID = digest.FromString("another layer")

@@ -2,6 +2,9 @@
 package oci
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -153,6 +156,15 @@ func read(t *testing.T, file string) string {
 	data, err := os.ReadFile(file)
 	rig.Must(t, err)
 	return string(data)
+}
+
+// privateKey returns a new one, in PEM.
+func privateKey(t *testing.T) string {
+	_, key, err := ed25519.GenerateKey(nil)
+	rig.Must(t, err)
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	rig.Must(t, err)
+	return armoured("PRIVATE KEY", base64.StdEncoding.EncodeToString(der))
 }
 
 // armoured returns text in the form of a PEM block.

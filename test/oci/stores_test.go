@@ -27,7 +27,7 @@ func TestEveryFormOfImage(t *testing.T) {
 		canary, out := rig.Canary(), rig.Dir(c.T)
 		forms := []string{
 			"docker-archive:" + out + "/a.tar", "docker-daemon:" + registry + "/engine:1", registry + "/engine:2",
-			"docker://" + registry + "/pushed:1", "oci:" + out + "/layout:v1",
+			"docker://" + registry + "/pushed:1", "oci:" + out + "/layout:v1", "oci-archive:" + out + "/oci.tar",
 		}
 		if strings.HasSuffix(c.Name(), "containerd") {
 			forms = append(forms, "containerd:"+registry+"/held:1", registry+"/held:2")

@@ -46,6 +46,38 @@ func Learn(env []procenv.Var, flags *config.Layer) (c *Caller, err error) {
 	if err := flags.Apply(&c.Flags); err != nil {
 		return nil, err
 	}
+	return c.learn()
+}
+
+// LearnAsCommand is Learn for a health check, whose variables are the container's own. It takes the
+// command's env grants and their sources from where the init does: flags, variables and the settings file.
+func LearnAsCommand(env []procenv.Var, flags *config.Layer) (*Caller, error) {
+	c := &Caller{env: env, Flags: config.Defaults("")}
+	if err := flags.Apply(&c.Flags); err != nil {
+		return nil, err
+	}
+	command, err := config.Load(config.Defaults(""), flags, env)
+	if err != nil {
+		return nil, err
+	}
+	notByEnv := func(g config.Grant) bool { return g.Delivery != config.ByEnv }
+	own := &c.Flags
+	own.Grant, own.Worker = slices.DeleteFunc(command.Grant, notByEnv), slices.DeleteFunc(command.Worker, notByEnv)
+	own.Passthrough, own.Keep, own.NoConfine = command.Passthrough, command.Keep, command.NoConfine
+	own.SecretsFile, own.SecretsDir, own.SecretsSocket = nil, nil, ""
+	if len(own.Grant)+len(own.Worker) > 0 {
+		own.SecretsFile, own.SecretsDir, own.SecretsSocket = command.SecretsFile, command.SecretsDir, command.SecretsSocket
+	}
+	if _, err := c.learn(); err != nil {
+		return nil, err
+	}
+	// A secret that only the init has, as from a descriptor, must not fail the check.
+	isAbsent := func(g config.Grant) bool { return len(c.Available([]config.Grant{g})) == 0 }
+	own.Grant = slices.DeleteFunc(own.Grant, isAbsent)
+	return c, nil
+}
+
+func (c *Caller) learn() (_ *Caller, err error) {
 	if err := c.learnFromInit(); err != nil {
 		return nil, err
 	}

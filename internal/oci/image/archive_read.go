@@ -36,7 +36,7 @@ type members struct {
 	links map[string]string
 }
 
-func (i *Image) openArchiveFile() error {
+func (i *Image) openArchiveFile(ctx context.Context) error {
 	f, err := os.Open(i.From.Path)
 	if err != nil {
 		return err
@@ -44,14 +44,14 @@ func (i *Image) openArchiveFile() error {
 	head := make([]byte, 4)
 	if _, err := f.ReadAt(head, 0); err != nil || layer.Detect(head) != layer.None {
 		defer f.Close()
-		return i.openArchiveStream(f, i.From.Name)
+		return i.openArchiveStream(ctx, f, i.From.Name)
 	}
 	i.file = f
-	return i.openArchive(f, i.From.Name)
+	return i.openArchive(ctx, f, i.From.Name)
 }
 
 // openArchiveStream spools an archive that cannot be read in place, because its manifest comes last.
-func (i *Image) openArchiveStream(r io.Reader, name string) error {
+func (i *Image) openArchiveStream(ctx context.Context, r io.Reader, name string) error {
 	f, err := spool()
 	if err != nil {
 		return err
@@ -60,15 +60,32 @@ func (i *Image) openArchiveStream(r io.Reader, name string) error {
 	if err := layer.Expand(r, func(r io.Reader) error { _, err := io.Copy(f, r); return err }); err != nil {
 		return err
 	}
-	return i.openArchive(f, name)
+	return i.openArchive(ctx, f, name)
 }
 
-func (i *Image) openArchive(f *os.File, name string) error {
+// openArchive reads an archive of either kind. Those of Docker 25 and of `ctr images export` are both at once:
+// their manifest.json names one platform, and their OCI layout holds that, the others and the attestations.
+func (i *Image) openArchive(ctx context.Context, f *os.File, name string) error {
 	m, err := listMembers(f)
 	if err != nil {
 		return err
 	}
-	chosen, err := m.choose(name)
+	isLayout := m.files[v1.ImageIndexFile] != nil
+	if i.From.Form == OCIArchive && !isLayout {
+		return errors.New("the archive holds no index.json; for what `docker save` writes, say docker-archive:FILE")
+	}
+	listed, err := m.images()
+	if isLayout && (i.From.Form == OCIArchive || len(listed) == 0) {
+		index, err := i.useArchivedLayout(m)
+		if err != nil {
+			return err
+		}
+		return i.chooseTag(index, name)
+	}
+	if err != nil {
+		return err
+	}
+	chosen, err := choose(listed, name)
 	if err != nil {
 		return err
 	}
@@ -79,6 +96,57 @@ func (i *Image) openArchive(f *os.File, name string) error {
 	if err != nil {
 		return err
 	}
+	if isLayout {
+		if found, err := i.chooseByConfig(ctx, m, digest.FromBytes(data)); found || err != nil {
+			return err
+		}
+	}
+	return i.useListed(m, chosen, data)
+}
+
+// useArchivedLayout makes the archive's blobs folder the source of blobs, and returns its index.
+func (i *Image) useArchivedLayout(m members) (v1.Index, error) {
+	i.has = func(_ context.Context, d v1.Descriptor) bool {
+		if d.Digest.Validate() != nil {
+			return true // so that reading it says what is wrong
+		}
+		_, err := m.find(blobPath(d))
+		return err == nil
+	}
+	i.open = func(_ context.Context, d v1.Descriptor) (io.ReadCloser, error) {
+		file, err := m.find(blobPath(d))
+		if err != nil {
+			return nil, err
+		}
+		return io.NopCloser(io.NewSectionReader(file, 0, file.Size())), nil
+	}
+	data, err := m.read(v1.ImageIndexFile)
+	if err != nil {
+		return v1.Index{}, err
+	}
+	return parseIndex(data)
+}
+
+// chooseByConfig looks in the archive's layout for the image of which one platform has a config.
+func (i *Image) chooseByConfig(ctx context.Context, m members, config digest.Digest) (found bool, err error) {
+	index, err := i.useArchivedLayout(m)
+	if err != nil {
+		return false, err
+	}
+	for _, candidate := range index.Manifests {
+		i.Root = candidate
+		variants, _ := i.Variants(ctx, "") // another image of the archive need not be whole
+		if slices.ContainsFunc(variants, func(v Variant) bool { return v.Manifest.Config.Digest == config }) {
+			isOther := func(d v1.Descriptor) bool { return nameOf(d) != nameOf(candidate) }
+			index.Manifests = slices.DeleteFunc(index.Manifests, isOther)
+			return true, i.useIndex(index)
+		}
+	}
+	return false, nil
+}
+
+// useListed makes a manifest for an image of manifest.json, whose config is data.
+func (i *Image) useListed(m members, chosen archived, data []byte) (err error) {
 	manifest := v1.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageManifest}
 	manifest.Config = i.Add(v1.MediaTypeImageConfig, data)
 	if named := digestInName(chosen.Config); named != "" && named != manifest.Config.Digest {
@@ -100,6 +168,7 @@ func (i *Image) openArchive(f *os.File, name string) error {
 		}
 		blobs[d.Digest], manifest.Layers = file, append(manifest.Layers, d)
 	}
+	i.has = nil
 	i.open = func(_ context.Context, d v1.Descriptor) (io.ReadCloser, error) {
 		return io.NopCloser(io.NewSectionReader(blobs[d.Digest], 0, d.Size)), nil
 	}
@@ -178,15 +247,16 @@ func (m members) read(name string) ([]byte, error) {
 	return runtimespec.ReadAll(io.NewSectionReader(file, 0, file.Size()))
 }
 
-func (m members) choose(name string) (archived, error) {
+// images returns what manifest.json lists.
+func (m members) images() (all []archived, err error) {
 	data, err := m.read(archiveManifest)
-	if err != nil {
-		return archived{}, err
+	if err == nil && json.Unmarshal(data, &all) != nil {
+		return nil, errors.New("the archive's manifest.json is not valid")
 	}
-	var all []archived
-	if json.Unmarshal(data, &all) != nil {
-		return archived{}, errors.New("the archive's manifest.json is not valid")
-	}
+	return all, err
+}
+
+func choose(all []archived, name string) (archived, error) {
 	var names []string
 	isWanted := func(tag string) bool { return FullName(tag) == FullName(name) }
 	for _, image := range all {

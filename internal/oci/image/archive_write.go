@@ -2,12 +2,14 @@ package image
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
 	"strings"
 
 	"github.com/distribution/reference"
+	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"entry/internal/oci/image/layer"
@@ -16,9 +18,6 @@ import (
 // writeArchive writes what `docker load` reads. The same image gives the same bytes.
 func (i *Image) writeArchive(ctx context.Context, w io.Writer, v Variant, name string) error {
 	out := tar.NewWriter(w)
-	add := func(name string, size int64) error {
-		return out.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o644})
-	}
 	var listed archived
 	if named, err := reference.ParseDockerRef(name); err == nil {
 		listed.RepoTags = []string{reference.FamiliarString(named)}
@@ -46,7 +45,7 @@ func (i *Image) writeArchive(ctx context.Context, w io.Writer, v Variant, name s
 			continue
 		}
 		written[file] = true
-		if err := add(file, size); err != nil {
+		if err := beginMember(out, file, size); err != nil {
 			return err
 		}
 		if err := send(out); err != nil {
@@ -57,13 +56,52 @@ func (i *Image) writeArchive(ctx context.Context, w io.Writer, v Variant, name s
 	if err != nil {
 		return err
 	}
-	if err := add(archiveManifest, int64(len(manifest))); err != nil {
+	return cmp.Or(addMember(out, archiveManifest, manifest), out.Close())
+}
+
+// writeOCIArchive writes a layout with every platform as one tar file.
+func (i *Image) writeOCIArchive(ctx context.Context, w io.Writer, variants []Variant, tag string) error {
+	parts, err := i.parts(ctx, variants)
+	if err != nil {
 		return err
 	}
-	if _, err := out.Write(manifest); err != nil {
+	index, err := json.Marshal(NewIndex(i.tagged(tag)))
+	if err != nil {
 		return err
 	}
-	return out.Close()
+	out := tar.NewWriter(w)
+	written := map[digest.Digest]bool{}
+	for _, d := range parts {
+		if written[d.Digest] {
+			continue
+		}
+		written[d.Digest] = true
+		if err := d.Digest.Validate(); err != nil {
+			return err
+		}
+		if err := beginMember(out, blobPath(d), d.Size); err != nil {
+			return err
+		}
+		if err := i.copyBlob(ctx, out, d); err != nil {
+			return err
+		}
+	}
+	if err := addMember(out, v1.ImageLayoutFile, []byte(layoutMarker)); err != nil {
+		return err
+	}
+	return cmp.Or(addMember(out, v1.ImageIndexFile, index), out.Close())
+}
+
+func beginMember(out *tar.Writer, name string, size int64) error {
+	return out.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o644})
+}
+
+func addMember(out *tar.Writer, name string, content []byte) error {
+	if err := beginMember(out, name, int64(len(content))); err != nil {
+		return err
+	}
+	_, err := out.Write(content)
+	return err
 }
 
 func (i *Image) expandBlob(ctx context.Context, w io.Writer, d v1.Descriptor, size *int64) error {

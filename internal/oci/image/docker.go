@@ -109,7 +109,7 @@ func (i *Image) openDocker(ctx context.Context, progress io.Writer) error {
 	}
 	metered := meter(body, progress, "copying "+i.From.Name+" from Docker", 0)
 	defer metered.Close()
-	return i.openArchiveStream(metered, "")
+	return i.openArchiveStream(ctx, metered, "")
 }
 
 func (i *Image) saveDocker(ctx context.Context, v Variant, name string) error {

@@ -23,10 +23,11 @@ type Image struct {
 	Root v1.Descriptor
 	From Ref // never of the form Anywhere
 
-	open  func(context.Context, v1.Descriptor) (io.ReadCloser, error)
-	has   func(context.Context, v1.Descriptor) bool // nil unless platforms may be missing
-	added map[digest.Digest][]byte
-	file  io.Closer
+	listed map[string]string // the annotations of a layout's index.json
+	open   func(context.Context, v1.Descriptor) (io.ReadCloser, error)
+	has    func(context.Context, v1.Descriptor) bool // nil unless platforms may be missing
+	added  map[digest.Digest][]byte
+	file   io.Closer
 }
 
 // Close releases the archive that the image is read from, if any.

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/containerd/containerd/v2/core/images"
 	"github.com/opencontainers/image-spec/specs-go"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sys/unix"
@@ -19,13 +20,33 @@ import (
 	"entry/internal/oci/runtimespec"
 )
 
-const defaultTag = "latest"
+const (
+	defaultTag   = "latest"
+	layoutMarker = `{"imageLayoutVersion":"` + v1.ImageLayoutVersion + `"}`
+)
 
 func blobPath(d v1.Descriptor) string {
 	return filepath.Join(v1.ImageBlobsDir, d.Digest.Algorithm().String(), d.Digest.Encoded())
 }
 
 func tagOf(d v1.Descriptor) string { return d.Annotations[v1.AnnotationRefName] }
+
+// nameOf returns the whole name that containerd and Docker note beside the tag, or else the tag.
+func nameOf(d v1.Descriptor) string {
+	return cmp.Or(d.Annotations[images.AnnotationImageName], tagOf(d))
+}
+
+// NewIndex returns an index of manifests.
+func NewIndex(manifests ...v1.Descriptor) v1.Index {
+	return v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex, Manifests: manifests}
+}
+
+// tagged returns the image's entry for a layout's index.json.
+func (i *Image) tagged(tag string) v1.Descriptor {
+	entry := i.Root
+	entry.Annotations = map[string]string{v1.AnnotationRefName: cmp.Or(tag, defaultTag)}
+	return entry
+}
 
 func readIndex(root *os.Root) (index v1.Index, err error) {
 	f, err := regular(root.OpenFile(v1.ImageIndexFile, readOnly, 0))
@@ -34,10 +55,17 @@ func readIndex(root *os.Root) (index v1.Index, err error) {
 	}
 	defer f.Close()
 	data, err := runtimespec.ReadAll(f)
-	if err == nil && json.Unmarshal(data, &index) != nil {
-		err = errors.New("its index.json is not a valid index")
+	if err != nil {
+		return index, err
 	}
-	return index, err
+	return parseIndex(data)
+}
+
+func parseIndex(data []byte) (index v1.Index, err error) {
+	if json.Unmarshal(data, &index) != nil {
+		return index, errors.New("its index.json is not a valid index")
+	}
+	return index, nil
 }
 
 func (i *Image) openLayout() error {
@@ -53,29 +81,40 @@ func (i *Image) openLayout() error {
 	if err != nil {
 		return err
 	}
+	return i.chooseTag(index, i.From.Name)
+}
+
+// chooseTag takes the image of a layout that has a tag, or a whole name. With neither it takes the only one, or latest.
+func (i *Image) chooseTag(index v1.Index, tag string) error {
 	var tags []string
 	for _, d := range index.Manifests {
 		tags = append(tags, tagOf(d))
 	}
 	slices.Sort(tags)
 	tags = slices.Compact(tags)
-	tag := i.From.Name
 	if tag == "" {
 		tag = defaultTag
 		if len(tags) == 1 {
 			tag = tags[0]
 		}
 	}
-	index.Manifests = slices.DeleteFunc(index.Manifests, func(d v1.Descriptor) bool { return tagOf(d) != tag })
-	switch len(index.Manifests) {
-	case 0:
-		return fmt.Errorf("the layout has no tag %q; name one of %q as oci:DIR:TAG", tag, tags)
-	case 1:
-		i.Root = index.Manifests[0]
-	default: // the platforms are listed in index.json itself
-		index.MediaType = v1.MediaTypeImageIndex
-		i.Root, err = AddJSON(i, index.MediaType, index)
+	isOther := func(d v1.Descriptor) bool { return tagOf(d) != tag && nameOf(d) != FullName(tag) }
+	index.Manifests = slices.DeleteFunc(index.Manifests, isOther)
+	if len(index.Manifests) == 0 {
+		return fmt.Errorf("it has no tag %q; name one of %q as %s%s:TAG", tag, tags, i.From.Form, i.From.Path)
 	}
+	return i.useIndex(index)
+}
+
+// useIndex makes the image of what is left of a layout's index.json.
+func (i *Image) useIndex(index v1.Index) (err error) {
+	if len(index.Manifests) == 1 {
+		i.Root, i.listed = index.Manifests[0], index.Annotations
+		return nil
+	}
+	// The platforms are listed in index.json itself.
+	index.MediaType = v1.MediaTypeImageIndex
+	i.Root, err = AddJSON(i, index.MediaType, index)
 	return err
 }
 
@@ -117,7 +156,7 @@ func (i *Image) saveLayout(ctx context.Context, variants []Variant, to Ref) erro
 		return i.addToLayout(ctx, variants, to)
 	}
 	return FillDir(to.Path, 0o755, func() error {
-		if err := os.WriteFile(marker, []byte(`{"imageLayoutVersion":"`+v1.ImageLayoutVersion+`"}`), 0o644); err != nil {
+		if err := os.WriteFile(marker, []byte(layoutMarker), 0o644); err != nil {
 			return err
 		}
 		return i.addToLayout(ctx, variants, to)
@@ -132,7 +171,7 @@ func (i *Image) addToLayout(ctx context.Context, variants []Variant, to Ref) err
 	defer root.Close()
 	index, err := readIndex(root)
 	if errors.Is(err, fs.ErrNotExist) {
-		index, err = v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex}, nil
+		index, err = NewIndex(), nil
 	}
 	if err != nil {
 		return err
@@ -157,8 +196,7 @@ func (i *Image) addToLayout(ctx context.Context, variants []Variant, to Ref) err
 			return err
 		}
 	}
-	entry := i.Root
-	entry.Annotations = map[string]string{v1.AnnotationRefName: cmp.Or(to.Name, defaultTag)}
+	entry := i.tagged(to.Name)
 	hasSameTag := func(d v1.Descriptor) bool { return tagOf(d) == tagOf(entry) }
 	index.Manifests = append(slices.DeleteFunc(index.Manifests, hasSameTag), entry)
 	write := func(f *os.File) error { return json.NewEncoder(f).Encode(index) }

@@ -20,6 +20,7 @@ const (
 	Registry   Form = "docker://"
 	Layout     Form = "oci:"
 	Archive    Form = "docker-archive:"
+	OCIArchive Form = "oci-archive:"
 	Rootfs     Form = "rootfs:"
 )
 
@@ -33,7 +34,7 @@ type Ref struct {
 // ParseRef reads an IMAGE or OUTPUT operand.
 func ParseRef(text string) (Ref, error) {
 	ref := Ref{Name: text}
-	for _, form := range []Form{Docker, Containerd, Registry, Layout, Archive, Rootfs} {
+	for _, form := range []Form{Docker, Containerd, Registry, Layout, Archive, OCIArchive, Rootfs} {
 		if rest, ok := strings.CutPrefix(text, string(form)); ok {
 			ref = Ref{Form: form, Name: rest}
 		}
@@ -52,13 +53,17 @@ func ParseRef(text string) (Ref, error) {
 	}
 	if _, err := reference.ParseAnyReference(ref.Name); err != nil {
 		// The text is not repeated: a mistaken name may be a URL with a login.
-		return ref, errors.New("not an image name; give NAME[:TAG] in lower case, oci:DIR, docker-archive:FILE or rootfs:DIR")
+		return ref, errors.New("not an image name; give NAME[:TAG] in lower case, " +
+			"oci:DIR, oci-archive:FILE, docker-archive:FILE or rootfs:DIR")
 	}
 	return ref, nil
 }
 
 // IsFile reports whether the image is at a path.
-func (r Ref) IsFile() bool { return r.Form == Layout || r.Form == Archive || r.Form == Rootfs }
+func (r Ref) IsFile() bool { return r.Form == Layout || r.Form == Rootfs || r.IsArchive() }
+
+// IsArchive reports whether the image is in a tar file.
+func (r Ref) IsArchive() bool { return r.Form == Archive || r.Form == OCIArchive }
 
 func (r Ref) String() string {
 	if r.Path != "" && r.Name != "" {

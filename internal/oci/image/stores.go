@@ -49,8 +49,8 @@ func (s Stores) Open(ctx context.Context, ref Ref) (img *Image, err error) {
 	switch ref.Form {
 	case Layout:
 		err = img.openLayout()
-	case Archive:
-		err = img.openArchiveFile()
+	case Archive, OCIArchive:
+		err = img.openArchiveFile(ctx)
 	case Rootfs:
 		err = img.openRootfs(ctx)
 	case Containerd:
@@ -72,7 +72,7 @@ func (s Stores) Open(ctx context.Context, ref Ref) (img *Image, err error) {
 func (s Stores) Destination(from, to Ref) Ref {
 	local := from.Form == Docker || from.Form == Containerd
 	switch {
-	case to.Form == Archive && to.Name == "" && from.Form != Layout:
+	case to.Form == Archive && to.Name == "" && from.Form != Layout && from.Form != OCIArchive:
 		// Not the same name, or loading the archive would take it from the original.
 		if named, err := reference.ParseDockerRef(from.Name); err == nil && !strings.Contains(from.Name, "sha256:") {
 			to.Name = strings.TrimSuffix(reference.FamiliarString(named), "-entry") + "-entry"
@@ -104,6 +104,8 @@ func (s Stores) Save(ctx context.Context, img *Image, to Ref) error {
 		return img.saveLayout(ctx, variants, to)
 	case Archive:
 		return replaceFile(to.Path, func(f *os.File) error { return img.writeArchive(ctx, f, variants[0], to.Name) })
+	case OCIArchive:
+		return replaceFile(to.Path, func(f *os.File) error { return img.writeOCIArchive(ctx, f, variants, to.Name) })
 	case Rootfs:
 		return FillDir(to.Path, 0o755, func() error { return img.Unpack(ctx, variants[0], to.Path, s.Progress) })
 	case Containerd:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/containerd/containerd/v2/core/images"
@@ -15,6 +16,9 @@ import (
 
 // maxManifests bounds the manifests and indexes of one image.
 const maxManifests = 256
+
+// ErrOtherPlatform means that an image lacks the platform that was asked for.
+var ErrOtherPlatform = errors.New("the image is only for other platforms")
 
 // Variant is an image for one platform.
 type Variant struct {
@@ -62,7 +66,7 @@ func (i *Image) Variants(ctx context.Context, platform string) ([]Variant, error
 		}
 	}
 	if len(variants) == 0 && len(others) > 0 {
-		return nil, fmt.Errorf("the image is not for %s, only for %s", platform, cli.Printable(strings.Join(others, ", ")))
+		return nil, fmt.Errorf("%w than %s: %s", ErrOtherPlatform, platform, cli.Printable(strings.Join(others, ", ")))
 	}
 	if len(variants) == 0 {
 		return nil, errors.New("no complete container image is there")
@@ -76,7 +80,7 @@ func (i *Image) Tree(ctx context.Context) (manifests, indexes []v1.Descriptor, e
 		if len(queue)+len(manifests)+len(indexes) > maxManifests {
 			return nil, nil, fmt.Errorf("refused: more than %d manifests", maxManifests)
 		}
-		if d := queue[0]; images.IsIndexType(d.MediaType) {
+		if d := queue[0]; images.IsIndexType(d.MediaType) && i.Holds(ctx, d) {
 			var index v1.Index
 			if _, err := decode(ctx, i, d, &index); err != nil {
 				return nil, nil, err
@@ -89,9 +93,13 @@ func (i *Image) Tree(ctx context.Context) (manifests, indexes []v1.Descriptor, e
 	return manifests, indexes, nil
 }
 
+// Holds reports whether a blob is at hand. An engine or an archive may lack those of other platforms.
+func (i *Image) Holds(ctx context.Context, d v1.Descriptor) bool {
+	return i.has == nil || i.added[d.Digest] != nil || i.has(ctx, d)
+}
+
 func (i *Image) variant(ctx context.Context, d v1.Descriptor) (v Variant, usable bool, err error) {
-	missing := func(d v1.Descriptor) bool { return i.has != nil && i.added[d.Digest] == nil && !i.has(ctx, d) }
-	if missing(d) || d.Platform != nil && d.Platform.OS == "unknown" {
+	if !i.Holds(ctx, d) || d.Platform != nil && d.Platform.OS == "unknown" {
 		return v, false, nil
 	}
 	v.Descriptor = d
@@ -99,8 +107,11 @@ func (i *Image) variant(ctx context.Context, d v1.Descriptor) (v Variant, usable
 	if err != nil || !images.IsConfigType(v.Manifest.Config.MediaType) {
 		return v, false, err
 	}
+	if slices.ContainsFunc(v.Manifest.Layers, isStatement) {
+		return v, false, nil
+	}
 	for _, blob := range v.blobs() {
-		if missing(blob) {
+		if !i.Holds(ctx, blob) {
 			return v, false, nil
 		}
 	}
@@ -113,6 +124,9 @@ func (i *Image) variant(ctx context.Context, d v1.Descriptor) (v Variant, usable
 	}
 	return v, true, nil
 }
+
+// isStatement recognises the layer of an attestation, whose config claims to be an image's.
+func isStatement(d v1.Descriptor) bool { return strings.HasSuffix(d.MediaType, "+json") }
 
 func (v Variant) blobs() []v1.Descriptor {
 	return append([]v1.Descriptor{v.Manifest.Config}, v.Manifest.Layers...)
@@ -127,9 +141,17 @@ func (i *Image) Native(ctx context.Context) (Variant, error) {
 	return variants[0], nil
 }
 
-// Annotations returns those of the image's index.
-func (i *Image) Annotations(ctx context.Context) (map[string]string, error) {
-	var index v1.Index
-	_, err := decode(ctx, i, i.Root, &index)
-	return index.Annotations, err
+// Index reads one of the image's indexes.
+func (i *Image) Index(ctx context.Context, d v1.Descriptor) (index v1.Index, err error) {
+	_, err = decode(ctx, i, d, &index)
+	return index, err
 }
+
+// Manifest reads one of the image's manifests, which may be that of an attestation.
+func (i *Image) Manifest(ctx context.Context, d v1.Descriptor) (manifest v1.Manifest, err error) {
+	_, err = decode(ctx, i, d, &manifest)
+	return manifest, err
+}
+
+// LayoutAnnotations returns those of the index.json that lists the image, if it is in a layout.
+func (i *Image) LayoutAnnotations() map[string]string { return i.listed }

@@ -101,6 +101,7 @@ func checkCapabilities(s *specs.Spec) (findings []Finding) {
 	if s.Process == nil || s.Process.Capabilities == nil {
 		return nil
 	}
+	const place = "process.capabilities"
 	c := s.Process.Capabilities
 	all := slices.Concat(c.Bounding, c.Effective, c.Permitted, c.Inheritable, c.Ambient)
 	for i, name := range all {
@@ -109,7 +110,7 @@ func checkCapabilities(s *specs.Spec) (findings []Finding) {
 	slices.Sort(all)
 	for _, name := range slices.Compact(all) {
 		if reason := danger(name); reason != "" {
-			findings = append(findings, Finding{KindCapability, "process.capabilities", name, reason})
+			findings = append(findings, Finding{Kind: KindCapability, Place: place, Name: name, Reason: reason})
 		}
 	}
 	return findings

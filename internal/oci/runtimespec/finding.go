@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"entry/internal/cli"
@@ -16,6 +17,9 @@ type Finding struct {
 	Place  string `json:"place"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
+	// For a secret in a file, Name is the path, and these say where in it.
+	Line    int    `json:"line,omitempty"`
+	Setting string `json:"setting,omitempty"`
 }
 
 // The kinds of Finding.
@@ -28,21 +32,42 @@ const (
 )
 
 func (f Finding) String() string {
-	return cli.Printable(fmt.Sprintf("%s: %s (%s)", f.Place, f.Name, f.Reason))
+	name := f.Name
+	if f.Line > 0 {
+		name += ":" + strconv.Itoa(f.Line)
+	}
+	if f.Setting != "" {
+		name += ": " + f.Setting
+	}
+	return cli.Printable(fmt.Sprintf("%s: %s (%s)", f.Place, name, f.Reason))
 }
 
-// Report writes findings, one a line or as JSON.
-func Report(w io.Writer, findings []Finding, asJSON bool) error {
+// Report is the result of an audit.
+type Report struct {
+	Findings []Finding `json:"findings"`
+	// Unread names the parts that were not at hand, such as a platform that was never pulled.
+	Unread []string `json:"unread,omitempty"`
+}
+
+// Write prints the findings, one a line or as JSON.
+func (r Report) Write(w io.Writer, asJSON bool) error {
 	if asJSON {
+		r.Findings = append([]Finding{}, r.Findings...) // an empty list, not null
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
-		return encoder.Encode(map[string][]Finding{"findings": append([]Finding{}, findings...)})
+		return encoder.Encode(r)
 	}
 	var text strings.Builder
-	for _, f := range findings {
+	for _, f := range r.Findings {
 		fmt.Fprintln(&text, f)
 	}
-	if len(findings) == 0 {
+	switch {
+	case len(r.Unread) > 0:
+		fmt.Fprintf(&text, "not read, being absent or of an unknown type: %s\n", cli.Printable(cli.List(r.Unread)))
+		if len(r.Findings) == 0 {
+			text.WriteString("the rest holds no secret\n")
+		}
+	case len(r.Findings) == 0:
 		text.WriteString("no findings\n")
 	}
 	_, err := io.WriteString(w, text.String())
@@ -62,7 +87,7 @@ func (s *Secrets) add(place, name, reason string) {
 	if _, leaks := policy.Credential(name); leaks {
 		name = "[secret]"
 	}
-	s.Findings = append(s.Findings, Finding{KindSecret, place, name, reason})
+	s.Findings = append(s.Findings, Finding{Kind: KindSecret, Place: place, Name: name, Reason: reason})
 }
 
 // Env judges NAME=VALUE strings, also one that a duplicate overrides.

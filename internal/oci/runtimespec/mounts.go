@@ -38,8 +38,8 @@ func checkMounts(s *specs.Spec, bundle string, files *credfile.Scanner) (finding
 		for _, found := range exposed(source, target, files) {
 			if !covered(path.Join(target, found.Path), i, last) {
 				findings = append(findings, Finding{
-					KindMount, fmt.Sprintf("mounts[%d]", i), path.Join(m.Destination, found.Path),
-					found.Rule + ", from " + path.Join(source, found.Path),
+					Kind: KindMount, Place: fmt.Sprintf("mounts[%d]", i), Name: path.Join(m.Destination, found.Path),
+					Reason: found.Rule + ", from " + path.Join(source, found.Path),
 				})
 			}
 		}

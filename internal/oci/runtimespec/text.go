@@ -42,33 +42,74 @@ func (s *Secrets) Text(place, text string) {
 	}
 }
 
+// Setting judges one named value, such as a build argument.
+func (s *Secrets) Setting(place, name, value string) {
+	s.Labels(place, map[string]string{name: value})
+}
+
 func (s *Secrets) inText(text string) (findings []Finding) {
-	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == ';' || r == '&' })
+	commands := strings.FieldsFunc(text, func(r rune) bool { return r == ';' || r == '&' || r == '|' })
+	for _, command := range commands {
+		findings = append(findings, s.inCommand(strings.Fields(command))...)
+	}
+	if len(findings) > 0 {
+		return findings
+	}
+	if rule, found := policy.Credential(text); found {
+		return []Finding{{Name: "text", Reason: rule}}
+	}
+	return nil
+}
+
+// inCommand finds NAME=VALUE, --flag VALUE and, after a verb such as `config set`, NAME VALUE.
+func (s *Secrets) inCommand(words []string) (findings []Finding) {
+	sets := false
 	for i, word := range words {
 		name, value, assigns := strings.Cut(word, "=")
-		name = strings.TrimLeft(name, `"'(`)
+		name = settingName(name)
+		if !assigns && i+1 < len(words) {
+			value = words[i+1]
+		}
+		value = strings.Trim(value, `"'`)
 		rule, found := "", false
-		if assigns && isName(name) {
-			rule, found = s.setting(name, strings.Trim(value, `"'`))
-		} else if i+1 < len(words) {
-			rule, found = s.flag(name, strings.Trim(words[i+1], `"'`))
+		switch {
+		case !isName(name):
+		case assigns, sets && isValue(value) && !strings.HasPrefix(name, "-"):
+			rule, found = s.setting(name, value)
+		default:
+			rule, found = s.flag(name, value)
 		}
 		if found {
 			findings = append(findings, Finding{Name: name, Reason: rule})
 		}
-	}
-	if rule, found := policy.Credential(text); found && len(findings) == 0 {
-		findings = append(findings, Finding{Name: "text", Reason: rule})
+		sets = sets || slices.Contains([]string{"config", "configure", "set", "setenv", "ENV"}, word)
 	}
 	return findings
+}
+
+// settingName drops the quotes before a name, and the scope of one such as //registry.example/:_authToken.
+func settingName(word string) string {
+	word = strings.Trim(word, `"'(`)
+	if _, name, scoped := strings.Cut(word, "/:"); scoped {
+		return name
+	}
+	if strings.HasPrefix(word, "//") {
+		return word[strings.LastIndexAny(word, ":/")+1:]
+	}
+	return word
+}
+
+// isValue tells a value from the next word of a command: it is no flag, and no plain word in lower case.
+func isValue(word string) bool {
+	isNoLetter := func(r rune) bool { return !unicode.IsLower(r) && r != '-' }
+	return word != "" && !strings.ContainsAny(word[:1], `-<>\`) && strings.ContainsFunc(word, isNoLetter)
 }
 
 // flag judges "--password VALUE". A flag that takes no value is followed by an ordinary
 // word, so only a value with a digit in it counts.
 func (s *Secrets) flag(flag, value string) (rule string, found bool) {
 	isFlag := strings.HasPrefix(flag, "--") && isName(flag)
-	isValue := !strings.HasPrefix(value, "-") && strings.ContainsAny(value, "0123456789")
-	if !isFlag || !isValue {
+	if !isFlag || !isValue(value) || !strings.ContainsAny(value, "0123456789") {
 		return "", false
 	}
 	return s.setting(flag, value)

@@ -29,6 +29,9 @@ func (h *Host) announce(c *plan.Container) {
 	if len(members) > 0 {
 		h.noteMisspelt(members[0].Plan)
 	}
+	for _, name := range h.Settings.Overridden {
+		h.Log.NoteOnce(name + " has no effect, because the entrypoint's flag of that name overrides it")
+	}
 	if h.Streams.masks() {
 		h.Log.NoteOnce(cli.Unmaskable(h.store.Secrets()))
 	}

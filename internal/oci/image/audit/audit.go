@@ -1,80 +1,61 @@
-// Package audit finds the secrets that are baked into an image.
+// Package audit finds the secrets that are baked into an image: in its config and
+// history, in the files of each layer, in its annotations and in its attestations.
 package audit
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"path"
 	"slices"
-	"strings"
 
+	"github.com/containerd/platforms"
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"entry/internal/oci/image"
-	"entry/internal/oci/image/layer"
 	"entry/internal/oci/runtimespec"
 	"entry/internal/policy"
-	"entry/internal/policy/credfile"
-	"entry/internal/policy/credpath"
 )
 
-const maxFindings = 100_000
+// Options say what is audited.
+type Options struct {
+	Platform string // empty for all
+	Policy   policy.Policy
+	Allowed  []string // globs of the files and folders in the image that are no finding
+}
 
-// Audit reads every layer of the variants once, as a stream.
-// Files in the image at or below the allowed globs are no finding.
-func Audit(
-	ctx context.Context, img *image.Image, variants []image.Variant, p policy.Policy, allowed []string,
-) ([]runtimespec.Finding, error) {
-	var all []runtimespec.Finding
-	scanned := map[digest.Digest]contents{}
+// An auditor is the work on one image.
+type auditor struct {
+	Options
+	img    *image.Image
+	layers map[digest.Digest]contents // platforms often share some
+	report runtimespec.Report
+}
+
+// Audit reads every part of an image once, as a stream.
+func Audit(ctx context.Context, img *image.Image, o Options) (runtimespec.Report, error) {
+	a := auditor{Options: o, img: img, layers: map[digest.Digest]contents{}}
+	variants, err := img.Variants(ctx, o.Platform)
+	if err != nil {
+		return a.report, err
+	}
 	for _, v := range variants {
-		findings := inConfig(v, p)
-		var files []runtimespec.Finding
-		for n, d := range v.Manifest.Layers {
-			c, done := scanned[d.Digest]
-			if !done {
-				var err error
-				c, err = scan(ctx, img, d)
-				if err != nil {
-					return nil, fmt.Errorf("layer %d: %w", n+1, err)
-				}
-				scanned[d.Digest] = c
-			}
-			for i, f := range files {
-				if !strings.Contains(f.Reason, "deleted by") && c.deletes(f.Name) {
-					files[i].Reason += fmt.Sprintf("; deleted by layer %d, but still in the image", n+1)
-				}
-			}
-			for _, f := range c.found {
-				if slices.ContainsFunc(allowed, func(glob string) bool { return covers(glob, f.Path) }) {
-					continue
-				}
-				place := fmt.Sprintf("layer %d %s", n+1, image.ShortID(d))
-				files = append(files, runtimespec.Finding{Kind: runtimespec.KindFile, Place: place, Name: f.Path, Reason: f.Rule})
-			}
+		files, err := a.inLayers(ctx, v)
+		if err != nil {
+			return a.report, err
 		}
-		for _, f := range append(findings, files...) {
+		for _, f := range append(a.inConfig(v), files...) {
 			if len(variants) > 1 {
 				f.Place = v.Platform() + " " + f.Place
 			}
-			all = append(all, f)
+			a.report.Findings = append(a.report.Findings, f)
 		}
 	}
-	return all, nil
+	err = a.aroundVariants(ctx, variants)
+	return a.report, err
 }
 
-// covers reports whether a glob matches a file or a folder above it.
-func covers(glob, file string) bool {
-	matched, _ := path.Match(glob, file)
-	return matched || file != "/" && covers(glob, path.Dir(file))
-}
-
-func inConfig(v image.Variant, p policy.Policy) []runtimespec.Finding {
+func (a *auditor) inConfig(v image.Variant) []runtimespec.Finding {
 	// What Docker adds to the OCI config. A part of another shape stays empty.
 	var docker struct {
 		Config struct {
@@ -82,10 +63,11 @@ func inConfig(v image.Variant, p policy.Policy) []runtimespec.Finding {
 			OnBuild     []string
 		}
 		Builder v1.ImageConfig `json:"container_config"`
+		Comment string
 	}
 	_ = json.Unmarshal(v.RawConfig, &docker)
 
-	secrets, config := runtimespec.NewSecrets(p), v.Config.Config
+	secrets, config := runtimespec.NewSecrets(a.Policy), v.Config.Config
 	secrets.Env("config.Env", config.Env)
 	secrets.Labels("config.Labels", config.Labels)
 	secrets.Args("config.Entrypoint", config.Entrypoint)
@@ -94,78 +76,74 @@ func inConfig(v image.Variant, p policy.Policy) []runtimespec.Finding {
 	secrets.Args("config.OnBuild", docker.Config.OnBuild)
 	reported := func(v string) bool { return slices.Contains(config.Env, v) }
 	secrets.Env("container_config.Env", slices.DeleteFunc(docker.Builder.Env, reported))
-	secrets.Labels("annotations", v.Manifest.Annotations)
+	secrets.Text("comment", docker.Comment)
+	inAnnotations(secrets, "", v.Manifest.Annotations, append(v.Manifest.Layers, v.Manifest.Config))
 	for n, step := range v.Config.History {
 		secrets.Text(fmt.Sprintf("history[%d]", n), step.CreatedBy+"\n"+step.Comment)
 	}
 	return slices.Compact(secrets.Findings)
 }
 
-// contents is what matters of one layer.
-type contents struct {
-	found   []credfile.Found
-	deleted map[string]bool
-}
-
-func (c contents) deletes(file string) bool {
-	for ; file != "/"; file = path.Dir(file) {
-		if c.deleted[file] {
-			return true
-		}
+// inAnnotations judges those of a document, and those that it gives each of its parts.
+func inAnnotations(secrets *runtimespec.Secrets, prefix string, own map[string]string, parts []v1.Descriptor) {
+	secrets.Labels(prefix+"annotations", own)
+	for _, part := range parts {
+		secrets.Labels(prefix+"annotations", part.Annotations)
 	}
-	return c.deleted["/"]
 }
 
-func scan(ctx context.Context, img *image.Image, d v1.Descriptor) (contents, error) {
-	c := contents{deleted: map[string]bool{}}
-	blob, err := img.Blob(ctx, d)
+// aroundVariants reads the indexes and each manifest that is no variant, and notes those that are not at hand.
+func (a *auditor) aroundVariants(ctx context.Context, variants []image.Variant) error {
+	manifests, indexes, err := a.img.Tree(ctx)
 	if err != nil {
-		return c, err
+		return err
 	}
-	defer blob.Close()
-	head := make([]byte, 96)
-	err = layer.Walk(blob, d.Size, func(h *tar.Header, content io.Reader) error {
-		file := "/" + h.Name
-		if gone, ok := strings.CutPrefix(path.Base(file), ".wh."); ok {
-			c.deleted[path.Join(path.Dir(file), strings.TrimPrefix(gone, ".wh..opq"))] = true
-		} else if rule, found := judge(file, h, content, head); found {
-			c.found = append(c.found, credfile.Found{Path: file, Rule: rule})
+	secrets := runtimespec.NewSecrets(a.Policy)
+	inAnnotations(secrets, "index ", a.img.LayoutAnnotations(), []v1.Descriptor{a.img.Root})
+	for _, d := range indexes {
+		index, err := a.img.Index(ctx, d)
+		if err != nil {
+			return err
 		}
-		if len(c.found) > maxFindings {
-			return fmt.Errorf("refused: more than %d credential files", maxFindings)
+		inAnnotations(secrets, "index ", index.Annotations, index.Manifests)
+	}
+	isVariant := func(manifest digest.Digest) bool {
+		return slices.ContainsFunc(variants, func(v image.Variant) bool { return v.Descriptor.Digest == manifest })
+	}
+	for _, d := range manifests {
+		subject := digest.Digest(d.Annotations[subjectAnnotation])
+		isPlatform := d.Platform != nil && d.Platform.OS != "unknown"
+		isOtherPlatform := isPlatform || subject != "" && !isVariant(subject)
+		switch {
+		case isVariant(d.Digest), a.Platform != "" && isOtherPlatform:
+		case isPlatform && !a.isWhole(ctx, d):
+			a.report.Unread = append(a.report.Unread, platforms.Format(*d.Platform))
+		default:
+			if err := a.inAttestation(ctx, d, secrets); err != nil {
+				return fmt.Errorf("attestation %.19s: %w", d.Digest, err)
+			}
 		}
-		return nil
-	})
-	return c, err
+	}
+	a.report.Findings = append(a.report.Findings, withoutRepeats(secrets.Findings)...)
+	return nil
 }
 
-// judge ignores a read error, which the next entry meets again.
-func judge(file string, h *tar.Header, content io.Reader, head []byte) (rule string, found bool) {
-	if h.Typeflag == tar.TypeLink {
-		rule, found = credpath.Match(file)
-		return rule, found && rule != credpath.RuleKey
+// isWhole reports whether a manifest and its layers are at hand.
+func (a *auditor) isWhole(ctx context.Context, d v1.Descriptor) bool {
+	if !a.img.Holds(ctx, d) {
+		return false
 	}
-	if h.Size == 0 || isHarmless(file) {
-		return "", false
-	}
-	if credpath.Within(strings.TrimPrefix(file, "/var"), credpath.SecretsDir) {
-		return "mounted secrets", true
-	}
-	n, _ := io.ReadFull(content, head)
-	rule, found = credfile.Judge(file, func() ([]byte, error) {
-		return credfile.Head(io.MultiReader(bytes.NewReader(head[:n]), content))
-	})
-	if found {
-		return rule, true
-	}
-	// The bytes pass by anyway, so a key is found under any name.
-	return credpath.RuleKey, bytes.HasPrefix(head[:n], []byte("-----BEGIN ")) && credfile.HoldsPrivateKey(head[:n])
+	manifest, _ := a.img.Manifest(ctx, d) // who reads it next meets the error
+	isMissing := func(part v1.Descriptor) bool { return !a.img.Holds(ctx, part) }
+	return !slices.ContainsFunc(append(manifest.Layers, manifest.Config), isMissing)
 }
 
-// isHarmless accepts what ordinary builds leave in the folders that hold credentials.
-func isHarmless(file string) bool {
-	return slices.ContainsFunc([]string{
-		"/.ssh/authorized_keys", "/.gnupg/pubring.", "/.gnupg/trustdb.gpg", "/.gnupg/gpg.conf",
-		"/.gnupg/dirmngr.conf", "/.gnupg/crls.d/", "/.docker/cli-plugins/",
-	}, func(part string) bool { return strings.Contains(file, part) })
+// withoutRepeats keeps the first of equal findings: provenance gives a build argument again for each step.
+func withoutRepeats(findings []runtimespec.Finding) []runtimespec.Finding {
+	seen := map[runtimespec.Finding]bool{}
+	return slices.DeleteFunc(findings, func(f runtimespec.Finding) bool {
+		repeated := seen[f]
+		seen[f] = true
+		return repeated
+	})
 }

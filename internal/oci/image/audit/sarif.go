@@ -22,7 +22,15 @@ type (
 				Rules []sarifRule `json:"rules"`
 			} `json:"driver"`
 		} `json:"tool"`
-		Results []sarifResult `json:"results"`
+		Results     []sarifResult `json:"results"`
+		Invocations [1]struct {
+			Successful    bool                `json:"executionSuccessful"`
+			Notifications []sarifNotification `json:"toolExecutionNotifications,omitempty"`
+		} `json:"invocations"`
+	}
+	sarifNotification struct {
+		Level   string    `json:"level"`
+		Message sarifText `json:"message"`
 	}
 	sarifRule struct {
 		ID          string    `json:"id"`
@@ -39,6 +47,9 @@ type (
 			Artifact struct {
 				URI string `json:"uri"`
 			} `json:"artifactLocation"`
+			Region struct {
+				Line int `json:"startLine"`
+			} `json:"region,omitzero"`
 		} `json:"physicalLocation"`
 	}
 	sarifText struct {
@@ -47,20 +58,26 @@ type (
 )
 
 // SARIF writes findings as a SARIF log. A file is located by its path in the image, the rest in config.json.
-func SARIF(w io.Writer, findings []runtimespec.Finding) error {
+func SARIF(w io.Writer, report runtimespec.Report) error {
 	run := sarifRun{Results: []sarifResult{}}
 	run.Tool.Driver.Name = "entry"
 	run.Tool.Driver.Rules = []sarifRule{
 		{runtimespec.KindSecret, sarifText{"A secret in an image's config or build history"}},
-		{runtimespec.KindFile, sarifText{"A credential file in an image's layer"}},
+		{runtimespec.KindFile, sarifText{"A secret in a file of an image's layer"}},
 	}
-	for _, f := range findings {
+	for _, part := range report.Unread {
+		note := sarifNotification{Level: "warning", Message: sarifText{"not read, being absent or of an unknown type: " + part}}
+		run.Invocations[0].Notifications = append(run.Invocations[0].Notifications, note)
+	}
+	run.Invocations[0].Successful = true
+	for _, f := range report.Findings {
 		result := sarifResult{Rule: f.Kind, Level: "error", Message: sarifText{f.String()}}
 		file := "config.json"
 		if f.Kind == runtimespec.KindFile {
 			file = strings.TrimPrefix(f.Name, "/")
 		}
 		result.Locations[0].Physical.Artifact.URI = (&url.URL{Path: file}).String()
+		result.Locations[0].Physical.Region.Line = f.Line
 		run.Results = append(run.Results, result)
 	}
 	encoder := json.NewEncoder(w)

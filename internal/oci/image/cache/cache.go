@@ -104,7 +104,7 @@ func identity(ref image.Ref) string {
 	switch {
 	case ref.Form == image.Registry:
 		return image.FullName(ref.Name)
-	case ref.Form == image.Archive && unix.Stat(ref.Path, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG:
+	case ref.IsArchive() && unix.Stat(ref.Path, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG:
 		return fmt.Sprint(st.Dev, st.Ino, st.Size, st.Mtim, st.Ctim, ref.Name)
 	}
 	return ""

@@ -47,11 +47,11 @@ func (g *Guard) Check(h *tar.Header) (name string, err error) {
 		return "", fmt.Errorf("refused: a name is longer than %d bytes", maxName)
 	}
 	name = relative(h.Name)
+	// A symlink may lead anywhere, also up with a spare "..": Apply follows it inside the root.
 	switch base := path.Base(name); {
 	case climbs(name) || base == ".wh..." || base == ".wh.." || base == ".wh.":
 		return "", fmt.Errorf("refused: the path %q leads out of the root", h.Name)
-	case h.Typeflag == tar.TypeLink && (climbs(relative(h.Linkname)) || g.through(relative(h.Linkname))),
-		h.Typeflag == tar.TypeSymlink && !path.IsAbs(h.Linkname) && climbs(path.Join(path.Dir(name), h.Linkname)):
+	case h.Typeflag == tar.TypeLink && (climbs(relative(h.Linkname)) || g.through(relative(h.Linkname))):
 		return "", fmt.Errorf("refused: the link %q leads out of the root", h.Name)
 	case g.through(name):
 		return "", fmt.Errorf("refused: the path %q goes through a link that leads out of the root", h.Name)

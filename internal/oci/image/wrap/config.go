@@ -3,24 +3,26 @@ package wrap
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
+	"maps"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
-	"github.com/spf13/pflag"
 
-	"entry/internal/config"
+	"entry/internal/cli/version"
 	"entry/internal/oci/image"
+	"entry/internal/oci/initflags"
 )
 
-const createdBy = "entry image wrap"
+const (
+	createdBy    = "entry image wrap"
+	versionLabel = "entry.version"
+)
 
 // An object keeps the fields that this package does not know.
 type object map[string]json.RawMessage
 
-func set[T object | []string | []v1.History | v1.RootFS](o object, key string, value T) {
+func set[T object | []string | map[string]string | []v1.History | v1.RootFS](o object, key string, value T) {
 	o[key], _ = json.Marshal(value) // it was read from JSON
 }
 
@@ -28,6 +30,11 @@ type imageConfig struct {
 	v1.Image
 	whole, run, health object
 	shell, test        []string
+
+	entrypoint   []string // with no entry before it
+	earlierFlags []string // those that an earlier wrap was given
+	adopted      bool     // the image was built to start with entry
+	imageFlags   []string // those that it gave entry itself
 }
 
 func readConfig(v image.Variant) (*imageConfig, error) {
@@ -43,6 +50,7 @@ func readConfig(v image.Variant) (*imageConfig, error) {
 	if c.run == nil {
 		c.run = object{}
 	}
+	c.readEntrypoint()
 	return c, nil
 }
 
@@ -68,13 +76,18 @@ func (c *imageConfig) withOwnLayer(diffID digest.Digest) ([]byte, error) {
 		c.History = make([]v1.History, len(c.RootFS.DiffIDs))
 	}
 	c.RootFS.DiffIDs = append(slices.Clip(c.RootFS.DiffIDs), diffID)
-	set(c.whole, "history", append(slices.Clip(c.History), v1.History{Created: c.Created, CreatedBy: createdBy}))
+	step := v1.History{Created: c.Created, CreatedBy: createdBy}
+	if c.adopted { // so that the next wrap can tell the image's flags from those that it replaces
+		flags, _ := json.Marshal(append([]string{}, c.imageFlags...))
+		step.Comment = string(flags)
+	}
+	set(c.whole, "history", append(slices.Clip(c.History), step))
 	set(c.whole, "rootfs", c.RootFS)
 	set(c.whole, "config", c.run)
 	return json.Marshal(c.whole)
 }
 
-// unwrap splits a command that starts with entry into entry's arguments and the rest.
+// unwrap splits a command that an earlier wrap wrote into entry's arguments and the rest.
 func unwrap(command []string) (own, rest []string) {
 	if end := slices.Index(command, "--"); end > 0 && command[0] == entryPath {
 		return command[1:end], command[end+1:]
@@ -82,77 +95,59 @@ func unwrap(command []string) (own, rest []string) {
 	return nil, command
 }
 
-// wrapCommands puts entry before the entrypoint and the health check.
-func (c *imageConfig) wrapCommands(flags []string) (config.Settings, error) {
-	old, entrypoint := unwrap(c.Config.Entrypoint)
+// readEntrypoint sets apart what an earlier wrap put before the entrypoint.
+func (c *imageConfig) readEntrypoint() {
+	c.earlierFlags, c.entrypoint = unwrap(c.Config.Entrypoint)
+	if slices.Equal(c.entrypoint, []string{""}) { // how a Dockerfile drops the entrypoint of its base
+		c.entrypoint = nil
+	}
+	for _, step := range c.History {
+		var flags []string
+		if step.CreatedBy != createdBy || json.Unmarshal([]byte(step.Comment), &flags) != nil {
+			continue
+		}
+		if len(flags) <= len(c.earlierFlags) && slices.Equal(flags, c.earlierFlags[:len(flags)]) {
+			c.imageFlags, c.earlierFlags, c.adopted = flags, c.earlierFlags[len(flags):], true
+			return
+		}
+	}
+}
+
+// wrapCommands puts entry before the entrypoint and the health check, and returns all of its flags.
+func (c *imageConfig) wrapCommands(flags []string) []string {
 	if len(flags) == 0 {
-		flags = old
+		flags = c.earlierFlags
 	}
-	settings, err := ParseFlags(flags)
-	if err != nil {
-		return settings, err
+	flags = slices.Concat(c.imageFlags, flags)
+	set(c.run, "Entrypoint", slices.Concat([]string{entryPath}, flags, []string{"--"}, c.entrypoint))
+	if len(c.test) > 1 {
+		set(c.health, "Test", append([]string{"CMD", entryPath}, c.healthCheck(flags)...))
+		set(c.run, "Healthcheck", c.health)
 	}
-	set(c.run, "Entrypoint", slices.Concat([]string{entryPath}, flags, []string{"--"}, entrypoint))
-	if len(c.test) < 2 {
-		return settings, nil
-	}
-	_, check := unwrap(c.test[1:])
-	if c.test[0] == "CMD-SHELL" {
-		if len(c.shell) == 0 {
-			c.shell = []string{"/bin/sh", "-c"}
-		}
-		check = slices.Concat(c.shell, c.test[1:])
-	}
-	grants := envGrants(settings)
-	if len(grants) > 0 {
-		grants = append(grants, sourceFlags(flags)...)
-	}
-	set(c.health, "Test", slices.Concat([]string{"CMD", entryPath, "exec", "--quiet"}, grants, []string{"--"}, check))
-	set(c.run, "Healthcheck", c.health)
-	return settings, nil
-}
-
-// ParseFlags checks entry's flags now, so that the image does not fail when it starts.
-func ParseFlags(flags []string) (config.Settings, error) {
-	settings, set := config.Defaults("entry"), pflag.NewFlagSet("entry", pflag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	layer := config.Flags(set)
-	if err := set.Parse(flags); err != nil {
-		return settings, fmt.Errorf("entry's flags: %w", err)
-	}
-	if set.NArg() > 0 || slices.Contains(flags, "--") {
-		return settings, errors.New("only entry's flags may follow --; the image keeps its own command")
-	}
-	return settings, layer.Apply(&settings)
-}
-
-// sourceFlags returns the flags that name sources, as written: a relative path is the container's.
-func sourceFlags(flags []string) (sources []string) {
-	set := pflag.NewFlagSet("entry", pflag.ContinueOnError)
-	config.Flags(set)
-	_ = set.ParseAll(flags, func(flag *pflag.Flag, value string) error { // ParseFlags has accepted them
-		if slices.Contains([]string{"secrets-file", "secrets-dir", "secrets-socket"}, flag.Name) {
-			sources = append(sources, "--"+flag.Name, value)
-		}
-		return nil
-	})
-	return sources
-}
-
-func envGrants(s config.Settings) (flags []string) {
-	add := func(flag string, grants []config.Grant) {
-		for _, grant := range grants {
-			if grant.Delivery == config.ByEnv {
-				flags = append(flags, flag, grant.Name)
-			}
-		}
-	}
-	add("--grant", s.Grant)
-	add("--worker", s.Worker)
 	return flags
 }
 
-func needsProxy(s config.Settings) bool {
-	byProxy := func(g config.Grant) bool { return g.Delivery == config.ByProxy }
-	return slices.ContainsFunc(slices.Concat(s.Grant, s.Worker), byProxy)
+// healthCheck returns entry's arguments for the health check.
+func (c *imageConfig) healthCheck(flags []string) []string {
+	if c.test[0] == "CMD-SHELL" {
+		shell := c.shell
+		if len(shell) == 0 {
+			shell = []string{"/bin/sh", "-c"}
+		}
+		return initflags.Probe(flags, slices.Concat(shell, c.test[1:]))
+	}
+	own, check := unwrap(c.test[1:])
+	// The author's own `entry health` or `entry exec --grant X` stays as it is, but runs on the new entry.
+	if c.adopted && initflags.IsEntry(c.test[1]) && !slices.Contains(own, "--command-grants") {
+		return c.test[2:]
+	}
+	return initflags.Probe(flags, check)
+}
+
+// addLabel notes the version of entry in the image.
+func (c *imageConfig) addLabel() {
+	labels := map[string]string{}
+	maps.Copy(labels, c.Config.Labels)
+	labels[versionLabel] = version.String()
+	set(c.run, "Labels", labels)
 }

@@ -16,13 +16,34 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"entry/internal/cli/companion"
+	"entry/internal/config"
 )
 
 // A folder of its own, so that no file of the image is replaced.
 const entryPath = "/.entry/entry"
 
-// buildLayer packs entry for an architecture, with the proxy that lies beside it if asked.
-func buildLayer(binaries []string, architecture string, proxy bool) (blob []byte, diffID digest.Digest, err error) {
+// An extra is a companion of entry that goes into the layer.
+type extra struct {
+	name     string
+	required bool // otherwise it is left out if there is no build of it
+}
+
+// companions returns what an image needs besides entry. With no grant among the flags, they come
+// from the manifest, and one may be a proxy grant. An image that had its own entry may use the shell.
+func companions(s config.Settings, hadEntry bool) (extras []extra) {
+	grants := slices.Concat(s.Grant, s.Worker, s.ShellGrant)
+	needsProxy := slices.ContainsFunc(grants, func(g config.Grant) bool { return g.Delivery == config.ByProxy })
+	if needsProxy || len(grants) == 0 || s.File != "" || hadEntry {
+		extras = append(extras, extra{companion.Proxy, needsProxy})
+	}
+	if hadEntry {
+		extras = append(extras, extra{name: companion.Gate})
+	}
+	return extras
+}
+
+// buildLayer packs entry for an architecture, with the extras that lie beside it.
+func buildLayer(binaries []string, architecture string, extras []extra) (blob []byte, diffID digest.Digest, err error) {
 	entry, err := choose(binaries, architecture)
 	if err != nil {
 		return nil, "", err
@@ -42,13 +63,13 @@ func buildLayer(binaries []string, architecture string, proxy bool) (blob []byte
 		return err
 	}
 	err = errors.Join(out.WriteHeader(&tar.Header{Name: dir, Mode: 0o755}), add(companion.Entry, entry))
-	if err == nil && proxy {
-		var file string
-		file, err = choose([]string{filepath.Join(filepath.Dir(entry), companion.Proxy)}, architecture)
-		if err != nil {
-			return nil, "", fmt.Errorf("a proxy grant needs %s beside %s: %w", companion.Proxy, entry, err)
+	for _, program := range extras {
+		file, absent := choose([]string{filepath.Join(filepath.Dir(entry), program.name)}, architecture)
+		if absent == nil {
+			err = errors.Join(err, add(program.name, file))
+		} else if program.required {
+			return nil, "", fmt.Errorf("a proxy grant needs %s beside %s: %w", program.name, entry, absent)
 		}
-		err = add(companion.Proxy, file)
 	}
 	err = errors.Join(err, out.Close(), zipper.Close())
 	return compressed.Bytes(), digester.Digest(), err

@@ -11,23 +11,26 @@ import (
 	"slices"
 
 	"github.com/containerd/containerd/v2/core/images"
-	"github.com/opencontainers/image-spec/specs-go"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"entry/internal/oci/image"
 	"entry/internal/oci/image/layer"
+	"entry/internal/oci/initflags"
+	"entry/internal/oci/runtimespec"
 )
 
 // Options say how entry is added.
 type Options struct {
 	Flags    []string // for entry; with none, a wrapped image keeps those it has
 	Binaries []string // builds of entry, for any architectures
+	Notices  io.Writer
 }
 
-// Wrap makes img the wrapped form of the variants. It reads no layer of the
-// image, except to refuse a hostile file. The result depends on nothing but its input.
+// Wrap makes img the wrapped form of the variants. It reads no layer of the image, except to refuse
+// a hostile file or to look for an entry that the image has itself. The result depends on nothing
+// but its input.
 func Wrap(ctx context.Context, img *image.Image, variants []image.Variant, o Options) error {
-	index := v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex}
+	index := image.NewIndex()
 	if images.IsDockerType(img.Root.MediaType) {
 		index.MediaType = images.MediaTypeDockerSchema2ManifestList
 	}
@@ -42,11 +45,12 @@ func Wrap(ctx context.Context, img *image.Image, variants []image.Variant, o Opt
 		img.Root = index.Manifests[0]
 		return nil
 	}
-	var err error
-	index.Annotations, err = img.Annotations(ctx)
-	if err == nil {
-		img.Root, err = image.AddJSON(img, index.MediaType, index)
+	old, err := img.Index(ctx, img.Root)
+	if err != nil {
+		return err
 	}
+	index.Annotations = old.Annotations
+	img.Root, err = image.AddJSON(img, index.MediaType, index)
 	return err
 }
 
@@ -54,8 +58,8 @@ func wrapVariant(ctx context.Context, img *image.Image, v image.Variant, o Optio
 	if v.Config.OS != "linux" {
 		return d, errors.New("entry runs only on Linux; choose another platform with --platform")
 	}
-	if img.From.Form == image.Layout || img.From.Form == image.Archive {
-		if err := vet(ctx, img, v); err != nil {
+	if img.From.Form == image.Layout || img.From.IsArchive() {
+		if err := walk(ctx, img, v, func(*tar.Header, io.Reader) error { return nil }); err != nil {
 			return d, err
 		}
 	}
@@ -67,11 +71,21 @@ func wrapVariant(ctx context.Context, img *image.Image, v image.Variant, o Optio
 	if c.dropOwnLayer() {
 		manifest.Layers = manifest.Layers[:len(manifest.Layers)-1]
 	}
-	settings, err := c.wrapCommands(o.Flags)
+	if !c.adopted {
+		if err := c.adopt(ctx, img, v); err != nil {
+			return d, err
+		}
+	}
+	flags := c.wrapCommands(o.Flags)
+	c.addLabel()
+	settings, err := initflags.Parse(flags)
 	if err != nil {
 		return d, err
 	}
-	blob, diffID, err := buildLayer(o.Binaries, v.Config.Architecture, needsProxy(settings))
+	for _, name := range initflags.Overridden(flags, runtimespec.Vars(c.Config.Env)) {
+		fmt.Fprintf(o.Notices, "entry: the image sets %s, which has no effect beside the flag of that name\n", name)
+	}
+	blob, diffID, err := buildLayer(o.Binaries, v.Config.Architecture, companions(settings, c.adopted))
 	if err != nil {
 		return d, err
 	}
@@ -90,11 +104,12 @@ func wrapVariant(ctx context.Context, img *image.Image, v image.Variant, o Optio
 	return d, err
 }
 
-func vet(ctx context.Context, img *image.Image, v image.Variant) error {
+// walk vets a variant's layers, and shows each of their entries to visit.
+func walk(ctx context.Context, img *image.Image, v image.Variant, visit func(*tar.Header, io.Reader) error) error {
 	for n, d := range v.Manifest.Layers {
 		blob, err := img.Blob(ctx, d)
 		if err == nil {
-			err = layer.Walk(blob, d.Size, func(*tar.Header, io.Reader) error { return nil })
+			err = layer.Walk(blob, d.Size, visit)
 			_ = blob.Close()
 		}
 		if err != nil {

@@ -1,0 +1,113 @@
+package audit
+
+import (
+	"archive/tar"
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"entry/internal/oci/image"
+	"entry/internal/oci/image/layer"
+	"entry/internal/oci/runtimespec"
+	"entry/internal/policy"
+	"entry/internal/policy/credpath"
+	"entry/internal/policy/detect"
+)
+
+const maxFindings = 100_000
+
+// contents is what matters of one layer.
+type contents struct {
+	found   []runtimespec.Finding
+	deleted map[string]bool
+}
+
+func (c contents) deletes(file string) bool {
+	for ; file != "/"; file = path.Dir(file) {
+		if c.deleted[file] {
+			return true
+		}
+	}
+	return c.deleted["/"]
+}
+
+// inLayers returns the secrets in a variant's files, also in those that a later layer deletes.
+func (a *auditor) inLayers(ctx context.Context, v image.Variant) (findings []runtimespec.Finding, err error) {
+	deleted := map[int]bool{} // by index in findings
+	for n, d := range v.Manifest.Layers {
+		c, done := a.layers[d.Digest]
+		if !done {
+			c, err = a.scan(ctx, d)
+			if err != nil {
+				return nil, fmt.Errorf("layer %d: %w", n+1, err)
+			}
+			a.layers[d.Digest] = c
+		}
+		for i, f := range findings {
+			if !deleted[i] && c.deletes(f.Name) {
+				deleted[i] = true
+				findings[i].Reason += fmt.Sprintf("; deleted by layer %d, but still in the image", n+1)
+			}
+		}
+		for _, f := range c.found {
+			f.Place = fmt.Sprintf("layer %d %s", n+1, image.ShortID(d))
+			findings = append(findings, f)
+		}
+	}
+	return findings, nil
+}
+
+func (a *auditor) scan(ctx context.Context, d v1.Descriptor) (contents, error) {
+	c := contents{deleted: map[string]bool{}}
+	blob, err := a.img.Blob(ctx, d)
+	if err != nil {
+		return c, err
+	}
+	defer blob.Close()
+	var stream detect.Stream
+	err = layer.Walk(blob, d.Size, func(h *tar.Header, content io.Reader) error {
+		file := "/" + h.Name
+		if gone, isWhiteout := strings.CutPrefix(path.Base(file), ".wh."); isWhiteout {
+			c.deleted[path.Join(path.Dir(file), strings.TrimPrefix(gone, ".wh..opq"))] = true
+			return nil
+		}
+		if h.Size == 0 || slices.ContainsFunc(a.Allowed, func(glob string) bool { return covers(glob, file) }) {
+			return nil
+		}
+		spans, err := stream.Spans(file, content)
+		c.found = append(c.found, a.inFile(file, spans)...)
+		if len(c.found) > maxFindings {
+			return fmt.Errorf("refused: more than %d secrets", maxFindings)
+		}
+		return err
+	})
+	return c, err
+}
+
+func (a *auditor) inFile(file string, spans []detect.Span) (findings []runtimespec.Finding) {
+	if len(spans) == 0 && credpath.Within(strings.TrimPrefix(file, "/var"), credpath.SecretsDir) {
+		return []runtimespec.Finding{{Kind: runtimespec.KindFile, Name: file, Reason: "mounted secrets"}}
+	}
+	for _, span := range spans {
+		f := runtimespec.Finding{Kind: runtimespec.KindFile, Name: file, Line: span.Line, Reason: span.Rule}
+		if span.Name != path.Base(file) {
+			f.Setting = span.Name
+		}
+		keeps := func(glob string) bool { return policy.Match(glob, f.Setting) }
+		if f.Setting == "" || !slices.ContainsFunc(a.Policy.Keep, keeps) {
+			findings = append(findings, f)
+		}
+	}
+	return slices.Compact(findings)
+}
+
+// covers reports whether a glob matches a file or a folder above it.
+func covers(glob, file string) bool {
+	matched, _ := path.Match(glob, file)
+	return matched || file != "/" && covers(glob, path.Dir(file))
+}
