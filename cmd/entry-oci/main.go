@@ -1,5 +1,5 @@
-// Command entry-oci is `entry toolchain` and `entry image`. It is a program of
-// its own so that PID 1 does not link containerd.
+// Command entry-oci is `entry toolchain`, `entry image` and `entry inject`. It is
+// a program of its own so that PID 1 does not link containerd.
 package main
 
 import (
@@ -30,7 +30,7 @@ func main() {
 func run(env []procenv.Var) error {
 	root := &cobra.Command{Use: "entry", SilenceErrors: true, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(newToolchainCommand(env), newImageCommand(env), newSweepCommand())
+	root.AddCommand(newToolchainCommand(env), newImageCommand(env), newInjectCommand(), newSweepCommand())
 
 	// A signal cancels the work, which cleans up. A second one ends the program.
 	ctx, cancel := context.WithCancelCause(context.Background())

@@ -41,6 +41,9 @@ var subcommands = [...]subcommand{
 	{"image", func([]procenv.Var) *cobra.Command {
 		return handOver(companion.OCI, "image audit|wrap", "Find secrets in an image, or add entry to one")
 	}},
+	{"inject", func([]procenv.Var) *cobra.Command {
+		return handOver(companion.OCI, "inject --image ENTRY_IMAGE", "Put entry into Kubernetes manifests")
+	}},
 	{"install", newInstallCommand},
 }
 

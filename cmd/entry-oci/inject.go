@@ -1,0 +1,37 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+
+	"github.com/distribution/reference"
+	"github.com/spf13/cobra"
+
+	"entry/internal/oci/initflags"
+	"entry/internal/oci/inject"
+)
+
+func newInjectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "inject --image ENTRY_IMAGE [-- entry's flags]",
+		Short:   "Put entry before each container of the Kubernetes manifests on stdin",
+		Example: "  entry inject --image registry.example/entry:1 -- --ungranted pass <app.yaml | kubectl apply -f -",
+	}
+	image := cmd.Flags().String("image", "", "the `ENTRY_IMAGE` from which an init container copies entry")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *image == "" || len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+			return errors.New("usage: " + cmd.UseLine() + ", with the manifests on stdin")
+		}
+		if _, err := reference.ParseDockerRef(*image); err != nil {
+			return errors.New("--image is not an image name; give NAME[:TAG] in lower case")
+		}
+		if _, err := initflags.Parse(args); err != nil {
+			return err
+		}
+		signal.Reset() // there is nothing to clean up, so a signal need not wait for the end of stdin
+		o := inject.Options{Image: *image, Flags: args, Lookup: inject.FromRegistry, Notices: os.Stderr}
+		return inject.Run(cmd.Context(), os.Stdin, os.Stdout, o)
+	}
+	return cmd
+}

@@ -1,0 +1,168 @@
+package inject
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"entry/internal/cli"
+)
+
+// skipAnnotation, when it is "false" on a pod or on the object around it, leaves the pod alone.
+const skipAnnotation = "entry/inject"
+
+// A pod is the spec of a pod or of a pod template.
+type pod struct {
+	podFields
+	owner      string // as in "Deployment shop/web"
+	node       *yaml.RNode
+	containers []*container // the init containers too, but not entry's own
+	installer  *container   // entry's own, from an earlier run
+	changed    bool
+}
+
+// podFields are those that are read. Changes go to the nodes, which keep all the rest.
+type podFields struct {
+	OS              struct{ Name string }
+	SecurityContext struct {
+		RunAsUser      *int64                 `yaml:"runAsUser"`
+		SeccompProfile *struct{ Type string } `yaml:"seccompProfile"`
+	} `yaml:"securityContext"`
+	Volumes        []volume
+	Containers     []struct{}
+	InitContainers []struct{} `yaml:"initContainers"`
+}
+
+type volume struct {
+	Name     string
+	EmptyDir *struct{} `yaml:"emptyDir"`
+}
+
+type container struct {
+	containerFields
+	node *yaml.RNode
+}
+
+type containerFields struct {
+	Name, Image   string
+	Command, Args []string
+	Env           []struct{ Name, Value string }
+	VolumeMounts  []mount `yaml:"volumeMounts"`
+}
+
+type mount struct {
+	Name      string
+	MountPath string `yaml:"mountPath"`
+}
+
+// child follows keys down from a node. It returns nil where one is missing or null, or a value is no mapping.
+func child(node *yaml.RNode, keys ...string) *yaml.RNode {
+	for _, key := range keys {
+		if node == nil || node.YNode().Kind != yaml.MappingNode {
+			return nil
+		}
+		field := node.Field(key)
+		if field == nil || field.Value.IsTaggedNull() {
+			return nil
+		}
+		node = field.Value
+	}
+	return node
+}
+
+func textAt(node *yaml.RNode, keys ...string) string { return yaml.GetValue(child(node, keys...)) }
+
+// items returns the elements of a list, and none of anything else.
+func items(list *yaml.RNode) []*yaml.RNode {
+	if list == nil {
+		return nil
+	}
+	elements, _ := list.Elements()
+	return elements
+}
+
+// templateOf returns an object's pod template. It goes by shape, so that it serves
+// Deployments, Jobs and their kin, and also custom kinds such as Argo's Rollout.
+func templateOf(object *yaml.RNode) *yaml.RNode {
+	switch textAt(object, "apiVersion") + " " + textAt(object, "kind") {
+	case "v1 Pod":
+		return object
+	case "v1 PodTemplate":
+		return child(object, "template")
+	}
+	template := cmp.Or(child(object, "spec", "template"), child(object, "spec", "jobTemplate", "spec", "template"))
+	if child(template, "spec", "containers") == nil {
+		return nil
+	}
+	return template
+}
+
+func (d *document) findPods(object *yaml.RNode) error {
+	if strings.HasSuffix(textAt(object, "kind"), "List") {
+		for _, item := range items(child(object, "items")) {
+			if err := d.findPods(item); err != nil {
+				return err
+			}
+		}
+	}
+	template := templateOf(object)
+	if template == nil {
+		return nil
+	}
+	name := cmp.Or(textAt(object, "metadata", "name"), textAt(object, "metadata", "generateName"))
+	if namespace := textAt(object, "metadata", "namespace"); namespace != "" {
+		name = namespace + "/" + name
+	}
+	p := &pod{owner: cli.Printable(textAt(object, "kind") + " " + name), node: child(template, "spec")}
+
+	wanted := cmp.Or(textAt(template, "metadata", "annotations", skipAnnotation),
+		textAt(object, "metadata", "annotations", skipAnnotation), "true")
+	switch strings.ToLower(strings.TrimSpace(wanted)) {
+	case "false":
+		return nil
+	case "true":
+	default:
+		return fmt.Errorf(`%s: the annotation %s must be "true" or "false"`, p.owner, skipAnnotation)
+	}
+	if err := p.read(d); err != nil {
+		return fmt.Errorf("%s: %w", p.owner, err)
+	}
+	d.pods = append(d.pods, p)
+	return nil
+}
+
+func (p *pod) read(d *document) error {
+	const malformed = "a field of the pod has the wrong type or stands twice"
+	if child(p.node, "containers") == nil {
+		return errors.New("the pod has no containers")
+	}
+	if err := p.node.YNode().Decode(&p.podFields); err != nil {
+		return errors.New(malformed + d.where(err))
+	}
+	if p.OS.Name == "windows" || textAt(p.node, "nodeSelector", "kubernetes.io/os") == "windows" {
+		return fmt.Errorf(`entry runs only on Linux; give the pod the annotation %s: "false"`, skipAnnotation)
+	}
+	for _, list := range []string{"containers", "initContainers"} {
+		for _, node := range items(child(p.node, list)) {
+			c := &container{node: node}
+			if err := node.YNode().Decode(&c.containerFields); err != nil {
+				return errors.New(malformed + d.where(err))
+			}
+			c.Name = cli.Printable(c.Name)
+			switch {
+			case c.Image == "":
+				return fmt.Errorf("container %s has no image", c.Name)
+			case list == "initContainers" && c.isInstaller():
+				p.installer = c
+			case c.Name == installerName:
+				return fmt.Errorf("the name %s is needed for entry's init container; rename that container", c.Name)
+			default:
+				p.containers = append(p.containers, c)
+			}
+		}
+	}
+	return nil
+}
