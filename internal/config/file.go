@@ -84,6 +84,8 @@ func (s *Settings) parseFile(data []byte) (*Layer, error) {
 }
 
 var topKeys = [...]key[Settings]{
+	{fetcherKey, `"anyOf": [{"$ref": "#/$defs/fetcher"}, {"type": "array", "items": {"$ref": "#/$defs/fetcher"}}]`,
+		"commands that print secrets", readFetchers},
 	{"services", `"type": ["object", "null"], "additionalProperties": {"$ref": "#/$defs/service"}`,
 		"the services to run, by name", readServices},
 	{"routes", `"type": ["object", "null"], "additionalProperties": {"$ref": "#/$defs/route"}`,

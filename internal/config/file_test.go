@@ -95,10 +95,11 @@ func TestBadFileNamesItsCause(t *testing.T) {
 // Each setting means the same as a flag, as a variable and as a key.
 func TestThreeSpellingsAgree(t *testing.T) {
 	values := map[string][]string{
-		"GLOB":              {"A", "B_*"},
-		"NAME":              {"A"},
-		"NAME[:DELIVERY]":   {"A", "B:fd"},
-		"NAME[:env|socket]": {"A:socket"},
+		"GLOB":                 {"A", "B_*"},
+		"NAME":                 {"A"},
+		"NAME[:DELIVERY[:AS]]": {"A", "B:fd", "C:env:D"},
+		"COMMAND":              {"vault kv get a"},
+		"NAME[:env|socket]":    {"A:socket"},
 		"CLI[:MODEL][:proxy]": {
 			"claude",
 			"aider:o3:proxy",
@@ -153,6 +154,11 @@ func TestThreeSpellingsAgree(t *testing.T) {
 
 // placeless forgets where each setting was written.
 func placeless(s Settings) Settings {
+	for _, fetcher := range s.Fetchers {
+		for i := range fetcher.Command {
+			fetcher.Command[i].At = ""
+		}
+	}
 	for _, grants := range [][]Grant{s.Grant, s.Worker, s.ShellGrant, s.Share} {
 		for i := range grants {
 			grants[i].At = ""

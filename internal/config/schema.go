@@ -14,10 +14,12 @@ const (
 // Schema returns a JSON Schema of the settings file, for editors.
 func Schema() string {
 	return fmt.Sprintf(`{"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "entry settings", %s,
-		"$defs": {"service": {"required": ["command"], %s}, "healthcheck": {%s}, "dependency": {%s}, "route": {%s}}}`,
-		object(topKeys[:], func(s *setting) bool { return s.key != fileKey }),
+		"$defs": {"service": {"required": ["command"], %s}, "healthcheck": {%s}, "dependency": {%s}, "route": {%s},
+		"fetcher": {"anyOf": [{"type": "string"}, {"required": ["command"], %s}]}}}`,
+		object(topKeys[:], func(s *setting) bool { return s.key != fileKey && s.key != fetcherKey }),
 		object(serviceKeys[:], func(s *setting) bool { return s.service }),
-		object(healthKeys[:], nil), object(dependencyKeys[:], nil), object(routeKeys[:], nil))
+		object(healthKeys[:], nil), object(dependencyKeys[:], nil), object(routeKeys[:], nil),
+		object(fetcherKeys[:], nil))
 }
 
 // object returns the members that describe a mapping with these keys and settings.
@@ -34,8 +36,8 @@ func object[T any](keys []key[T], include func(*setting) bool) string {
 	for _, k := range keys {
 		add(k.name, k.schema, k.help)
 	}
-	return `"type": ["object", "null"], "additionalProperties": false, "patternProperties": {"^x-": {}}, "properties": {` +
-		strings.Join(properties, ", ") + "}"
+	return `"type": ["object", "null"], "additionalProperties": false, "patternProperties": {"^x-": {}}, ` +
+		`"properties": {` + strings.Join(properties, ", ") + "}"
 }
 
 func (s *setting) schema() string {

@@ -102,12 +102,7 @@ func readServices(s *Settings, n *node) error {
 
 var serviceKeys = [...]key[Service]{
 	{"command", listSchema, "a list, or a string that is split into words with no shell",
-		func(s *Service, n *node) error {
-			if n.kind == scalar {
-				return read(n, &s.Command, parseWords)
-			}
-			return readList(n, &s.Command, located)
-		}},
+		func(s *Service, n *node) error { return readCommand(n, &s.Command) }},
 	{"working_dir", textSchema, "the folder to start in",
 		func(s *Service, n *node) error { return read(n, &s.WorkingDir, located) }},
 	{"environment", `"type": ["array", "object", "null"]`, "ordinary variables to add, as a list or a mapping", readEnvironment},

@@ -22,11 +22,13 @@ type Settings struct {
 	Process     // for the command on the command line
 	ShellGrant  []Grant
 	Passthrough []string
-	Overridden  []string // the ENTRY_* variables that lose to a flag
+	Overridden  []string  // the ENTRY_* variables that lose to a flag
+	Ungranted   Ungranted // empty for the default, which depends on where entry runs
 
 	SecretsFile, SecretsDir []string
 	SecretsFD               int // -1 for none
 	SecretsSocket           string
+	Fetchers                []Fetcher
 	Share                   []Grant
 	ShareSocket             string
 
@@ -37,6 +39,8 @@ type Settings struct {
 	Refuse    []string
 	Toolchain string
 	ProxyLog  bool
+	LogJSON   bool
+	LogPrefix bool
 
 	Signals
 	Services []Service
@@ -45,7 +49,7 @@ type Settings struct {
 
 // HasSource reports whether the settings name a source of secrets.
 func (s *Settings) HasSource() bool {
-	return len(s.SecretsFile)+len(s.SecretsDir) > 0 || s.SecretsFD >= 0 || s.SecretsSocket != ""
+	return len(s.SecretsFile)+len(s.SecretsDir)+len(s.Fetchers) > 0 || s.SecretsFD >= 0 || s.SecretsSocket != ""
 }
 
 // Process holds the settings that the command and each service have for themselves.
@@ -89,6 +93,16 @@ const (
 	RedactOff  Redact = "off"
 )
 
+// Ungranted says what becomes of a secret that nothing grants or strips.
+type Ungranted string
+
+// The values of Ungranted.
+const (
+	Refuse   Ungranted = "refuse"
+	Withhold Ungranted = "withhold"
+	Pass     Ungranted = "pass"
+)
+
 // Delivery is how a process gets a secret.
 type Delivery string
 
@@ -105,6 +119,7 @@ const (
 type Grant struct {
 	Name     string
 	Delivery Delivery
+	As       string // the name under which it is delivered, if that is another
 	At       Origin
 }
 

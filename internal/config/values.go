@@ -130,27 +130,48 @@ func parseShellGrant(v Located) (Grant, error) { return grantBy(v, ByEnv, BySock
 
 func parseShare(v Located) (Grant, error) { return grantBy(v, BySocket) }
 
-// grantBy parses NAME[:DELIVERY]. The first of the deliveries is the default.
-func grantBy(v Located, deliveries ...Delivery) (Grant, error) {
-	grant := Grant{v.Text, deliveries[0], v.At}
-	// npm's variables hold a colon, as in npm_config_//host/:_authToken.
-	if i := strings.LastIndexByte(v.Text, ':'); i >= 0 && !strings.ContainsAny(v.Text[i:], "_/=") {
-		var known []string
-		for _, delivery := range deliveries {
-			known = append(known, string(delivery))
-		}
-		delivery, err := choose("delivery", v.Text[i+1:], known...)
+// grantBy parses NAME[:DELIVERY[:AS]]. The first of the deliveries is the default.
+func grantBy(v Located, deliveries ...Delivery) (grant Grant, err error) {
+	var known []string
+	for _, delivery := range deliveries {
+		known = append(known, string(delivery))
+	}
+	// A name may hold colons too, as npm's npm_config_//host/:_authToken does.
+	parts := strings.Split(v.Text, ":")
+	isDelivery := func(i int) bool { return i > 0 && !strings.ContainsAny(parts[i], "_/=") }
+	grant = Grant{Name: v.Text, Delivery: deliveries[0], At: v.At}
+	end := len(parts) - 1
+	if isDelivery(end-1) && slices.Contains(known, strings.ToLower(parts[end-1])) {
+		grant.As, err = parseName(Located{Text: parts[end]})
 		if err != nil {
 			return grant, err
 		}
-		grant.Name, grant.Delivery = v.Text[:i], Delivery(delivery)
+		end--
 	}
-	_, err := parseGlob(Located{Text: grant.Name})
+	if isDelivery(end) {
+		delivery, err := choose("delivery", parts[end], known...)
+		if err != nil {
+			return grant, fmt.Errorf("%w (a grant is NAME[:DELIVERY[:AS]])", err)
+		}
+		grant.Name, grant.Delivery = strings.Join(parts[:end], ":"), Delivery(delivery)
+	}
+	if grant.As != "" && policy.IsGlob(grant.Name) {
+		return grant, errors.New("only one secret can be delivered under another name, and this is a glob")
+	}
+	_, err = parseGlob(Located{Text: grant.Name})
 	return grant, err
 }
 
+// parseName takes the exact name of a variable.
+func parseName(v Located) (string, error) {
+	if v.Text == "" || strings.ContainsAny(v.Text, "= ,") || policy.IsGlob(v.Text) {
+		return "", errors.New("give one variable's name, with no value and no glob")
+	}
+	return v.Text, nil
+}
+
 func parseWorker(v Located) (Grant, error) {
-	grant := Grant{v.Text, ByEnv, v.At}
+	grant := Grant{Name: v.Text, Delivery: ByEnv, At: v.At}
 	if spec, ok := strings.CutSuffix(v.Text, ":"+string(ByProxy)); ok {
 		grant.Name, grant.Delivery = spec, ByProxy
 	}

@@ -24,8 +24,15 @@ type Input struct {
 	Copies  map[string][]string // for a variable, the sourced secrets that its value contains
 	// Steering returns the value of a sourced name. Only a worker's switches and a route's base URL are asked for.
 	Steering func(name string) string
-	Sources  []string     // the paths of the sources
-	Retired  []sys.FileID // the files that have stood at those paths
+	Sources  []Source
+	Mounted  bool // /run/secrets holds values to mask
+}
+
+// Source is a source of secrets that is a file or a folder.
+type Source struct {
+	Paths  []string     // itself, and the files that hiding it does not cover
+	Inodes []sys.FileID // the files that have stood at its path
+	Names  []string     // the secrets that it defines
 }
 
 // Resolver makes plans from one input. After a rotation there is a new one.
@@ -58,8 +65,10 @@ func New(in Input) *Resolver {
 		}
 	}
 	r.rules.Policy.Known = slices.Concat(r.rules.Policy.Known, r.named, r.callersGrants())
-	r.rules.Sources = slices.Concat(r.rules.Sources, in.Sources)
-	r.rules.Retired = slices.Concat(r.rules.Retired, in.Retired)
+	for _, source := range in.Sources {
+		r.rules.Sources = append(slices.Clip(r.rules.Sources), source.Paths...)
+		r.rules.Retired = append(slices.Clip(r.rules.Retired), source.Inodes...)
+	}
 	return r
 }
 

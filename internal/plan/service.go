@@ -12,6 +12,9 @@ import (
 
 const servicePrefix = "the service "
 
+// OwnFileMark joins a secret's name to that of the service whose own NAME_FILE holds it. No variable's name has it.
+const OwnFileMark = "="
+
 // Service returns a service, with the variables in its keys replaced.
 func (r *Resolver) Service(s *config.Service) (*Process, error) {
 	p := &Process{

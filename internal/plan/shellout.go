@@ -111,7 +111,10 @@ func (r *Resolver) shellOut(argv []string, rules Rules) (Plan, error) {
 	case flags.NoConfine:
 		return plan, nil
 	case rules.NoConfine: // that is the init's choice, and does not undo the flags here
-		rules.Hide, rules.Protect, rules.Sources = flags.Hide, flags.Protect, r.in.Sources
+		rules.Hide, rules.Protect, rules.Sources = flags.Hide, flags.Protect, nil
+		for _, source := range r.in.Sources {
+			rules.Sources = append(rules.Sources, source.Paths...)
+		}
 	default:
 		plan.Retired, plan.Optional = rules.Retired, mountedSecrets()
 		if rules.HidePointed {

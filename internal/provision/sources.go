@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"entry/internal/config"
+	"entry/internal/plan"
 	"entry/internal/policy/credpath"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
@@ -18,43 +20,49 @@ import (
 	"entry/internal/sys/pathwalk"
 )
 
-// maxPins bounds the earlier versions of a source that stay hidden under other names.
-const maxPins = 64
-
 // openSource is one source and its last good content.
 type openSource struct {
-	path    string // what to hide; empty for a descriptor
-	rotates bool   // it is a file or folder that can be read again
-	isDir   bool
-	load    func() (secrets []source.Secret, files []string, err error)
+	label     string // for messages
+	path      string // what to hide; empty for a descriptor or a command
+	rotates   bool   // it is a file or folder that can be read again
+	isDir     bool
+	isFetched bool // it is a command's output
+	isShared  bool // it is a sidecar, which has done its own checks
+	masksOnly bool // it defines nothing and is not hidden; its values are only masked
+	load      func() (secrets []source.Secret, files []string, err error)
 
+	version
+	updated time.Time
+	trouble string // why the last attempt to update it failed
+	pins    pins   // once a Watcher exists, only its errand touches these
+}
+
+// version is what one reading of a source found.
+type version struct {
 	secrets []source.Secret
-	outside []string // the files of a folder that hiding the folder does not cover
-	pins    []int    // each version's inode, held so that its number is not reused
-	failing bool
+	outside []string     // the files of a folder that hiding the folder does not cover
+	inodes  []sys.FileID // those that the source has had, and that still have a name
 }
 
 func (s *Store) openSources(settings *config.Settings) error {
 	var sources []*openSource // the later wins
 	for _, path := range settings.SecretsDir {
 		load := func() ([]source.Secret, []string, error) { return source.Dir(path) }
-		sources = append(sources, &openSource{path: path, isDir: true, load: load})
+		sources = append(sources, &openSource{label: path, path: path, isDir: true, load: load})
 	}
 	for _, path := range settings.SecretsFile {
-		sources = append(sources, fileSource(path, func() ([]source.Secret, error) { return source.File(path) }))
+		sources = append(sources, fileSource(path, path, func() ([]source.Secret, error) { return source.File(path) }))
 	}
 	if socket := settings.SecretsSocket; socket != "" {
 		// The sidecar rewrites the ticket after each rotation, so it serves as the file to watch.
-		load := func() ([]source.Secret, error) { return fetch(socket) }
-		sources = append(sources, fileSource(control.TicketFile(socket), load))
+		load := func() ([]source.Secret, error) { return askSidecar(socket) }
+		sidecar := fileSource(socket, control.TicketFile(socket), load)
+		sidecar.isShared = true
+		sources = append(sources, sidecar)
 	}
 	if fd := settings.SecretsFD; fd >= 0 {
-		sources = append(sources, fileSource("", func() ([]source.Secret, error) {
-			if fd <= unix.Stderr {
-				defer sys.Release(fd)
-			}
-			return source.FD(fd)
-		}))
+		load := func() ([]source.Secret, error) { return source.FD(fd) }
+		sources = append(sources, fileSource("descriptor "+strconv.Itoa(fd), "", load))
 	}
 	if socket := settings.ShareSocket; socket != "" {
 		// It defines nothing, but must be hidden as a source is: it is the key to all that is shared.
@@ -63,15 +71,15 @@ func (s *Store) openSources(settings *config.Settings) error {
 	return s.add(sources...)
 }
 
-func fileSource(path string, load func() ([]source.Secret, error)) *openSource {
-	return &openSource{path: path, load: func() ([]source.Secret, []string, error) {
+func fileSource(label, path string, load func() ([]source.Secret, error)) *openSource {
+	return &openSource{label: label, path: path, load: func() ([]source.Secret, []string, error) {
 		secrets, err := load()
 		return secrets, nil, err
 	}}
 }
 
-// fetch reads all that a sidecar shares.
-func fetch(socket string) (secrets []source.Secret, err error) {
+// askSidecar reads all that a sidecar shares.
+func askSidecar(socket string) (secrets []source.Secret, err error) {
 	client, ticket, err := control.Dial(socket)
 	if err != nil {
 		return nil, err
@@ -96,14 +104,36 @@ func (s *Store) openNameFile(name string) error {
 	if _, sourced := s.sourced[name]; sourced || s.getenv(name) != "" {
 		return nil
 	}
+	return s.openValueFile(name, name, path)
+}
+
+// openValueFile reads the file that name's NAME_FILE points at, and keeps its value under key.
+func (s *Store) openValueFile(key, name, path string) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
-		return fmt.Errorf("%s: %w", pointer, err)
+		return fmt.Errorf("%s_FILE: %w", name, err)
 	}
-	return s.add(fileSource(path, func() ([]source.Secret, error) {
+	return s.add(fileSource(path, path, func() ([]source.Secret, error) {
 		found, err := source.Value(name, path)
+		found.Name = key
 		return []source.Secret{found}, err
 	}))
+}
+
+// MaskMounted takes in what is mounted in /run/secrets, for masking alone.
+func (s *Store) MaskMounted() {
+	secrets, files := source.Mounted()
+	if len(secrets) == 0 {
+		return
+	}
+	src := &openSource{path: credpath.SecretsDir, rotates: true, isDir: true, masksOnly: true}
+	src.version = src.survey(secrets, files)
+	src.load = func() ([]source.Secret, []string, error) {
+		secrets, files := source.Mounted()
+		return secrets, files, nil
+	}
+	s.sources = append(s.sources, src)
+	s.merge()
 }
 
 func (s *Store) add(sources ...*openSource) error {
@@ -116,7 +146,7 @@ func (s *Store) add(sources ...*openSource) error {
 			return err
 		}
 		src.locate()
-		src.accept(secrets, files)
+		src.version, src.updated = src.survey(secrets, files), time.Now()
 	}
 	s.sources = append(s.sources, sources...)
 	s.merge()
@@ -145,49 +175,55 @@ func (src *openSource) locate() {
 	src.rotates = src.path != "" && !sys.Is(&stat, unix.S_IFIFO) && !slices.ContainsFunc(route.Links, inProc)
 }
 
-// accept makes what was read the source's content.
-func (src *openSource) accept(secrets []source.Secret, files []string) {
-	src.secrets, src.outside, src.failing = secrets, nil, false
-	if src.path == "" {
-		return
+// survey adds to what was read the files that must be hidden for it.
+func (src *openSource) survey(secrets []source.Secret, files []string) version {
+	switch {
+	case src.path == "":
+		return version{secrets: secrets}
+	case src.masksOnly:
+		return version{secrets: secrets, outside: files}
 	}
+	v := version{secrets: secrets, inodes: src.pins.add(src.path)}
 	dir, _ := filepath.EvalSymlinks(src.path)
 	for _, file := range files {
 		var stat unix.Statx_t
 		target, _ := filepath.EvalSymlinks(file)
 		_ = unix.Statx(unix.AT_FDCWD, file, 0, unix.STATX_NLINK, &stat)
 		if !credpath.Within(target, dir) || stat.Nlink > 1 || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
-			src.outside = append(src.outside, file)
+			v.outside = append(v.outside, file)
 		}
 	}
-	if pin, err := unix.Open(src.path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-		src.pins = slices.Insert(src.pins, 0, pin)
-		src.versions()
-	}
+	return v
 }
 
-// versions returns the inodes that the source has had and that still have a name.
-func (src *openSource) versions() (ids []sys.FileID) {
-	src.pins = slices.DeleteFunc(src.pins, func(pin int) bool {
+func (src *openSource) forPlan() plan.Source {
+	described := plan.Source{Paths: append([]string{src.path}, src.outside...), Inodes: src.inodes}
+	for _, found := range src.secrets {
+		described.Names = append(described.Names, found.Name)
+	}
+	return described
+}
+
+// pins holds each version of a source open, the newest first, so that its inode's number is not reused.
+type pins []int
+
+// maxPins bounds the earlier versions of a source that stay hidden under other names.
+const maxPins = 64
+
+// add pins the file at path, and returns the inodes of the pinned files that still have a name.
+func (p *pins) add(path string) (inodes []sys.FileID) {
+	if pin, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		*p = slices.Insert(*p, 0, pin)
+	}
+	*p = slices.DeleteFunc(*p, func(pin int) bool {
 		var stat unix.Stat_t
 		isGone := unix.Fstat(pin, &stat) != nil || stat.Nlink == 0
-		if isGone || len(ids) == maxPins || slices.Contains(ids, sys.ID(&stat)) {
+		if isGone || len(inodes) == maxPins || slices.Contains(inodes, sys.ID(&stat)) {
 			unix.Close(pin)
 			return true
 		}
-		ids = append(ids, sys.ID(&stat))
+		inodes = append(inodes, sys.ID(&stat))
 		return false
 	})
-	return ids
-}
-
-// paths returns the paths to hide from children, and the inodes that they have had.
-func (s *Store) paths() (paths []string, versions []sys.FileID) {
-	for _, src := range s.sources {
-		if src.path != "" {
-			paths = append(append(paths, src.path), src.outside...)
-			versions = append(versions, src.versions()...)
-		}
-	}
-	return paths, versions
+	return inodes
 }

@@ -5,6 +5,7 @@ package provision
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"entry/internal/config"
 	"entry/internal/plan"
@@ -22,9 +23,11 @@ type Store struct {
 	caller   *plan.Caller
 	env      []procenv.Var // less entry's settings, and the names that a source defines
 
-	sources []*openSource
-	sourced map[string]source.Secret
-	old     map[string][]secret.Value
+	sources   []*openSource
+	sourced   map[string]source.Secret
+	old       map[string][]secret.Value
+	withdrawn [][]string     // for each rotation that took names away, those names
+	mounted   []secret.Named // what /run/secrets holds, and has lately held
 
 	// These follow from the rest, and are nil once that has changed.
 	resolver   *plan.Resolver
@@ -52,7 +55,12 @@ func (s *Store) Resolver() *plan.Resolver {
 		in := plan.Input{Settings: s.settings, Caller: s.caller, Env: s.env}
 		in.Sourced, in.Former = slices.Sorted(maps.Keys(s.sourced)), slices.Collect(maps.Keys(s.old))
 		in.Steering = func(name string) string { return s.sourced[name].Value.Reveal() }
-		in.Sources, in.Retired = s.paths()
+		in.Mounted = len(s.mounted) > 0
+		for _, src := range s.sources {
+			if src.path != "" && !src.masksOnly {
+				in.Sources = append(in.Sources, src.forPlan())
+			}
+		}
 		var values []procenv.Var
 		for _, named := range s.fromSources() {
 			values = append(values, procenv.Var{Name: named.Name, Value: named.Value.Reveal()})
@@ -68,6 +76,7 @@ func (s *Store) getenv(name string) string { return procenv.Get(s.env, name) }
 // Lookup returns the present value of a name.
 func (s *Store) Lookup(name string) (found source.Secret, exists bool) {
 	if found, sourced := s.sourced[name]; sourced {
+		found.Name = shownName(name)
 		return found, true
 	}
 	text, exists := s.Resolver().Variable(name)
@@ -102,13 +111,16 @@ func (s *Store) Secrets() (all []secret.Named) {
 	for _, v := range s.Resolver().SecretVariables() {
 		all = append(all, secret.Named{Name: v.Name, Value: secret.New(v.Value)})
 	}
-	return append(all, s.fromSources()...)
+	for _, named := range s.fromSources() {
+		all = append(all, secret.Named{Name: shownName(named.Name), Value: named.Value})
+	}
+	return append(all, s.mounted...)
 }
 
 // fromSources returns what the sources define, and then what they have replaced.
 func (s *Store) fromSources() (all []secret.Named) {
 	for _, name := range slices.Sorted(maps.Keys(s.sourced)) {
-		all = append(all, s.sourced[name].Named)
+		all = append(all, secret.Named{Name: name, Value: s.sourced[name].Value})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.old)) {
 		for _, value := range s.old[name] {
@@ -128,6 +140,10 @@ func (s *Store) remember(name string, value secret.Value) {
 func (s *Store) merge() (changed []string) {
 	sourced := map[string]source.Secret{}
 	for _, src := range s.sources {
+		if src.masksOnly {
+			s.keepMounted(src.secrets)
+			continue
+		}
 		for _, found := range src.secrets {
 			if earlier, ok := sourced[found.Name]; ok {
 				s.remember(found.Name, earlier.Value)
@@ -156,6 +172,24 @@ func (s *Store) merge() (changed []string) {
 	})
 	slices.Sort(changed)
 	return changed
+}
+
+// keepMounted adds values to those of /run/secrets, and forgets the oldest.
+func (s *Store) keepMounted(present []source.Secret) {
+	isPresent := map[string]bool{}
+	var mounted []secret.Named
+	for _, found := range present {
+		isPresent[found.Value.Reveal()] = true
+		mounted = append(mounted, found.Named)
+	}
+	earlier := slices.DeleteFunc(s.mounted, func(was secret.Named) bool { return isPresent[was.Value.Reveal()] })
+	s.mounted = append(mounted, earlier[:min(len(earlier), keepOld*len(mounted))]...)
+}
+
+// shownName returns the name of a secret without the service whose own file it is.
+func shownName(key string) string {
+	name, _, _ := strings.Cut(key, plan.OwnFileMark)
+	return name
 }
 
 // dropEnv takes variables out. It leaves the old list alone, since an earlier resolver may still read that.

@@ -2,25 +2,11 @@ package source
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 )
 
 // blanks includes the no-break space that a copy from a web page brings along.
 const blanks = " \t\u00a0"
-
-// File reads a dotenv file.
-func File(path string) ([]Secret, error) {
-	text, err := readFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("secrets file %s: %w", path, err)
-	}
-	secrets, line, err := parseDotenv(text)
-	if err != nil {
-		return nil, fmt.Errorf("secrets file %s:%d: %w", path, line, err)
-	}
-	return secrets, nil
-}
 
 // parseDotenv returns the secrets in text, or the first error and its line.
 func parseDotenv(text string) (secrets []Secret, line int, err error) {

@@ -22,7 +22,7 @@ func readFile(path string) (string, error) {
 	if err := unix.Fstat(fd, &st); err != nil {
 		return "", err
 	}
-	return readAll(fd, st.Size, Limit, false)
+	return readAll(fd, st.Size, Limit, nil)
 }
 
 // readRegular is readFile for a path that nobody named: it never waits, and
@@ -38,7 +38,7 @@ func readRegular(path string, limit int) (text string, found bool, err error) {
 		return "", false, err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	text, err = readAll(fd, st.Size, limit, false)
+	text, err = readAll(fd, st.Size, limit, nil)
 	return text, err == nil, err
 }
 
@@ -52,9 +52,9 @@ func open(path string, flags int) (int, error) {
 	}
 }
 
-// readAll reads to the end of the file, or with oneLine to the first newline,
-// for which it also waits on a descriptor that was left non-blocking.
-func readAll(fd int, size int64, limit int, oneLine bool) (string, error) {
+// readAll reads to the end of the file, or to the end that findEnd reports in a chunk. With
+// findEnd it also waits on a descriptor that was left non-blocking.
+func readAll(fd int, size int64, limit int, findEnd func(chunk []byte) int) (string, error) {
 	if size > int64(limit) {
 		return "", tooLarge()
 	}
@@ -66,15 +66,17 @@ func readAll(fd int, size int64, limit int, oneLine bool) (string, error) {
 		switch {
 		case errors.Is(err, unix.EINTR):
 			continue
-		case errors.Is(err, unix.EAGAIN) && oneLine:
+		case errors.Is(err, unix.EAGAIN) && findEnd != nil:
 			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1)
 			continue
 		case err != nil:
 			return "", err
 		}
 		done := n == 0
-		if end := slices.Index(chunk[:n], '\n'); oneLine && end >= 0 {
-			n, done = end, true
+		if findEnd != nil {
+			if end := findEnd(chunk[:n]); end >= 0 {
+				n, done = end, true
+			}
 		}
 		if text.Len()+n > limit {
 			return "", tooLarge()

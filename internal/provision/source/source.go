@@ -1,8 +1,9 @@
-// Package source reads secrets from a dotenv file, a folder, a descriptor or
-// one file. It never expands a value, and no error holds any of a file's text.
+// Package source reads secrets from dotenv, JSON, a folder, or one value's file.
+// No error holds any of a file's text.
 package source
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +30,46 @@ type Secret struct {
 func newSecret(name, value string) Secret {
 	v := secret.New(value)
 	return Secret{secret.Named{Name: name, Value: v}, v}
+}
+
+// File reads a dotenv or JSON file.
+func File(path string) ([]Secret, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("secrets file %s: %w", path, err)
+	}
+	return parse("secrets file "+path, text)
+}
+
+// Output reads what a command printed: the value of name, or with no name, dotenv or JSON.
+func Output(name, text string) ([]Secret, error) {
+	switch {
+	case strings.TrimSpace(text) == "":
+		return nil, errors.New("it printed nothing")
+	case name != "":
+		return []Secret{storedSecret(name, text)}, checkName(name)
+	}
+	secrets, err := parse("its output", text)
+	if err != nil && !isJSON(text) {
+		err = fmt.Errorf("%w (if the output is one value, give it a name:)", err)
+	}
+	return secrets, err
+}
+
+// parse reads dotenv or JSON. Its errors start with what.
+func parse(what, text string) ([]Secret, error) {
+	if isJSON(text) {
+		secrets, err := parseJSON(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", what, err)
+		}
+		return secrets, nil
+	}
+	secrets, line, err := parseDotenv(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s:%d: %w", what, line, err)
+	}
+	return secrets, nil
 }
 
 // Value reads the file that NAME_FILE names.

@@ -15,10 +15,10 @@ import (
 // thread that the runtime could want later: it aborts if it cannot have one.
 //
 // An init that will collect often gets a spare, since the runtime may want a thread
-// at the moment when another is on its way to sleep.
-func ReserveThreads(collectsOften bool) {
+// at the moment when another is on its way to sleep. Each loop.Errand needs one too.
+func ReserveThreads(collectsOften bool, errands int) {
 	// The monitor, the loop, one asleep on the runtime's timers, and one to run the collector.
-	want := 4
+	want := 4 + errands
 	if collectsOften {
 		want++
 	}

@@ -1,7 +1,7 @@
 // Package loop is the init's event loop: descriptors and timers, on one goroutine.
 //
-// The init uses no channel, no Go timer and no other goroutine, because each may
-// make the runtime start a thread, and the runtime aborts if it cannot.
+// But for an Errand, the init uses no channel, no Go timer and no other goroutine, because
+// each may make the runtime start a thread, and the runtime aborts if it cannot.
 package loop
 
 import (

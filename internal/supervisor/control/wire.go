@@ -65,6 +65,7 @@ type Reply struct {
 	Secrets  []Secret    `json:"secrets,omitempty"`
 	Rules    *plan.Rules `json:"rules,omitempty"`
 	Services []Service   `json:"services,omitempty"`
+	Sources  []Source    `json:"sources,omitempty"`
 }
 
 // Secret is a secret on its way. The values are bytes, because JSON would mend a string that is not UTF-8.
@@ -83,6 +84,13 @@ type Service struct {
 	Uptime   int    `json:"uptime_seconds"`
 	Restarts int    `json:"restarts"`
 	ExitCode *int   `json:"exit_code,omitempty"` // of the last run that ended
+}
+
+// Source is one source of secrets, as `entry status` shows it.
+type Source struct {
+	Name  string `json:"name"`
+	Age   int    `json:"age_seconds"`     // since its values were last fetched or changed
+	Error string `json:"error,omitempty"` // why its last update failed
 }
 
 func encode[T Request | Reply](message T) []byte {

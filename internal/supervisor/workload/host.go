@@ -76,7 +76,11 @@ func (h *Host) Open(argv []string) (command *Workload, services []*Workload, err
 	}
 	h.Streams.open(container)
 	h.updateMasks()
-	footprint.ReserveThreads(len(container.Services) > 0)
+	errands := 0
+	if h.store.CanRotate() {
+		errands++
+	}
+	footprint.ReserveThreads(len(container.Services)+errands > 0, errands)
 	if h.hasRules() {
 		if err := h.tickets.listen(h.Loop, h.Log, h.Settings, container); err != nil {
 			return nil, nil, err

@@ -28,25 +28,21 @@ func (r *rotation) open(atOnce bool) {
 	if atOnce {
 		r.watch()
 	}
-	r.loop.After(100*time.Millisecond, func() {
-		r.watch()
-		if r.watcher != nil {
-			footprint.Collect() // a rotation may be of any size
-		}
-	})
+	r.loop.After(100*time.Millisecond, r.watch)
 }
 
-// watch catches up with the sources, and starts to watch them if that is still to do.
+// watch starts to watch the sources, if that is still to do.
 func (r *rotation) watch() {
-	if !r.watching {
-		r.watching = true
-		var err error
-		r.watcher, err = r.store.Watch(r.loop, r.log, r.rotated)
-		if err != nil {
-			r.log.Warnf("%v", err)
-		}
+	if r.watching || !r.store.CanRotate() {
+		return
 	}
-	r.catchUp()
+	r.watching = true
+	footprint.Collect() // a rotation may be of any size
+	var err error
+	r.watcher, err = r.store.Watch(r.loop, r.log, r.rotated)
+	if err != nil {
+		r.log.Warnf("%v", err)
+	}
 }
 
 // catchUp reads the sources that have changed, if they are being watched.

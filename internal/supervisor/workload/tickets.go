@@ -142,6 +142,7 @@ func (t *tickets) answer(r control.Request) (control.Reply, error) {
 // grants returns what a right comes to now. What has gone is refused.
 func (t *tickets) grants(held right) []plan.Grant {
 	t.rotation.watch()
+	t.rotation.catchUp()
 	grants, _, _ := t.store.Resolver().Grants(held.process)
 	return grants
 }

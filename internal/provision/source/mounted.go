@@ -1,0 +1,50 @@
+package source
+
+import (
+	"path/filepath"
+	"slices"
+
+	"entry/internal/policy/credpath"
+	"entry/internal/policy/detect"
+)
+
+// What is mounted is the workload's own, so only so much of it is looked at.
+const (
+	mountedFiles = 1000
+	mountedBytes = 1 << 20
+)
+
+// Mounted returns the values in /run/secrets and a pod's tokens, to mask where that folder is no
+// source. It also returns their files. What cannot be read is passed over.
+func Mounted() (secrets []Secret, files []string) {
+	bases, _, _ := listDir(credpath.SecretsDir, mountedFiles)
+	for _, base := range slices.DeleteFunc(bases, func(base string) bool { return base[0] == '.' }) {
+		files = append(files, filepath.Join(credpath.SecretsDir, base))
+	}
+	if len(files) == 0 {
+		return nil, nil
+	}
+	for _, dir := range credpath.ServiceAccountDirs() {
+		files = append(files, filepath.Join(dir, "token"), filepath.Join(dir, "azure-identity-token"))
+	}
+	var read []string
+	for _, file := range files {
+		if text, found, _ := readRegular(file, mountedBytes); found {
+			secrets = append(secrets, valuesIn(file, text)...)
+			read = append(read, file)
+		}
+	}
+	return secrets, read
+}
+
+// valuesIn returns the secrets in a file that also holds settings, and otherwise the file as one value.
+func valuesIn(file, text string) (secrets []Secret) {
+	result := detect.Scan(file, []byte(text))
+	for _, named := range result.Values() {
+		secrets = append(secrets, Secret{named, named.Value})
+	}
+	if result.Kind == detect.Mixed {
+		return secrets
+	}
+	return append([]Secret{storedSecret(variableName(filepath.Base(file)), text)}, secrets...)
+}

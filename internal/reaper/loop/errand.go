@@ -1,0 +1,74 @@
+package loop
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Errand makes calls that can hang, such as those on a stalled mount, beside the loop and one at
+// a time. Reserve a thread for each Errand, since a call that hangs keeps one.
+type Errand struct {
+	loop     *Loop
+	wake     int // an eventfd, through which the call's end reaches the loop
+	finished chan struct{}
+	began    time.Time
+	then     func() // set while a call is under way
+}
+
+// NewErrand returns an Errand with nothing to do.
+func (l *Loop) NewErrand() (*Errand, error) {
+	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
+		return nil, err
+	}
+	e := &Errand{loop: l, wake: wake, finished: make(chan struct{}, 1)}
+	return e, l.Watch(wake, Readable, func() {
+		_, _ = unix.Read(wake, make([]byte, 8))
+		e.Wait(0)
+	})
+}
+
+// Busy reports whether a call is under way.
+func (e *Errand) Busy() bool { return e.then != nil }
+
+// Start makes a call, and afterwards calls then on the loop. Until that, the loop must leave alone what the call touches.
+func (e *Errand) Start(call, then func()) {
+	e.began, e.then = time.Now(), then
+	go func() {
+		call()
+		e.finished <- struct{}{}
+		_, _ = unix.Write(e.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+	}()
+	runtime.Gosched() // most calls end at once, and then need no second thread
+}
+
+// Wait holds up the loop until the call has ended or is older than patience, and reports whether it has
+// ended. So a call that hangs costs the loop that time once, however often it is waited for.
+func (e *Errand) Wait(patience time.Duration) (ended bool) {
+	if !e.Busy() {
+		return true
+	}
+	if len(e.finished) > 0 {
+		<-e.finished
+	} else if !e.await(time.Until(e.began.Add(patience))) {
+		return false
+	}
+	then := e.then
+	e.then = nil
+	then()
+	return true
+}
+
+func (e *Errand) await(limit time.Duration) bool {
+	if limit <= 0 {
+		return false
+	}
+	select {
+	case <-e.finished:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
