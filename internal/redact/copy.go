@@ -4,14 +4,20 @@ import (
 	"errors"
 	"io"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"entry/internal/sys"
 )
 
 const (
 	copySize    = 128 << 10 // a chunk and its masked copy fit the second-level cache
 	defaultPipe = 64 << 10
 	widePipe    = 1 << 20 // the most that Linux gives an ordinary user by default
+
+	// Patience is how long a writer may be quiet before its stream is told of the Pause.
+	Patience = 100 * time.Millisecond
 )
 
 // Copy masks src into dst until src ends or either fails. What a read returns
@@ -26,14 +32,19 @@ func Copy(dst io.Writer, src io.Reader, m *Matcher) error {
 	var stream Stream
 	buffer := make([]byte, copySize)
 	for widened := false; ; {
+		if stream.Holds() && isQuiet(src) {
+			if err := write(stream.Pause(m)); err != nil {
+				return err
+			}
+		}
 		n, readErr := src.Read(buffer)
 		if n >= defaultPipe && !widened {
 			widened = true
 			if file, ok := src.(*os.File); ok {
-				widen(file)
+				control(file, widen)
 			}
 			if file, ok := dst.(*os.File); ok {
-				widen(file)
+				control(file, widen)
 			}
 		}
 		if err := write(stream.Mask(m, buffer[:n])); err != nil {
@@ -48,10 +59,21 @@ func Copy(dst io.Writer, src io.Reader, m *Matcher) error {
 	}
 }
 
+// isQuiet waits for input from a file, and reports whether none came in time.
+func isQuiet(src io.Reader) (quiet bool) {
+	if file, ok := src.(*os.File); ok {
+		control(file, func(fd int) { quiet = !sys.Ready(fd, unix.POLLIN, Patience) })
+	}
+	return quiet
+}
+
 // widen enlarges a busy pipe, so that its other end can work while we mask.
 // Anything that is not a pipe refuses, which is harmless.
-func widen(file *os.File) {
+func widen(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, widePipe) }
+
+// control calls use with a file's descriptor. Unlike Fd, it leaves the file's flags alone.
+func control(file *os.File, use func(fd int)) {
 	if conn, err := file.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, widePipe) })
+		_ = conn.Control(func(fd uintptr) { use(int(fd)) })
 	}
 }

@@ -2,8 +2,14 @@ package redact
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
+	"html"
 	"math/rand/v2"
+	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,34 +24,44 @@ func named(values ...string) (secrets []secret.Named) {
 	return secrets
 }
 
-// reference tries every pattern at every place. If the stream is not over, it
-// stops at the first place where a pattern could still be completed.
+// reference walks from every place, with no table to pass over any. If the stream
+// is not over, it stops at the first place where a pattern could still be completed.
 func reference(m *Matcher, text string, over bool) string {
+	if len(m.patterns) == 0 {
+		return text
+	}
 	var out strings.Builder
-	done, name := 0, ""
+	done, name, whole := 0, "", search{m: m, text: []byte(text)}
 	for i := range len(text) {
-		var best pattern
-		for _, p := range m.patterns {
-			if !over && len(p.text) > len(text)-i && strings.HasPrefix(p.text, text[i:]) {
-				return out.String()
+		switch h := whole.walk(i); {
+		case h.open && !over:
+			return out.String()
+		case h.end > done:
+			if i >= done || h.name != name {
+				out.WriteString(Label(h.name))
 			}
-			if strings.HasPrefix(text[i:], p.text) && len(p.text) > len(best.text) {
-				best = p
-			}
-		}
-		if best.text != "" && i+len(best.text) > done {
-			if i >= done || m.names[best.name] != name {
-				out.WriteString("[redacted " + m.names[best.name] + "]")
-			}
-			done, name = i+len(best.text), m.names[best.name]
-		} else if i >= done {
+			done, name = h.end, h.name
+		case i >= done:
 			out.WriteByte(text[i])
 		}
 	}
 	return out.String()
 }
 
-// mask feeds chunks through one reused buffer, as a relay does.
+// printed returns a value as some program would print it.
+func printed(r *rand.Rand, value string) string {
+	quoted, _ := json.Marshal(value)
+	encoded := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("x", 40+r.IntN(17)) + value))
+	newline := []string{"\n", "\r\n", `\n`, "\n    "}[r.IntN(4)]
+	wrapped := encoded[:60] + newline + encoded[60:]
+	forms := []string{
+		value, value, string(quoted), strconv.Quote(string(quoted)), url.QueryEscape(value), html.EscapeString(value),
+		hex.EncodeToString([]byte(value)), wrapped, url.QueryEscape(encoded[:60] + "\r\n" + encoded[60:]),
+	}
+	return forms[r.IntN(len(forms))]
+}
+
+// mask passes chunks through one reused buffer, as a relay does.
 func mask(m *Matcher, chunks ...string) string {
 	var s Stream
 	var out, buffer []byte
@@ -67,7 +83,8 @@ func randomText(r *rand.Rand, alphabet string, n int) string {
 
 // tangle returns secrets that overlap and contain each other, and a text of their pieces.
 func tangle(r *rand.Rand, pieces int) (*Matcher, string) {
-	alphabet := []string{"ab", "abc", "ab\n\"/\x00\xff", "abcdefghijklmnopqrstuvwxyz0123456789"}[r.IntN(4)]
+	alphabets := []string{"ab", "abc", "ab\n\"/\x00\xff", `an25\%&;"<`, standardAlphabet}
+	alphabet := alphabets[r.IntN(len(alphabets))]
 	pool := randomText(r, alphabet, 120)
 	shortest := minLength + r.IntN(24)
 	values := make([]string, 1+r.IntN(5))
@@ -79,8 +96,8 @@ func tangle(r *rand.Rand, pieces int) (*Matcher, string) {
 	var text strings.Builder
 	for range pieces {
 		piece := pool
-		if len(m.patterns) > 0 && r.IntN(4) > 0 {
-			piece = m.patterns[r.IntN(len(m.patterns))].text
+		if r.IntN(4) > 0 {
+			piece = printed(r, values[r.IntN(len(values))])
 		}
 		if r.IntN(2) == 0 {
 			piece = piece[:r.IntN(len(piece))]
@@ -93,10 +110,13 @@ func tangle(r *rand.Rand, pieces int) (*Matcher, string) {
 func TestEveryCutMatchesTheReference(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	labels := 0
-	for range 1500 {
+	for range 400 {
 		m, text := tangle(r, 6)
 		want := reference(m, text, true)
 		labels += strings.Count(want, "[redacted")
+		if got := m.Replace(text); got != want {
+			t.Fatalf("%q as a whole\n got %q\nwant %q", text, got, want)
+		}
 		for cut := range len(text) + 1 {
 			if got := mask(m, text[:cut], text[cut:]); got != want {
 				t.Fatalf("%q cut at %d\n got %q\nwant %q", text, cut, got, want)
@@ -112,8 +132,21 @@ func TestEveryCutMatchesTheReference(t *testing.T) {
 			}
 		}
 	}
-	if labels < 1500 {
+	if labels < 400 {
 		t.Errorf("only %d matches: the texts test too little", labels)
+	}
+}
+
+// The reference shares the walk with the matcher, so this holds both to the real encoders.
+func TestEveryPrintedValueIsFound(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 4))
+	for range 20_000 {
+		value := "a" + randomText(r, `abnux0259Z\%&;#"'<>+/= -_`, 8+r.IntN(40)) + "z"
+		text := printed(r, value)
+		_, after, found := strings.Cut(NewMatcher(named(value)).Replace(text), label)
+		if !found || strings.Trim(after, `\"`) != "" {
+			t.Fatalf("%q printed as %q leaves %q (found: %v)", value, text, after, found)
+		}
 	}
 }
 

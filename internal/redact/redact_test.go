@@ -41,7 +41,7 @@ func TestMasksWhatEncodersPrint(t *testing.T) {
 	m := NewMatcher(named(value))
 	quoted, err := json.Marshal(value)
 	rig.Must(t, err)
-	printed := []string{
+	forms := []string{
 		value,
 		string(quoted),
 		url.QueryEscape(value),
@@ -55,9 +55,9 @@ func TestMasksWhatEncodersPrint(t *testing.T) {
 for s in json.dumps(v), json.dumps(v, ensure_ascii=False), p.quote(v), p.quote(v, safe=""), p.quote_plus(v): print(s)`},
 	} {
 		out := rig.Run(t, rig.Command(t, []string{"V=" + value, "PYTHONUTF8=1", "HOME=" + t.TempDir()}, argv...)).OK(t)
-		printed = append(printed, strings.Split(out, "\n")...)
+		forms = append(forms, strings.Split(out, "\n")...)
 	}
-	for _, text := range printed {
+	for _, text := range forms {
 		if got := mask(m, text); strings.Trim(got, `"`) != label {
 			t.Errorf("%s became %s", text, got)
 		}
@@ -110,7 +110,7 @@ func TestMasks(t *testing.T) {
 	}{
 		"twice":             {[]string{a}, a + a, label + label},
 		"overlap":           {[]string{a + b, b + c}, "<" + a + b + c + ">", "<" + label + "[redacted S1]>"},
-		"inside another":    {[]string{a + b + c, b}, a + b + c + " " + a + b, label + " " + a + "[redacted S1]"},
+		"inside another":    {[]string{a + b + c, b}, a + b + c + " " + b, label + " [redacted S1]"},
 		"password of a URL": {[]string{"postgres://app:" + a + "@db/app"}, "app at db: " + a, "app at db: " + label},
 		"its own name":      {[]string{"postgres://app:" + a + "@db/app", a}, a, "[redacted S1]"},
 		"all lines":         {[]string{pem}, pem, label + "\n"},
@@ -119,7 +119,7 @@ func TestMasks(t *testing.T) {
 		"armour":            {[]string{pem}, "-----END THING-----", "-----END THING-----"},
 		"last newline":      {[]string{a + "\n"}, a + ".", label + "."},
 		"byte order mark":   {[]string{"\ufeff" + a + "\r\n"}, a, label},
-		"nearly":            {[]string{a}, a[:len(a)-1] + "\x00" + a[1:], a[:len(a)-1] + "\x00" + a[1:]},
+		"nearly":            {[]string{a}, a[:15] + "\x00" + a[1:], a[:15] + "\x00" + a[1:]},
 	} {
 		if got := mask(NewMatcher(named(row.secrets...)), row.text); got != row.want {
 			t.Errorf("%s: got %q, want %q", name, got, row.want)
@@ -128,13 +128,13 @@ func TestMasks(t *testing.T) {
 }
 
 func TestALargeBinaryValueIsMaskedInAFewTimesItsSize(t *testing.T) {
-	value := make([]byte, 2*largeValue)
+	value := make([]byte, 2<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	m := NewMatcher(named(string(value)))
 	runtime.ReadMemStats(&after)
-	if times := (after.TotalAlloc - before.TotalAlloc) / uint64(len(value)); times > 30 {
+	if times := (after.TotalAlloc - before.TotalAlloc) / uint64(len(value)); times > 1 {
 		t.Errorf("the tables took %d times the value's size", times)
 	}
 	if got := mask(m, string(value), " ", base64.StdEncoding.EncodeToString(value)); got != label+" "+label {
@@ -144,13 +144,8 @@ func TestALargeBinaryValueIsMaskedInAFewTimesItsSize(t *testing.T) {
 
 func TestRotationAppliesToTheHeldTail(t *testing.T) {
 	stem := rig.Canary()
-	older, newer := secret.Named{
-		Name:  "KEY",
-		Value: secret.New(stem + "old"),
-	}, secret.Named{
-		Name:  "KEY",
-		Value: secret.New(stem + "new"),
-	}
+	older := secret.Named{Name: "KEY", Value: secret.New(stem + "old")}
+	newer := secret.Named{Name: "KEY", Value: secret.New(stem + "new")}
 	var s Stream
 	got := string(s.Mask(NewMatcher([]secret.Named{older}), []byte("a "+stem)))
 	got += string(s.Mask(NewMatcher([]secret.Named{newer, older}), []byte("new "+stem+"old "+stem)))
@@ -213,11 +208,8 @@ func TestIdleStreamsKeepNoBuffer(t *testing.T) {
 func TestCopyReportsErrorsAndLosesNothing(t *testing.T) {
 	value, broken := rig.Canary(), errors.New("broken")
 	var out bytes.Buffer
-	err := Copy(
-		&out,
-		io.MultiReader(strings.NewReader(value+" "+value[:4]), iotest.ErrReader(broken)),
-		NewMatcher(named(value)),
-	)
+	failing := io.MultiReader(strings.NewReader(value+" "+value[:4]), iotest.ErrReader(broken))
+	err := Copy(&out, failing, NewMatcher(named(value)))
 	if !errors.Is(err, broken) || out.String() != label+" "+value[:4] {
 		t.Errorf("got %q, %v", &out, err)
 	}

@@ -1,20 +1,28 @@
 package redact
 
 import (
+	"bytes"
 	"slices"
-	"unsafe"
 	"weak"
 )
 
-// idleBytes is the largest buffer that a Stream keeps with nothing in it.
-const idleBytes = 256
+const (
+	// idleBytes is the largest buffer that a Stream keeps with nothing in it.
+	idleBytes = 256
+	// seamSize is how much of a chunk is joined to the held tail at first. It nearly always settles that.
+	seamSize = 128
+)
 
 // Stream masks one stream of bytes. The result does not depend on how the bytes
 // are cut into chunks. The zero Stream is ready to use.
 type Stream struct {
-	held   []byte // the tail that could be the start of a secret
-	masked int    // how much of held an earlier label already stands for
-	name   string // in that label
+	// OnMask, if set, is told the name in each label.
+	OnMask func(name string)
+
+	held    []byte // the tail that could be the start of a secret
+	written int    // how much of held is out already, as itself or as a label
+	name    string // in that label
+	column  int    // how many characters of base64 came just before held
 	// Weak, so that a busy stream allocates nothing and an idle one keeps nothing.
 	spare weak.Pointer[[]byte]
 }
@@ -24,64 +32,104 @@ type Stream struct {
 // matches. m may differ from call to call.
 func (s *Stream) Mask(m *Matcher, chunk []byte) []byte {
 	out := output{stream: s, room: len(s.held) + len(chunk)}
-	if len(s.held) > 0 {
-		// Only as much of chunk as can complete a pattern is joined to the tail.
-		joined := 0
-		if m != nil {
-			joined = min(len(chunk), m.longest)
-		}
-		seam := append(s.held, chunk[:joined]...) //nolint:gocritic // hold stores it
-		clean, tail := s.scan(m, &out, seam, false)
+	for len(s.held) > 0 && len(chunk) > 0 {
+		joined := min(len(chunk), max(seamSize, len(s.held)))
+		s.held = append(s.held, chunk[:joined]...)
+		clean, tail := s.scan(m, &out, s.held, false)
 		out.write(clean)
-		if joined == len(chunk) {
-			s.hold(seam[:0], tail)
-			return *out.buffer
+		if len(tail) <= joined { // the rest can be read from chunk itself
+			s.held, chunk = s.held[:0], chunk[joined-len(tail):]
+		} else {
+			s.held, chunk = tail, chunk[joined:]
 		}
-		s.held, chunk = seam, chunk[joined-len(tail):]
+	}
+	if len(s.held) > 0 {
+		return out.finish(nil)
 	}
 	clean, tail := s.scan(m, &out, chunk, false)
-	s.hold(s.held[:0], tail)
+	if cap(s.held) > idleBytes {
+		s.held = nil
+	}
+	s.held = append(s.held, tail...)
 	return out.finish(clean)
 }
+
+// Holds reports whether some bytes wait for the next chunk.
+func (s *Stream) Holds() bool { return len(s.held) > s.written }
 
 // Flush ends the stream and returns the rest of it. The Stream can then start another.
 func (s *Stream) Flush(m *Matcher) []byte {
 	out := output{stream: s, room: len(s.held)}
 	clean, _ := s.scan(m, &out, s.held, true)
-	s.held = nil
+	s.held, s.column = nil, 0
 	return out.finish(clean)
 }
 
-func (s *Stream) hold(buffer, tail []byte) {
-	if cap(buffer) > idleBytes && len(tail) < cap(buffer)/4 {
-		buffer = nil
+// Pause is for a writer that has gone quiet, perhaps to wait for an answer. It returns as much of the
+// held tail as gives no secret away. Should one follow after all, the rest of it is still masked.
+func (s *Stream) Pause(m *Matcher) []byte {
+	out := output{stream: s, room: len(s.held)}
+	end := len(s.held)
+	search{m, s.held, s.column}.each(func(h hit) bool {
+		s.replace(&out, s.held, h)
+		undecided := max(h.start, h.end)
+		if h.telling && len(bytes.TrimSpace(s.held[undecided:])) > 0 {
+			end = undecided
+			return false
+		}
+		return true
+	})
+	return out.finish(s.showUpTo(end))
+}
+
+// Release returns the part of the held tail that has not been written, if harmless
+// says that it may be. As with Pause, the rest of a secret is still masked.
+func (s *Stream) Release(harmless func(tail []byte) bool) []byte {
+	if !s.Holds() || !harmless(s.held[s.written:]) {
+		return nil
 	}
-	s.held = append(buffer, tail...) //nolint:gocritic // buffer is s.held, emptied
+	return s.showUpTo(len(s.held))
+}
+
+func (s *Stream) showUpTo(end int) []byte {
+	if end <= s.written {
+		return nil
+	}
+	shown := s.held[s.written:end]
+	s.written, s.name = end, ""
+	return shown
 }
 
 // scan writes text to out as far as its last label. It returns the clean bytes
 // after that, and the tail that has to wait for more.
 func (s *Stream) scan(m *Matcher, out *output, text []byte, last bool) (clean, tail []byte) {
-	done, end := s.masked, len(text)
-	search := m.search(unsafe.String(unsafe.SliceData(text), len(text)))
-	for h := search.next(); h.found(); h = search.next() {
+	end, search := len(text), search{m, text, s.column}
+	search.each(func(h hit) bool {
 		if h.open && !last {
 			end = h.start
-			break
+			return false
 		}
-		if h.match == nil || h.start+len(h.match.text) <= done {
-			continue
-		}
-		// Overlapping matches of one secret share a label.
-		name := m.names[h.match.name]
-		if h.start >= done || name != s.name {
-			out.write(text[done:max(done, h.start)])
-			*out.buffer = append(append(append(*out.buffer, "[redacted "...), name...), ']')
-		}
-		done, s.name = h.start+len(h.match.text), name
+		s.replace(out, text, h)
+		return true
+	})
+	clean = text[s.written:max(s.written, end)]
+	s.written, s.column = max(0, s.written-end), search.columnAt(end)
+	return clean, text[end:]
+}
+
+// replace writes the text before a match, and its label. Overlapping matches of one secret share a label.
+func (s *Stream) replace(out *output, text []byte, h hit) {
+	if h.end <= s.written {
+		return
 	}
-	s.masked = max(0, done-end)
-	return text[done:max(done, end)], text[end:]
+	if h.start >= s.written || h.name != s.name {
+		out.write(text[s.written:max(s.written, h.start)])
+		*out.buffer = appendLabel(*out.buffer, h.name)
+		if s.OnMask != nil {
+			s.OnMask(h.name)
+		}
+	}
+	s.written, s.name = h.end, h.name
 }
 
 // output is the result of one call. It takes a buffer only when it is written to.
@@ -109,16 +157,4 @@ func (o *output) finish(clean []byte) []byte {
 	}
 	o.write(clean)
 	return *o.buffer
-}
-
-// Replace masks a text that is complete.
-func (m *Matcher) Replace(text string) string {
-	search := m.search(text)
-	for h := search.next(); h.found(); h = search.next() {
-		if h.match != nil {
-			whole := Stream{held: []byte(text)}
-			return string(whole.Flush(m))
-		}
-	}
-	return text
 }
