@@ -69,7 +69,7 @@ func parts(value string) []string {
 type former struct {
 	wholeOnly bool   // a value that is cut short is not to be found
 	cautious  bool   // only what cannot occur by chance is to be found
-	settings  string // the values that are known to occur
+	settings  string // the values that are known to occur, each between two NULs
 	name      int32
 	add       func(pattern)
 }
@@ -77,9 +77,21 @@ type former struct {
 // wants reports whether a text is to be masked.
 func (f *former) wants(text string) bool {
 	if f.cautious {
-		return Unmistakable(text) && !strings.Contains(f.settings, text)
+		return Unmistakable(text) && !f.isSetting(text)
 	}
 	return Maskable(text)
+}
+
+// isSetting reports whether a text is also an ordinary setting, such as the name of the database.
+// A setting that holds a generated key is a copy of that key, and no reason to show it.
+func (f *former) isSetting(text string) bool {
+	switch random := randomness(text); {
+	case random < 8:
+		return strings.Contains(f.settings, text)
+	case random < headSize:
+		return strings.Contains(f.settings, "\x00"+text+"\x00")
+	}
+	return false
 }
 
 // addValue adds each way in which a value can show. No pattern starts with a blank,

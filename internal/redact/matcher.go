@@ -35,7 +35,8 @@ func NewWholeMatcher(secrets []secret.Named) *Matcher {
 // NewCautiousMatcher is NewMatcher for text that may be data. It finds only what is Unmistakable
 // and in none of the settings, which are the values of the variables that are no secrets.
 func NewCautiousMatcher(secrets []secret.Named, settings []string) *Matcher {
-	return newMatcher(secrets, former{cautious: true, settings: strings.Join(settings, "\x00")})
+	joined := "\x00" + strings.Join(settings, "\x00") + "\x00"
+	return newMatcher(secrets, former{cautious: true, settings: joined})
 }
 
 func newMatcher(secrets []secret.Named, f former) *Matcher {
@@ -105,7 +106,7 @@ type Match struct {
 // Find returns the matches in a text that is complete, in order. They do not overlap.
 func (m *Matcher) Find(text []byte) (matches []Match) {
 	var last Match
-	search{m, text, 0}.each(func(h hit) bool {
+	search{m: m, text: text}.each(func(h hit) bool {
 		switch {
 		case h.end <= last.End:
 		case h.start < last.End && h.name == last.Name:

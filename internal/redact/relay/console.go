@@ -56,13 +56,12 @@ type Console struct {
 	real     *reaper.Terminal
 	loop     *loop.Loop
 	attached bool
-	sink     *sink
 	output   *source
 	typed    []byte // the last keys
 }
 
 // NewConsole returns a console whose output goes to stdout.
-func (r *Relay) NewConsole(l *loop.Loop, outer *reaper.Terminal) (*Console, error) {
+func (r *Relay) NewConsole(outer *reaper.Terminal) (*Console, error) {
 	modes, err := unix.IoctlGetTermios(outer.FD, unix.TCGETS)
 	if err != nil {
 		return nil, err
@@ -72,24 +71,32 @@ func (r *Relay) NewConsole(l *loop.Loop, outer *reaper.Terminal) (*Console, erro
 		return nil, err
 	}
 	// The sink closes its descriptor when it sees fit, so the keys get another.
-	c := &Console{Slave: slave, real: outer, loop: l}
+	c := &Console{Slave: slave, real: outer, loop: r.loop}
 	c.master, err = unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 3)
 	if err != nil {
 		return nil, err
 	}
-	c.sink = r.stdout
-	c.output, err = c.sink.add(master, slave)
-	if err == nil {
-		c.output.idle = c.showEcho
+	c.output = newSource(r.stdout, master, Masked, Options{Raw: true})
+	c.output.onRead, c.output.onClose = c.showEcho, c.hangUp
+	if err := r.stdout.add(c.output, slave); err != nil {
+		return nil, err
 	}
-	return c, err
+	return c, nil
+}
+
+// hangUp closes the last master, so that the command's terminal is gone as the real one is.
+func (c *Console) hangUp() {
+	c.Detach()
+	c.loop.Close(c.master)
+	c.master = -1
 }
 
 // Attach makes the real terminal raw and passes its keys on. Its Restore undoes the first.
 func (c *Console) Attach() {
 	if found := c.real.Remember(); found != nil {
 		raw := *found
-		raw.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
+		raw.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP
+		raw.Iflag &^= unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
 		raw.Oflag &^= unix.OPOST
 		raw.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
 		raw.Cc[unix.VMIN], raw.Cc[unix.VTIME] = 1, 0
@@ -97,7 +104,7 @@ func (c *Console) Attach() {
 		c.real.SetModes(&raw)
 	}
 	copySize(c.master, c.real.FD)
-	c.attached = true
+	c.attached = !c.output.closed
 	c.listen()
 }
 
@@ -140,25 +147,38 @@ func (c *Console) passKeys() {
 	}
 	c.loop.Unwatch(c.real.FD)
 	if n <= 0 {
-		return // it has hung up, and the kernel's HUP is forwarded
+		if !sys.IsTerminal(c.real.FD) { // it has hung up
+			c.output.close()
+		}
+		return
 	}
 	c.typed = append(c.typed[max(0, len(c.typed)-256):], keys[:n]...)
 	c.loop.Send(c.master, [][]byte{keys[:n]}, c.listen)
-
-	// The kernel ignores Ctrl-Z for the leader's group, whose parent is in another session.
-	modes, err := unix.IoctlGetTermios(c.Slave, unix.TCGETS)
-	if err == nil && modes.Lflag&unix.ISIG != 0 && modes.Cc[unix.VSUSP] != 0 && bytes.IndexByte(keys[:n], modes.Cc[unix.VSUSP]) >= 0 {
-		if group, err := unix.IoctlGetUint32(c.master, unix.TIOCGPGRP); err == nil && int(group) == c.Leader && !ignoresStop(c.Leader) {
-			_ = reaper.Kill(-c.Leader, unix.SIGSTOP)
-		}
+	if c.suspendsLeader(keys[:n]) {
+		_ = reaper.Kill(-c.Leader, unix.SIGSTOP)
 	}
 }
 
+// suspendsLeader reports whether keys hold a Ctrl-Z for the leader's group.
+// The kernel ignores that, since the group's parent is in another session.
+func (c *Console) suspendsLeader(keys []byte) bool {
+	modes, err := unix.IoctlGetTermios(c.Slave, unix.TCGETS)
+	if err != nil || modes.Lflag&unix.ISIG == 0 {
+		return false
+	}
+	if key := modes.Cc[unix.VSUSP]; key == 0 || bytes.IndexByte(keys, key) < 0 {
+		return false
+	}
+	group, err := unix.IoctlGetUint32(c.master, unix.TIOCGPGRP)
+	return err == nil && int(group) == c.Leader && !ignoresStop(c.Leader)
+}
+
 // showEcho lets out a held tail that is only the echo of the last keys. Else a user who
-// types the first letters of a secret, such as "postgres", would not see them.
+// types the first letters of a secret would not see them.
 func (c *Console) showEcho() {
-	if c.sink.unsent == nil {
-		c.sink.send(c.output.stream.Release(func(tail []byte) bool { return bytes.HasSuffix(c.typed, tail) }))
+	echo := c.output.stream.Release(func(tail []byte) bool { return bytes.HasSuffix(c.typed, tail) })
+	if len(echo) > 0 {
+		c.output.write(echo)
 	}
 }
 

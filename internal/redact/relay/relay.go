@@ -17,61 +17,102 @@ import (
 	"entry/internal/sys"
 )
 
+// Treatment is what the relay does to a stream.
+type Treatment uint8
+
+// The treatments, from the mildest.
+const (
+	Direct   Treatment = iota // the child writes past the relay
+	Unmasked                  // it is relayed only for the sake of whole lines or a prefix
+	Cautious                  // it may be data: only what cannot occur by chance is masked, and nothing if it is binary
+	Masked
+)
+
+// Options say how one child's output is relayed.
+type Options struct {
+	Stdout, Stderr Treatment
+	// Prefix goes before each line.
+	Prefix string
+	// IsLog says that nobody answers the child, so an unfinished line can wait a moment for its end.
+	IsLog bool
+	// Raw says that a terminal behind the streams has been made raw, and so adds no CR.
+	Raw bool
+}
+
 // Relay masks the output of any number of children.
 type Relay struct {
 	// Shared says that some child writes to stdout or stderr past the relay.
 	Shared bool
-	// Dropped is told of the first write to stdout, and to stderr, that fails for another cause than a closed reader.
-	Dropped func(error)
+	// Settings are the values of the variables that are no secrets. A Cautious stream keeps them.
+	Settings []string
+	// OnCautiousMask is told of the first replacement in a Cautious stream.
+	OnCautiousMask func(name string)
+	// OnLoss is told of the first write to stdout, and to stderr, that fails for another cause than a closed reader.
+	OnLoss func(error)
 
 	loop           *loop.Loop
 	stdout, stderr *sink // the same if they are one file
 	secrets        []secret.Named
-	built          *redact.Matcher
+	full, cautious *redact.Matcher
 }
 
-// New returns a relay with no streams.
-func New(l *loop.Loop) *Relay {
+// New returns a relay that writes to two descriptors, and has no streams yet.
+func New(l *loop.Loop, stdout, stderr int) *Relay {
 	r := &Relay{loop: l}
-	r.stdout, r.stderr = newSink(r, unix.Stdout), newSink(r, unix.Stderr)
+	r.stdout, r.stderr = newSink(r, stdout), newSink(r, stderr)
 	var out, err unix.Stat_t
-	if unix.Fstat(unix.Stdout, &out) == nil && unix.Fstat(unix.Stderr, &err) == nil && sys.ID(&out) == sys.ID(&err) {
+	if unix.Fstat(stdout, &out) == nil && unix.Fstat(stderr, &err) == nil && sys.ID(&out) == sys.ID(&err) {
 		r.stderr = r.stdout
 	}
 	return r
 }
 
 // SetSecrets replaces the values to mask.
-func (r *Relay) SetSecrets(secrets []secret.Named) { r.secrets, r.built = secrets, nil }
+func (r *Relay) SetSecrets(secrets []secret.Named) { r.secrets, r.full, r.cautious = secrets, nil, nil }
 
 // matcher builds the tables only once there is output to mask.
-func (r *Relay) matcher() *redact.Matcher {
-	if r.built == nil {
-		r.built = redact.NewMatcher(r.secrets)
+func (r *Relay) matcher(t Treatment) *redact.Matcher {
+	switch t {
+	case Masked:
+		if r.full == nil {
+			r.full = redact.NewMatcher(r.secrets)
+		}
+		return r.full
+	case Cautious:
+		if r.cautious == nil {
+			r.cautious = redact.NewCautiousMatcher(r.secrets, r.Settings)
+		}
+		return r.cautious
 	}
-	return r.built
+	return nil
 }
 
-// Streams returns a child's stderr, and its stdout if that is wanted or the same
-// file. Close each From once the child has started. raw says that a terminal
-// behind them has been made raw, and so adds no CR.
-func (r *Relay) Streams(stdout, raw bool) ([]launch.File, error) {
-	errs, err := r.stderr.open(raw)
-	out := -1
+// Streams returns those of a child's stdout and stderr that are relayed. Close each From once the child has started.
+func (r *Relay) Streams(o Options) (files []launch.File, err error) {
+	stdout, stderr := r.stdout.treatment(o.Stdout, o), r.stderr.treatment(o.Stderr, o)
+	oneFile := r.stdout == r.stderr
+	if oneFile {
+		stderr = max(stdout, stderr)
+	}
+	errs, out := -1, -1
+	if stderr != Direct {
+		errs, err = r.stderr.open(stderr, o)
+		files = append(files, launch.File{To: unix.Stderr, From: errs})
+	}
 	switch {
 	case err != nil:
-	case r.stdout == r.stderr:
-		out, err = unix.FcntlInt(uintptr(errs), unix.F_DUPFD_CLOEXEC, 3) // one pipe keeps their order
-	case stdout:
-		out, err = r.stdout.open(raw)
+	case oneFile && stderr != Direct: // one pipe keeps their order
+		out, err = unix.FcntlInt(uintptr(errs), unix.F_DUPFD_CLOEXEC, 3)
+	case stdout != Direct:
+		out, err = r.stdout.open(stdout, o)
 	default:
-		return []launch.File{{To: unix.Stderr, From: errs}}, nil
+		return files, nil
 	}
 	if err != nil {
 		unix.Close(errs)
 		return nil, fmt.Errorf("cannot relay output: %w", err)
 	}
-	return []launch.File{{To: unix.Stderr, From: errs}, {To: unix.Stdout, From: out}}, nil
+	return append(files, launch.File{To: unix.Stdout, From: out}), nil
 }
 
 // Resize gives each terminal of the relay the size of the real one.
@@ -91,3 +132,6 @@ func (r *Relay) Finish() {
 
 // Finished reports whether that is done.
 func (r *Relay) Finished() bool { return r.stdout.isEmpty() && r.stderr.isEmpty() }
+
+// Lost reports whether a write has failed that the child took for done.
+func (r *Relay) Lost() bool { return r.stdout.lost || r.stderr.lost }

@@ -28,10 +28,16 @@ type Streams struct {
 	giveBack  []func() // how to take entry's streams back from the users that they were lent to
 }
 
-// masksStdout reports whether a process's stdout goes through the relay.
-// If that is the same file as stderr, the relay takes it anyway.
-func masksStdout(p plan.Plan) bool {
-	return p.Masking == plan.MaskAll || p.Masking == plan.MaskLogs && sys.IsTerminal(unix.Stdout)
+// relayOptions says how a process's streams go through the relay.
+// If they are one file, the relay gives both the stronger treatment.
+func relayOptions(p plan.Plan) relay.Options {
+	switch {
+	case p.Masking == plan.MaskNothing:
+		return relay.Options{}
+	case p.Masking == plan.MaskAll || sys.IsTerminal(unix.Stdout):
+		return relay.Options{Stdout: relay.Masked, Stderr: relay.Masked}
+	}
+	return relay.Options{Stderr: relay.Masked}
 }
 
 func (s *Streams) open(c *plan.Container) {
@@ -40,15 +46,18 @@ func (s *Streams) open(c *plan.Container) {
 	if !slices.ContainsFunc(members, func(m *plan.Member) bool { return m.Plan.Masking != plan.MaskNothing }) {
 		return
 	}
-	s.relay = relay.New(s.loop)
-	s.relay.Dropped = func(err error) { s.log.Warnf("output is being lost: %v", err) }
-	bypasses := func(m *plan.Member) bool { return !masksStdout(m.Plan) }
+	s.relay = relay.New(s.loop, unix.Stdout, unix.Stderr)
+	s.relay.OnLoss = func(err error) { s.log.Warnf("output is being lost: %v", err) }
+	s.relay.OnCautiousMask = func(name string) {
+		s.log.Warnf("masked %s on stdout; if that output is data and must stay whole, use --redact off", name)
+	}
+	bypasses := func(m *plan.Member) bool { return relayOptions(m.Plan).Stdout == relay.Direct }
 	s.relay.Shared = len(members) > 1 && slices.ContainsFunc(members, bypasses)
 
 	// A command at a terminal gets one of its own; anything less would break job control.
 	atTerminal := s.term.InForeground() && sys.IsTerminal(unix.Stdin) && sys.IsTerminal(unix.Stdout)
-	if c.Command != nil && atTerminal && masksStdout(c.Command.Plan) {
-		s.console, _ = s.relay.NewConsole(s.loop, s.term) // with none to be had, it gets pipes
+	if c.Command != nil && atTerminal && !bypasses(c.Command) {
+		s.console, _ = s.relay.NewConsole(s.term) // with none to be had, it gets pipes
 	}
 }
 
@@ -74,14 +83,16 @@ func (s *Streams) attach(c *launch.Command, run *Run) (opened []int, err error) 
 		s.giveBack = append(s.giveBack, confine.User(run.Plan.User).LendStreams())
 	}
 
-	stdout, stderr := masksStdout(run.Plan), s.masks() && run.Plan.Masking != plan.MaskNothing
+	options := relayOptions(run.Plan)
+	options.IsLog, options.Raw = w.isService, s.console != nil
 	switch {
 	case !w.isService && s.console != nil:
 		c.Session, c.Terminal = true, s.console.Slave
 		_ = unix.Fchown(c.Terminal, run.Plan.User.UID, -1)
 		c.Pass(c.Terminal, unix.Stdin, unix.Stdout)
-		stdout, stderr = false, !sys.IsTerminal(unix.Stderr)
-		if !stderr {
+		options.Stdout = relay.Direct
+		if sys.IsTerminal(unix.Stderr) {
+			options.Stderr = relay.Direct
 			c.Pass(c.Terminal, unix.Stderr)
 		}
 		s.takeTerminal(0)
@@ -89,10 +100,15 @@ func (s *Streams) attach(c *launch.Command, run *Run) (opened []int, err error) 
 		c.Foreground, c.Terminal = true, s.term.FD
 		s.takeTerminal(0)
 	}
-	if !stderr {
+	if s.relay == nil {
 		return opened, nil
 	}
-	files, err := s.relay.Streams(stdout, s.console != nil)
+	if options.Stdout == relay.Cautious {
+		for _, v := range run.Plan.Env {
+			s.relay.Settings = append(s.relay.Settings, v.Value)
+		}
+	}
+	files, err := s.relay.Streams(options)
 	for _, file := range files {
 		opened = append(opened, file.From)
 		c.Pass(file.From, file.To)
@@ -116,6 +132,9 @@ func (s *Streams) drain(hurry func() bool) {
 		s.loop.Until(func() bool { return s.relay.Finished() || hurry() })
 	}
 }
+
+// LostOutput reports whether some of the output that a process wrote without an error has reached no reader.
+func (s *Streams) LostOutput() bool { return s.relay != nil && (s.relay.Lost() || !s.relay.Finished()) }
 
 // restore leaves the terminal and the streams as they were found.
 func (s *Streams) restore() {
