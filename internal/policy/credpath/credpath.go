@@ -19,6 +19,9 @@ func Dirs() []string {
 	return []string{".ssh", ".aws", ".kube", ".docker", ".azure", ".gnupg", ".config/gcloud", ".nextflow/secrets"}
 }
 
+// KeyDirs lists those of Dirs that are there for keys alone, in forms that no rule can know.
+func KeyDirs() []string { return []string{".ssh", ".gnupg", ".nextflow/secrets"} }
+
 // Files lists the single credential files, as paths below a home folder.
 func Files() []string {
 	return []string{

@@ -59,7 +59,7 @@ func describe(name string) file {
 		f.proof = mustBeIssued
 	case library >= 0 && f.format != dotenv && base != ".npmrc" && base != "npmrc":
 		f.proof = mustBeKnown
-	case f.format == code, slices.ContainsFunc(folders, isTranslations), isLockFile(base):
+	case f.format == code, slices.ContainsFunc(folders, isTranslations), isData(base):
 		f.proof = mustBeRandom
 	}
 	return f
@@ -91,6 +91,13 @@ func withoutBackupSuffix(base string) string {
 // IsDotenv reports whether a path is named as dotenv files are: .env, .env.local, prod.env, .env~, .dev.vars.
 func IsDotenv(name string) bool {
 	return formatOf(withoutBackupSuffix(strings.ToLower(path.Base(name)))) == dotenv
+}
+
+// IsSettings reports whether a name may be that of a file of settings, a login or a
+// shell script, as against other code, prose and logs. A search that must be quick reads no others.
+func IsSettings(name string) bool {
+	base := withoutBackupSuffix(strings.ToLower(path.Base(name)))
+	return formatOf(base) <= script && !isData(base)
 }
 
 func formatOf(base string) format {
@@ -199,6 +206,7 @@ func isTranslations(folder string) bool {
 	return isAnyOf(folder, "locale", "locales", "i18n", "l10n", "lang", "translations")
 }
 
-func isLockFile(base string) bool {
-	return endsWithAny(base, ".lock", "-lock.json", "-lock.yaml", ".sum", ".log", ".csv", ".tsv")
+// isData knows lock files and logs, which programs write.
+func isData(base string) bool {
+	return endsWithAny(base, ".lock", "-lock.json", "-lock.yaml", ".sum", ".log", ".jsonl")
 }

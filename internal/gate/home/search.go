@@ -1,0 +1,175 @@
+// Package home finds the secrets in a home folder, and gives the shell a home that works without them.
+//
+// All that it keeps is in ~/.entry-shell:
+//
+//	home/     the shell's own home, where mounts are not allowed
+//	state/    what the last search saw, and the copies that mounts show; commands may only read it
+package home
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/policy/credpath"
+	"entry/internal/policy/detect"
+	"entry/internal/sys"
+)
+
+const folderName = ".entry-shell"
+
+// The bounds of a search. Each tool's folder has its own, so that no cache can use up another's.
+const (
+	mostFolders       = 1000
+	mostEntries       = 300
+	deepestInSettings = 5 // below a folder whose name starts with a dot
+	deepestElsewhere  = 2
+)
+
+// Secrets are the files of a home folder that a shell's commands may not read.
+type Secrets struct {
+	Hidden []string // credentials, and folders of nothing else
+	Mixed  []string // settings with secrets among them
+
+	home   string
+	memory *memory
+}
+
+// StateFolder returns where the shell keeps what its commands must not change.
+func StateFolder(home string) string { return filepath.Join(home, folderName, "state") }
+
+// Real returns the home folder for which a shell's own home stands, or else dir itself.
+func Real(dir string) string { return strings.TrimSuffix(dir, "/"+folderName+"/home") }
+
+// Search looks through a home folder. It leaves out projects, whose applications load their own
+// secrets: each folder that looks like one, and the working folder, unless a secret was found there before.
+func Search(home, workDir string) Secrets {
+	s := search{Secrets: Secrets{home: home, memory: recall(home)}, workDir: workDir, roots: []string{home}}
+	for _, name := range credpath.KeyDirs() {
+		if dir := filepath.Join(home, name); unix.Access(dir, unix.F_OK) == nil {
+			s.Hidden = append(s.Hidden, dir)
+		}
+	}
+	for i := 0; i < min(len(s.roots), mostFolders); i++ {
+		s.searchRoot(s.roots[i])
+	}
+	// A command must not get a file out of the search with new neighbours, or by closing its folder.
+	for _, file := range s.memory.secretsNotSeen() {
+		s.judge(file)
+	}
+	for _, name := range credpath.Files() {
+		first, _, _ := strings.Cut(name, "/")
+		if s.isPartial[filepath.Join(home, first)] || s.isPartial[home] {
+			s.judge(filepath.Join(home, name))
+		}
+	}
+	slices.Sort(s.Hidden)
+	slices.Sort(s.Mixed)
+	return s.Secrets
+}
+
+type search struct {
+	Secrets
+	workDir   string
+	roots     []string
+	isPartial map[string]bool // the folders directly in the home folder that were not searched to their end
+}
+
+func (s *search) searchRoot(root string) {
+	isShared := s.isShared(root)
+	inSettings := strings.HasPrefix(root, s.home+"/.")
+	deepest, limit := deepestElsewhere, mostEntries
+	switch {
+	case isShared:
+		limit = 10 * mostEntries
+	case inSettings && unix.Access(root+"/.git", unix.F_OK) == nil: // an installation, such as ~/.nvm
+		deepest = 1
+	case inSettings:
+		deepest = deepestInSettings
+	case s.isProject(root):
+		return
+	}
+	visit := func(path string, entry fs.DirEntry) (skip bool) {
+		isFolder := entry.IsDir() || isShared && entry.Type() == fs.ModeSymlink && isDir(path)
+		switch {
+		case !isFolder:
+			if detect.IsSettings(path) {
+				s.judge(path)
+			}
+		case slices.Contains(s.Hidden, path), entry.Name() == folderName, entry.Name() == ".git":
+		case isShared:
+			s.roots = append(s.roots, path)
+		default:
+			return strings.Count(path[len(root):], "/") >= deepest || !inSettings && s.isProject(path)
+		}
+		return true
+	}
+	_, complete := detect.Search{MaxEntries: limit, Skip: visit}.Run(root)
+	if !complete || unix.Access(root, unix.R_OK) != nil { // a folder that cannot be listed may still be entered
+		s.markPartial(root)
+	}
+}
+
+func (s *search) markPartial(root string) {
+	if s.isPartial == nil {
+		s.isPartial = map[string]bool{}
+	}
+	first, _, _ := strings.Cut(strings.TrimPrefix(root[len(s.home):], "/"), "/")
+	s.isPartial[filepath.Join(s.home, first)] = true
+}
+
+// isShared reports whether each folder in dir belongs to another tool.
+func (s *search) isShared(dir string) bool {
+	switch strings.TrimPrefix(dir, s.home) {
+	case "", "/.config", "/.cache", "/.local", "/.local/share", "/.local/state":
+		return true
+	}
+	return false
+}
+
+func (s *search) isProject(dir string) bool {
+	if dir == s.workDir {
+		return true
+	}
+	names, _ := sys.Names(unix.AT_FDCWD, dir)
+	return slices.ContainsFunc(names, func(name string) bool {
+		switch name {
+		case ".git", ".hg", ".env", "package.json", "go.mod", "Cargo.toml", "pyproject.toml", "requirements.txt",
+			"Gemfile", "composer.json", "pom.xml", "Makefile", "Dockerfile", "compose.yaml", "docker-compose.yml":
+			return true
+		}
+		return false
+	})
+}
+
+func (s *search) judge(file string) {
+	kind, isNew := s.memory.kindOf(file)
+	switch {
+	case !isNew, kind == detect.Harmless:
+	case kind == detect.Credential, detect.IsDotenv(file):
+		s.Hidden = append(s.Hidden, file)
+	default:
+		s.Mixed = append(s.Mixed, file)
+	}
+}
+
+// All returns each path with a secret.
+func (s Secrets) All() []string { return slices.Concat(s.Hidden, s.Mixed) }
+
+// Remember saves what the search saw for the next one, if the home has a state folder. The caller must
+// keep its commands from changing that folder, or they could have a secret pass for a harmless file.
+func (s Secrets) Remember() {
+	if !maps.Equal(s.memory.before, s.memory.now) {
+		_ = saveTable(s.memory.file, s.memory.now) // the next search then reads the files again
+	}
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
