@@ -60,9 +60,9 @@ func (c Command) Start() (pid int, err error) {
 			return nil, nil, err
 		}
 		var errnos []byte
-		pid, errnos, err = steps.inChild([2]int{r, report})
+		pid, errnos, err = steps.inChild(Vfork, [2]int{r, report})
 		if len(errnos) > 0 {
-			_, _ = unix.Wait4(pid, nil, 0, nil) // it is exiting, and no one else knows of it
+			reap(pid) // it is exiting, and no one else knows of it
 		}
 		return steps, errnos, err
 	})
@@ -120,14 +120,14 @@ func (c Command) steps(child bool) (p *Steps, release func(), err error) {
 		p.Must("start a process group", unix.SYS_SETPGID)
 		if c.Foreground {
 			p.Try(unix.SYS_GETPID)
-			p.Try(unix.SYS_IOCTL, uintptr(c.Terminal), unix.TIOCSPGRP, p.lastResult())
+			p.Try(unix.SYS_IOCTL, uintptr(c.Terminal), unix.TIOCSPGRP, Ref(p, p.Result()))
 		}
 	}
 	if c.Setup != nil {
 		c.Setup(p)
 	}
 	if c.Dir != "" {
-		p.Must("enter "+c.Dir, unix.SYS_CHDIR, p.text(c.Dir))
+		p.Must("enter "+c.Dir, unix.SYS_CHDIR, p.Text(c.Dir))
 	}
 	for _, fd := range c.Close {
 		p.Try(unix.SYS_FCNTL, uintptr(fd), unix.F_SETFD, unix.FD_CLOEXEC)

@@ -103,7 +103,7 @@ func (c Command) addExec(p *Steps) error {
 
 	argv, envp := Ref(p, &pointers[0]), Ref(p, &pointers[len(c.Argv)+1])
 	for _, file := range c.candidates() {
-		p.add("", keepSearching, unix.SYS_EXECVE, p.text(file), argv, envp)
+		p.add("", keepSearching, unix.SYS_EXECVE, p.Text(file), argv, envp)
 	}
 	return nil
 }

@@ -7,16 +7,20 @@
 #define SYS_clone 56
 #define SYS_exit_group 231
 #define SIG_SETMASK 2
-#define VFORK 0x4111 // CLONE_VFORK | CLONE_VM | SIGCHLD
 
 DATA allSignals<>(SB)/8, $-1
 GLOBL allSignals<>(SB), RODATA, $8
 GLOBL defaultAction<>(SB), RODATA, $32
 
-// The child runs on the parent's stack, so it must not write there.
-TEXT ·run(SB), NOSPLIT, $8-40
-	CMPQ report+24(FP), $0
-	JLT  begin
+// The child runs on the parent's stack, so it must not write there. It reads the
+// arguments from registers, since a parent that does not wait for it moves on.
+TEXT ·run(SB), NOSPLIT, $8-48
+	MOVQ calls+0(FP), BX
+	MOVQ n+8(FP), R9
+	MOVQ errnos+16(FP), R13
+	MOVQ report+24(FP), R15
+	CMPQ clone+32(FP), $0
+	JEQ  begin
 
 	MOVQ $SIG_SETMASK, DI
 	LEAQ allSignals<>(SB), SI
@@ -25,14 +29,14 @@ TEXT ·run(SB), NOSPLIT, $8-40
 	MOVQ $SYS_rt_sigprocmask, AX
 	SYSCALL
 
-	MOVQ  $VFORK, DI
+	MOVQ  clone+32(FP), DI
 	XORQ  SI, SI
 	MOVQ  $SYS_clone, AX
 	SYSCALL
 	TESTQ AX, AX
 	JEQ   child
 
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+40(FP)
 	MOVQ $SIG_SETMASK, DI
 	LEAQ mask-8(SP), SI
 	XORQ DX, DX
@@ -52,13 +56,16 @@ reset:
 	JNE  reset
 
 begin:
-	MOVQ calls+0(FP), BX
-	MOVQ errnos+16(FP), R13
-	XORQ R12, R12           // calls made
+	XORQ R12, R12 // calls made
 
 next:
 	MOVQ call_trap(BX), AX
 	MOVQ (call_args+0)(BX), DI
+	MOVQ call_first(BX), CX
+	JCXZQ rest
+	MOVLQSX (CX), DI
+
+rest:
 	MOVQ (call_args+8)(BX), SI
 	MOVQ (call_args+16)(BX), DX
 	MOVQ (call_args+24)(BX), R10
@@ -79,14 +86,14 @@ made:
 
 step:
 	ADDQ $call__size, BX
-	CMPQ R12, n+8(FP)
+	CMPQ R12, R9
 	JLT  next
 
 stop:
-	MOVQ  report+24(FP), DI
+	MOVQ  R15, DI
 	TESTQ DI, DI
 	JGE   fail
-	MOVQ  R12, ret+32(FP)
+	MOVQ  R12, ret+40(FP)
 	RET
 
 fail:

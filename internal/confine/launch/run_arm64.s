@@ -7,16 +7,20 @@
 #define SYS_rt_sigprocmask 135
 #define SYS_clone 220
 #define SIG_SETMASK 2
-#define VFORK 0x4111 // CLONE_VFORK | CLONE_VM | SIGCHLD
 
 DATA allSignals<>(SB)/8, $-1
 GLOBL allSignals<>(SB), RODATA, $8
 GLOBL defaultAction<>(SB), RODATA, $32
 
-// The child runs on the parent's stack, so it must not write there.
-TEXT ·run(SB), NOSPLIT, $16-40
+// The child runs on the parent's stack, so it must not write there. It reads the
+// arguments from registers, since a parent that does not wait for it moves on.
+TEXT ·run(SB), NOSPLIT, $16-48
+	MOVD calls+0(FP), R10
+	MOVD n+8(FP), R11
+	MOVD errnos+16(FP), R13
 	MOVD report+24(FP), R9
-	TBNZ $63, R9, begin
+	MOVD clone+32(FP), R15
+	CBZ  R15, begin
 
 	MOVD $SIG_SETMASK, R0
 	MOVD $allSignals<>(SB), R1
@@ -25,13 +29,13 @@ TEXT ·run(SB), NOSPLIT, $16-40
 	MOVD $SYS_rt_sigprocmask, R8
 	SVC
 
-	MOVD $VFORK, R0
+	MOVD R15, R0
 	MOVD ZR, R1
 	MOVD $SYS_clone, R8
 	SVC
 	CBZ  R0, child
 
-	MOVD R0, ret+32(FP)
+	MOVD R0, ret+40(FP)
 	MOVD $SIG_SETMASK, R0
 	MOVD $mask-8(SP), R1
 	MOVD ZR, R2
@@ -40,28 +44,30 @@ TEXT ·run(SB), NOSPLIT, $16-40
 	RET
 
 child:
-	MOVD $64, R10
+	MOVD $64, R12
 	MOVD $defaultAction<>(SB), R1
 	MOVD ZR, R2
 	MOVD $SYS_rt_sigaction, R8
 
 reset:
-	MOVD R10, R0
+	MOVD R12, R0
 	SVC
-	SUB  $1, R10
-	CBNZ R10, reset
+	SUB  $1, R12
+	CBNZ R12, reset
 
 begin:
-	MOVD calls+0(FP), R10
-	MOVD n+8(FP), R11
-	MOVD errnos+16(FP), R13
-	MOVD ZR, R12            // calls made
+	MOVD ZR, R12 // calls made
 
 next:
 	MOVD call_trap(R10), R8
 	LDP  (call_args+0)(R10), (R0, R1)
 	LDP  (call_args+16)(R10), (R2, R3)
 	MOVD (call_args+32)(R10), R4
+	MOVD call_first(R10), R14
+	CBZ  R14, call
+	MOVW (R14), R0
+
+call:
 	SVC
 	MOVD call_result(R10), R1
 	CBZ  R1, made
@@ -84,7 +90,7 @@ step:
 
 stop:
 	TBZ  $63, R9, fail
-	MOVD R12, ret+32(FP)
+	MOVD R12, ret+40(FP)
 	RET
 
 fail:

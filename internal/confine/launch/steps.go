@@ -20,7 +20,10 @@ type call struct {
 	args     [5]uintptr
 	tolerate uint64 // bit errno%64 is set if that error does not stop the steps
 	result   *int32 // where to store what the call returns, or nil
+	first    *int32 // where to load the first argument from, or nil
 }
+
+const anyError = ^uint64(0)
 
 // Steps is a list of system calls to make, in order, on one thread.
 type Steps struct {
@@ -33,7 +36,7 @@ type Steps struct {
 func (p *Steps) Must(what string, trap uintptr, args ...uintptr) { p.add(what, 0, trap, args...) }
 
 // Try adds a call that may fail.
-func (p *Steps) Try(trap uintptr, args ...uintptr) { p.add("", ^uint64(0), trap, args...) }
+func (p *Steps) Try(trap uintptr, args ...uintptr) { p.add("", anyError, trap, args...) }
 
 func (p *Steps) add(what string, tolerate uint64, trap uintptr, args ...uintptr) {
 	next := call{trap: trap, tolerate: tolerate}
@@ -48,34 +51,55 @@ func Ref[T any](p *Steps, pointer *T) uintptr {
 	return uintptr(unsafe.Pointer(pointer))
 }
 
-// lastResult returns a pointer to what the call added last will return.
-func (p *Steps) lastResult() uintptr {
-	result := new(int32)
+// Result returns where the call added last will store what it returns. That is negative until it has succeeded.
+func (p *Steps) Result() *int32 {
+	result := new(int32(-1))
 	p.calls[len(p.calls)-1].result = result
-	return Ref(p, result)
+	return result
 }
 
-// text returns a C string as a call's argument.
-func (p *Steps) text(s string) uintptr { return Ref(p, unsafe.StringData(s+"\x00")) }
+// MustOn is Must for a call whose first argument is the Result of an earlier one.
+func (p *Steps) MustOn(fd *int32, what string, trap uintptr, rest ...uintptr) {
+	p.Must(what, trap, append([]uintptr{0}, rest...)...)
+	p.calls[len(p.calls)-1].first = fd
+}
 
-// run makes the n calls at calls and stores each one's errno. If report is
+// TryOn is Try for a call whose first argument is the Result of an earlier one.
+func (p *Steps) TryOn(fd *int32, trap uintptr, rest ...uintptr) {
+	p.Try(trap, append([]uintptr{0}, rest...)...)
+	p.calls[len(p.calls)-1].first = fd
+}
+
+// Text returns a C string as a call's argument.
+func (p *Steps) Text(s string) uintptr { return Ref(p, unsafe.StringData(s+"\x00")) }
+
+// Len returns how many calls there are.
+func (p *Steps) Len() int { return len(p.calls) }
+
+// run makes the n calls at calls and stores each one's errno. If clone is 0, and report
 // negative, it does so on this thread and returns how many it made.
 //
-// Otherwise it does so in a child that shares this memory, and returns the pid,
-// or -errno, once the child has called exec or exited. The child starts with
-// every signal blocked and at its default action. If it gets through the calls,
-// or one stops it, it writes the errnos to report and exits.
+// Otherwise it does so in a child that is cloned with those flags, and returns the pid, or
+// -errno. The child starts with every signal blocked and at its default action. If it gets
+// through the calls, or one stops it, it writes the errnos to report and exits.
 //
 //go:noescape
-func run(calls *call, n int, errnos *byte, report int) int
+func run(calls *call, n int, errnos *byte, report int, clone uintptr) int
+
+// Vfork holds the flags for a child that shares this memory, while this thread waits for its exec or exit.
+const Vfork = unix.CLONE_VFORK | unix.CLONE_VM
 
 // Run makes the calls on one thread of this process, which Go code cannot do
 // without locking the thread, and that may start another.
-func (p *Steps) Run() error {
-	if errnos := p.here(); errnos[len(errnos)-1] != 0 {
-		return p.failure(errnos)
+func (p *Steps) Run() error { return p.outcome(p.here()) }
+
+// outcome returns the error of the call that stopped the steps, if one did.
+func (p *Steps) outcome(errnos []byte) error {
+	last := len(errnos) - 1
+	if errnos[last] == 0 || p.calls[last].tolerate == anyError {
+		return nil
 	}
-	return nil
+	return p.failure(errnos)
 }
 
 // failure returns the error of the last call that was made.
@@ -87,7 +111,7 @@ func (p *Steps) failure(errnos []byte) error {
 // here runs the steps on this thread and returns the errno of each call made.
 func (p *Steps) here() []byte {
 	errnos := make([]byte, len(p.calls))
-	made := run(&p.calls[0], len(p.calls), &errnos[0], -1)
+	made := run(&p.calls[0], len(p.calls), &errnos[0], -1, 0)
 	runtime.KeepAlive(p)
 	return errnos[:made]
 }
@@ -95,10 +119,10 @@ func (p *Steps) here() []byte {
 // inChild runs the steps in a new child. errnos is empty if the child called exec.
 // It closes both ends of report, a pipe, which says how the steps went: an
 // emulator may not share the memory.
-func (p *Steps) inChild(report [2]int) (pid int, errnos []byte, err error) {
+func (p *Steps) inChild(clone uintptr, report [2]int) (pid int, errnos []byte, err error) {
 	defer unix.Close(report[0])
 	errnos = make([]byte, len(p.calls))
-	pid = run(&p.calls[0], len(p.calls), &errnos[0], report[1])
+	pid = run(&p.calls[0], len(p.calls), &errnos[0], report[1], clone|uintptr(unix.SIGCHLD))
 	runtime.KeepAlive(p)
 	unix.Close(report[1])
 	if pid < 0 {
