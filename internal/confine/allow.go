@@ -9,13 +9,22 @@ import (
 	"entry/internal/sys/pathwalk"
 )
 
+// allowance is a file or folder that stays readable inside a hidden folder.
+type allowance struct {
+	path    string // inside the folder's real path; it may be a link
+	real    string
+	volume  string // the Kubernetes volume that it is a key of, if any
+	implied bool   // nobody asked for it: it only shares a volume with something hidden
+}
+
 // isAllowed reports whether AllowRead covers a whole target. It compares names
 // and follows no link, since a workload may have planted one.
-func (t *tree) isAllowed(written, resolved string) bool {
-	return slices.ContainsFunc(t.AllowRead, func(pattern string) bool {
+func (c *child) isAllowed(written, resolved string) bool {
+	return slices.ContainsFunc(c.AllowRead, func(pattern string) bool {
 		for _, path := range [...]string{written, resolved} {
 			for ; path != "/"; path = filepath.Dir(path) {
-				if matched, _ := filepath.Match(pattern, path); matched || pattern == "/" || inRun(pattern) == path {
+				matched, _ := filepath.Match(pattern, path)
+				if matched || pattern == "/" || usualSpelling(pattern) == usualSpelling(path) {
 					return true
 				}
 			}
@@ -24,35 +33,58 @@ func (t *tree) isAllowed(written, resolved string) bool {
 	})
 }
 
-// inRun spells a path below /var/run as its link leads.
-func inRun(path string) string {
-	if rest, ok := strings.CutPrefix(path, "/var/run/"); ok {
-		return "/run/" + rest
+// usualSpelling gives one name to the paths that the system's own links join:
+// /var/run leads to /run, and /run/secrets may lead to where it was moved.
+func usualSpelling(path string) string {
+	if credpath.Within(path, "/var/run") {
+		return strings.TrimPrefix(path, "/var")
+	}
+	if credpath.Within(path, movedSecretsDir) {
+		return credpath.SecretsDir + strings.TrimPrefix(path, movedSecretsDir)
 	}
 	return path
 }
 
-// allowWithin records what AllowRead leaves readable in a hidden folder, and
-// reports whether any pattern is for that folder.
-func (t *tree) allowWithin(written, resolved string) (applies bool) {
-	for _, pattern := range t.AllowRead {
-		rest, ok := strings.CutPrefix(pattern, written+"/")
-		if !ok {
-			rest, ok = strings.CutPrefix(inRun(pattern), resolved+"/")
-			if !ok {
-				continue
-			}
+// allowedIn returns what AllowRead leaves readable in a hidden folder.
+func (c *child) allowedIn(t target) (allowed []allowance) {
+	for _, pattern := range c.AllowRead {
+		rest, isInside := strings.CutPrefix(usualSpelling(pattern), usualSpelling(t.Real)+"/")
+		if !isInside {
+			rest, isInside = strings.CutPrefix(pattern, t.path+"/")
 		}
-		applies = true
-		matches, _ := filepath.Glob(resolved + "/" + rest)
+		if !isInside {
+			continue
+		}
+		matches, _ := filepath.Glob(t.Real + "/" + rest)
 		for _, path := range matches {
 			route, err := pathwalk.Resolve(path)
-			// Kubernetes mounts each key as a link, so a name that the user spelled out is followed.
-			spelledOut := path == resolved+"/"+rest && !credpath.IsPublic(pattern)
-			if err == nil && strings.HasPrefix(route.Real, resolved+"/") && (spelledOut || route.Real == path) {
-				t.allowed = append(t.allowed, route.Real)
+			if err != nil || !route.Exists {
+				continue
+			}
+			// A link is followed if the user spelled out its name, or if it is a key of a volume.
+			a := allowance{path: path, real: route.Real, volume: volumeOf(route)}
+			isSpelledOut := path == t.Real+"/"+rest && !credpath.IsPublic(pattern)
+			if isSpelledOut || a.real == path || a.volume != "" {
+				allowed = append(allowed, wholeAccount(a))
 			}
 		}
 	}
-	return applies
+	return allowed
+}
+
+// wholeAccount allows all of a service account in place of its token. A rule on the
+// folder outlasts the token's refresh, and the other files are public.
+func wholeAccount(a allowance) allowance {
+	isAccount := func(dir string) bool { return usualSpelling(dir) == usualSpelling(a.volume) }
+	isToken := strings.HasSuffix(a.path, "token")
+	if isToken && slices.ContainsFunc(credpath.ServiceAccountDirs(), isAccount) {
+		return allowance{path: a.volume, real: a.volume}
+	}
+	return a
+}
+
+// isFile reports whether the allowance is for one file, which does not outlast its replacement as a folder does.
+func (a allowance) isFile() bool {
+	allowed := target{}.movedTo(a.real)
+	return !allowed.isDir()
 }

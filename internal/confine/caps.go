@@ -7,11 +7,11 @@ import (
 )
 
 const (
-	// pastDomain are the capabilities that read another process from inside a Landlock domain.
-	pastDomain = 1<<unix.CAP_SYS_ADMIN | 1<<unix.CAP_PERFMON | 1<<unix.CAP_BPF |
+	// pastIsolation are the capabilities that read another process from inside a Landlock domain, or undo a mount.
+	pastIsolation = 1<<unix.CAP_SYS_ADMIN | 1<<unix.CAP_PERFMON | 1<<unix.CAP_BPF |
 		1<<unix.CAP_SYS_MODULE | 1<<unix.CAP_SYS_RAWIO
-	// pastRules opens a file by its handle, with no path to check.
-	pastRules = 1 << unix.CAP_DAC_READ_SEARCH
+	// pastPaths opens a file by its handle, with no path to check.
+	pastPaths = 1 << unix.CAP_DAC_READ_SEARCH
 	// pastDumpable reads a process that is not dumpable, where no domain prevents it.
 	pastDumpable = 1 << unix.CAP_SYS_PTRACE
 	// pastModes read a file whatever its permissions, or lead there.
@@ -44,11 +44,8 @@ func (c capabilities) wouldReturn(drop uint64) bool {
 	return drop&c.permitted() != 0 && c.permitted()&(1<<unix.CAP_SETPCAP) == 0
 }
 
-// drop adds the call that gives up capabilities, if any of them is held.
-func (c capabilities) drop(p *launch.Steps, drop uint64) {
-	if drop&c.permitted() == 0 {
-		return
-	}
+// keepAllBut adds the call that leaves a process with these capabilities, less some.
+func (c capabilities) keepAllBut(p *launch.Steps, drop uint64) {
 	for half := range c {
 		keep := ^uint32(drop >> (32 * half))
 		c[half].Effective &= keep

@@ -1,195 +1,193 @@
-// Package confine decides how a child is shut in, and adds that to its launch:
-// another user, fewer capabilities, and a Landlock domain of its own.
+// Package confine carries out what a plan keeps from a child. It has five means, and
+// uses the mildest that this machine allows and that does the job:
 //
-// Any domain closes /proc/PID/{environ,mem,fd} of each process outside it. Files
-// are hidden by their permissions where those suffice, and else by Landlock rules.
-// There are no mounts here: a container's default seccomp profile forbids them.
+//   - Modes hide a file from another user (modes.go).
+//   - Mounts in a private namespace hide any file, and freeze nothing (cover.go).
+//   - A user namespace closes /proc/PID/{environ,mem,fd} of each process outside it (userns.go).
+//   - A Landlock domain does that too, and works under Docker's defaults (landlock.go).
+//   - Landlock file rules hide files there, but freeze each folder above them (rules.go).
+//
+// Prepare resolves the paths into targets, chooses the means (choose.go) and tries them.
+// Apply adds them to a launch, and Renew keeps them true while files are replaced.
 package confine
 
 import (
-	"fmt"
+	"errors"
+	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/cli"
 	"entry/internal/confine/launch"
 	"entry/internal/procenv"
 	"entry/internal/sys"
 )
 
-// Request is what one child must not reach. Hide, Protect and AllowRead hold
-// patterns, which may start with ~; the other paths are plain and absolute.
+// Request is what one child must not reach. All paths are absolute. Only AllowRead may hold globs.
 type Request struct {
-	User    User
-	Isolate bool // other processes hold secrets
-	Granted bool // the child has a grant, and so must neither dump core nor change what the sources give it
+	User     User
+	Isolate  bool // other processes hold secrets
+	Granted  bool // the child has a grant, and so must neither dump core nor change what the sources give it
+	ShellOut bool // the child is the command of exec or shell, and not one that an init looks after
 
-	Sources   []string     // must be hidden
-	Retired   []sys.FileID // files that were sources, wherever they are now
-	Hide      []string     // must be hidden
-	Optional  []string     // hidden if they exist and the kernel can
-	Protect   []string
-	AllowRead []string
+	Sources    []string     // must be hidden
+	Spare      []string     // those of Sources that the child is granted whole: hidden unless that would be refused
+	Retired    []sys.FileID // files that were sources, wherever they are now
+	Hide       []string     // must be hidden
+	Optional   []string     // hidden if they exist and the kernel can
+	Protect    []string     // must stay as they are
+	TryProtect []string     // protected as far as the kernel can
+	AllowRead  []string
+
+	// Replace holds, for each file, the path of a cleaned copy to show in its place. Without mounts the file is hidden.
+	Replace map[string]string
+	// WantsMounts prefers mounts to file rules, under which the child's own sandboxes could not mount.
+	WantsMounts bool
 
 	Dir    string                   // the child's working directory, if not this process's
 	Getenv func(name string) string // of the child
 }
 
-// Confinement is the confinement of one child. Close it once the child has started.
+func (r Request) hasPaths() bool {
+	return len(r.Sources)+len(r.Hide)+len(r.Optional)+len(r.Protect)+len(r.TryProtect)+len(r.Replace) > 0
+}
+
+// Confinement is how one child is shut in. Close it when the child has ended, or when it
+// has started if nobody is going to call Renew.
 type Confinement struct {
-	Domain   bool     // the child gets a Landlock domain
-	Scoped   bool     // which blocks abstract sockets to the outside
-	Hidden   []string // paths hidden by rules
-	Frozen   []string // folders in which new entries are unreadable or cannot be made
-	Exposed  []string // Optional paths that this kernel cannot hide
-	ByMode   []string // Sources that rely on their own mode
-	NoDomain bool     // a domain was wanted, and the kernel has none
+	Isolated bool     // the child cannot look into other processes
+	Hidden   []string // the paths that exist and that mounts or rules hide
+	Frozen   []string // the folders that the child could write, and in which new entries are now of no use
+	Spared   []string // the Spare sources that stay readable
 
-	user    User
-	caps    capabilities
-	drop    uint64
-	noCore  bool
+	child
+	targets []target // hidden or protected by mounts or rules
+	byMode  []target // by their modes alone
+	unable  []target // optional, and beyond this kernel
+	kept    []keptFile
+
+	drop    uint64 // capabilities
+	spaces  namespaces
 	ruleset int
+	scoped  bool   // the domain blocks abstract sockets, and has no file rule
 	tempDir string // in place of /tmp, if that is frozen
+	means   string
+	told    []string // what Renew has said
 }
 
-// ABI returns the kernel's Landlock version, or 0 if it has none.
-func ABI() int {
-	version, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 {
-		return 0
+// Prepare works out a child's confinement, and makes what that needs.
+func Prepare(r Request) (*Confinement, error) { return prepare(r, false) }
+
+// Check is Prepare with no change to any file. What it returns is closed, and serves only to be described.
+func Check(r Request) (*Confinement, error) {
+	c, err := prepare(r, true)
+	if err == nil {
+		c.Close()
 	}
-	return int(version)
+	return c, err
 }
 
-// MinABI is the first Landlock version that is of use. Under version 1 any domain
-// stops every rename across folders.
-const MinABI = 2
-
-// NoLandlock is the cause, in messages, of what a kernel cannot do.
-const NoLandlock = "this kernel or its seccomp profile offers no Landlock (ABI 2, Linux 5.19)"
-
-// Prepare works out a child's confinement, and makes the usual files that it
-// could not make itself afterwards.
-func Prepare(r Request) (*Confinement, error) {
-	c := &Confinement{user: r.User, ruleset: -1}
-	if r.User.Switch || r.Isolate || r.wantsRules() {
+func prepare(r Request, dryRun bool) (*Confinement, error) {
+	c := &Confinement{child: child{Request: r, dryRun: dryRun}, ruleset: -1, spaces: noNamespaces(), means: "none"}
+	if r.User.Switch || r.Isolate || r.hasPaths() {
 		c.caps = currentCapabilities()
 	}
-	if !r.Isolate && !r.wantsRules() {
+	if !r.Isolate && !r.hasPaths() {
 		return c, nil
 	}
-	t := tree{Request: r, abi: ABI(), modesBind: r.User.Switch && r.User.UID != 0 || c.caps.permitted()&pastModes == 0}
-	if err := t.build(); err != nil {
+	c.abi = ABI()
+	err := c.choose()
+	if err == nil {
+		c.means = c.nameMeans()
+		return c, nil
+	}
+	c.Close()
+
+	var refused *refusal
+	if !errors.As(err, &refused) || !slices.Contains(r.Spare, refused.path) {
 		return nil, err
 	}
-	c.ByMode, c.noCore = t.byMode, r.Granted
-	if !r.Isolate && t.root.below == 0 && len(t.unable) == 0 {
-		return c, nil
+	isRefused := func(path string) bool { return path == refused.path }
+	r.Sources = slices.DeleteFunc(slices.Clone(r.Sources), isRefused)
+	r.Spare = slices.DeleteFunc(slices.Clone(r.Spare), isRefused)
+	c, err = prepare(r, dryRun)
+	if err == nil {
+		c.Spared = append(c.Spared, refused.path)
 	}
-	for _, target := range t.unable {
-		if !target.optional {
-			return nil, t.refusal(target)
-		}
-		c.Exposed = append(c.Exposed, target.path)
-	}
-	if t.abi < MinABI {
-		c.NoDomain, c.drop = true, pastDomain|pastDumpable
-		return c, nil
-	}
-
-	c.Domain, c.drop, c.Hidden = true, pastDomain, t.hidden
-	if t.root.below == 0 {
-		c.Scoped = t.abi >= scopeABI
-		return c, c.plainRuleset()
-	}
-	if err := t.checkWorkingDir(); err != nil {
-		return nil, err
-	}
-	c.drop |= pastRules
-	c.tempDir = t.makeUsualNames()
-	c.Frozen = t.root.frozen("/")
-	slices.Sort(c.Frozen)
-	return c, c.fileRuleset(&t)
-}
-
-func (r Request) wantsRules() bool {
-	return len(r.Sources)+len(r.Hide)+len(r.Optional)+len(r.Protect) > 0
-}
-
-func (t *tree) refusal(target target) error {
-	cause := NoLandlock
-	if t.abi >= MinABI {
-		cause = fmt.Sprintf("this kernel's Landlock (ABI %d) is too old for it", t.abi)
-	}
-	if target.protect {
-		return fmt.Errorf("%s would stay writable: %s; mount it read-only, or accept that with --no-confine",
-			target.path, cause)
-	}
-	return fmt.Errorf("%s would stay readable to children: %s; make it readable by root alone and add --user, "+
-		"pass the secrets as variables or with --secrets-fd, or accept that with --no-confine", target.path, cause)
+	return c, err
 }
 
 // Apply adds the user switch and the confinement to a launch.
 func (c *Confinement) Apply(p *launch.Steps) {
-	if c.noCore {
+	if c.Granted && c.drop != 0 {
 		// A sibling of the same user may raise the soft limit, send ABRT and read the file.
 		p.Must("turn off core dumps", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_CORE, launch.Ref(p, new(unix.Rlimit)))
 	}
+	c.spaces.enter(p)
+	if c.spaces.mounts >= 0 {
+		closeInheritedFolders(p)
+	}
+	c.becomeChild(p)
+	c.enterDomain(p)
+}
+
+// becomeChild adds the calls that switch user and give up capabilities.
+func (c *Confinement) becomeChild(p *launch.Steps) {
 	drop := c.drop
 	c.caps.unbound(p, drop)
-	if c.user.Switch {
-		c.user.become(p)
-		if c.user.UID != 0 {
+	if c.User.Switch {
+		c.User.become(p)
+		if c.User.UID != 0 {
 			drop = ^uint64(0) // the switch itself keeps them if it is not from root
 		}
 	}
-	c.caps.drop(p, drop)
-	if c.Domain || c.caps.wouldReturn(c.drop) {
+	// Whoever enters a user namespace has every capability in it.
+	if c.spaces.users >= 0 || drop&c.caps.permitted() != 0 {
+		c.caps.keepAllBut(p, drop)
+	}
+	if c.ruleset >= 0 || c.InNamespaces() || c.caps.wouldReturn(c.drop) {
 		p.Must("set no_new_privs", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
 	}
-	if c.Domain {
-		p.Must("enter a Landlock domain (they nest at most 16 deep)", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(c.ruleset))
-	}
 }
 
-// Close releases the confinement's ruleset.
-func (c *Confinement) Close() {
-	if c.ruleset >= 0 {
-		unix.Close(c.ruleset)
-		c.ruleset = -1
+// InNamespaces reports whether the child gets a user or mount namespace of its own.
+func (c *Confinement) InNamespaces() bool { return c.spaces.users >= 0 || c.spaces.mounts >= 0 }
+
+// Exec confines this process and becomes the command. It returns only an error.
+//
+// It stays as the command's parent where it has to: a process with threads cannot enter a user
+// namespace, and someone must cover a single file again when it is replaced. warn is for that time.
+func (c *Confinement) Exec(command launch.Command, warn func(line string)) error {
+	isFile := func(t target) bool { return !t.isDir() }
+	if c.spaces.users >= 0 || c.spaces.mounts >= 0 && slices.ContainsFunc(c.targets, isFile) {
+		command.Setup = c.Apply
+		return command.Stay(func() { go c.keepRenewed(warn) })
 	}
+	// The steps change one thread. A script's second attempt must find them made, and may not make them again.
+	if c.User.Switch || c.InNamespaces() {
+		runtime.LockOSThread()
+		var once sync.Once
+		command.Setup = func(p *launch.Steps) { once.Do(func() { c.Apply(p) }) }
+	} else {
+		command.Setup = c.Apply
+	}
+	return command.Exec()
 }
 
-// Notices says what the confinement hides and switches off, and what it cannot do.
-func (c *Confinement) Notices() (lines []string) {
-	if len(c.Hidden) > 0 {
-		lines = append(lines, fmt.Sprintf("hid %s (--allow-read PATH leaves one readable)", cli.List(c.Hidden)))
-	}
-	const confined = "confined: sudo, setuid programs, core dumps of granted programs, > /proc/1/fd/1%s " +
-		"will not work (--no-confine turns this off)"
-	switch {
-	case len(c.Frozen) > 0:
-		lines = append(lines, fmt.Sprintf(confined, ", mounts and new files directly in "+cli.List(c.Frozen)))
-	case c.Scoped:
-		lines = append(lines, fmt.Sprintf(confined, " and outside abstract sockets"))
-	case c.Domain:
-		lines = append(lines, fmt.Sprintf(confined, " and mounts"))
-	case c.NoDomain:
-		lines = append(lines, "not confined: "+NoLandlock+
-			", so a child can read the environment of other processes of its user, such as a docker exec")
-	}
-	if len(c.Exposed) > 0 {
-		lines = append(lines, "this kernel cannot hide "+cli.List(c.Exposed))
-	}
-	return lines
-}
-
-// Env returns the variables that the child needs on account of the confinement.
+// Env returns the variables that the child needs on account of its confinement.
 func (c *Confinement) Env() []procenv.Var {
 	if c.tempDir == "" {
 		return nil
 	}
 	return []procenv.Var{{Name: "TMPDIR", Value: c.tempDir}}
+}
+
+// Close releases the descriptors. The child stays confined.
+func (c *Confinement) Close() {
+	if c.ruleset >= 0 {
+		unix.Close(c.ruleset)
+		c.ruleset = -1
+	}
+	c.spaces.close()
 }

@@ -12,7 +12,7 @@ func FuzzParseMounts(f *testing.F) {
 	f.Add(`/a\040b`, "/tab\tand\nline", `1 2 0:3 /\ /\04`)
 	escape := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace
 	f.Fuzz(func(t *testing.T, root, point, rest string) {
-		want := mount{"8:1", "/" + root, "/" + point}
+		want := mount{"8:1", "/" + root, "/" + point, "ext4", "/dev/sda1"}
 		got := parseMounts(
 			fmt.Sprintf("36 35 8:1 %s %s rw - ext4 /dev/sda1 rw\n%s", escape(want.root), escape(want.point), rest),
 		)

@@ -8,6 +8,7 @@ func RequestFor(p plan.Plan) Request {
 		User: User(p.User), Isolate: p.Isolate, Granted: p.HasSecret,
 		Sources: p.Sources, Retired: p.Retired, Optional: p.Optional,
 		Hide: p.Hidden.Matches, Protect: p.Protected.Matches, AllowRead: p.Allowed.Patterns,
+		TryProtect: p.TryProtect, WantsMounts: p.WantsMounts, ShellOut: p.IsShellOut,
 		Dir: p.Dir, Getenv: p.Getenv,
 	}
 }

@@ -48,19 +48,12 @@ const gitConfig = "~/.config/git/config"
 
 // makeUsualNames makes the usual names in frozen folders. If /tmp is one of
 // those, it returns a folder to use in its place.
-func (t *tree) makeUsualNames() (tempDir string) {
-	var (
-		home, _ = filepath.EvalSymlinks(filepath.Join("/", t.home()))
-		dirs    = append(launch.SearchPath(t.Getenv("PATH")), "/usr/sbin")
-		frozen  = map[string]bool{}
-	)
-	isFrozen := func(dir string) bool {
-		if _, known := frozen[dir]; !known {
-			n, _ := t.root.find(dir)
-			frozen[dir] = n.isFrozen() && t.mayWriteIn(dir)
-		}
-		return frozen[dir]
+func (c *child) makeUsualNames(frozen []string) (tempDir string) {
+	if len(frozen) == 0 {
+		return ""
 	}
+	home, dirs := c.home(), append(launch.SearchPath(c.Getenv("PATH")), "/usr/sbin")
+	isFrozen := func(dir string) bool { return slices.Contains(frozen, dir) }
 	for _, u := range usual {
 		if u.path[0] == '~' && len(home) <= 1 {
 			continue
@@ -73,19 +66,19 @@ func (t *tree) makeUsualNames() (tempDir string) {
 		installed := func(dir string) bool { return unix.Access(dir+"/"+u.program, unix.X_OK) == nil }
 		if wanted && unix.Access(path, unix.F_OK) != nil && (u.program == "" || slices.ContainsFunc(dirs, installed)) {
 			if u.path == gitConfig {
-				t.make(filepath.Dir(path), true, 0o755)
+				c.make(filepath.Dir(path), true, 0o755)
 			}
-			t.make(path, strings.HasSuffix(u.path, "/"), 0o755)
+			c.make(path, strings.HasSuffix(u.path, "/"), 0o755)
 		}
 	}
 
-	if t.Getenv("TMPDIR") != "" || !isFrozen("/tmp") {
+	if c.Getenv("TMPDIR") != "" || !isFrozen("/tmp") {
 		return ""
 	}
-	tempDir = fmt.Sprint("/tmp/entry-tmp-", t.User.UID)
-	t.make(tempDir, true, 0o700)
+	tempDir = fmt.Sprint("/tmp/entry-tmp-", c.User.UID)
+	c.make(tempDir, true, 0o700)
 	stat := new(unix.Stat_t)
-	if unix.Lstat(tempDir, stat) != nil || !sys.Is(stat, unix.S_IFDIR) || int(stat.Uid) != t.User.UID {
+	if unix.Lstat(tempDir, stat) != nil || !sys.Is(stat, unix.S_IFDIR) || int(stat.Uid) != c.User.UID {
 		return ""
 	}
 	return tempDir
@@ -93,7 +86,7 @@ func (t *tree) makeUsualNames() (tempDir string) {
 
 // make creates a file or folder for the user. The user may own the folders on the
 // way, so no link is followed: root must not be led to write elsewhere.
-func (t *tree) make(path string, isDir bool, mode uint32) {
+func (c *child) make(path string, isDir bool, mode uint32) {
 	dir, err := unix.Openat2(unix.AT_FDCWD, filepath.Dir(path),
 		&unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 	if err != nil {
@@ -108,8 +101,8 @@ func (t *tree) make(path string, isDir bool, mode uint32) {
 		}
 	}
 	if fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode&^0o111); err == nil {
-		if t.User.Switch {
-			_ = unix.Fchown(fd, t.User.UID, t.User.GID)
+		if c.User.Switch {
+			_ = unix.Fchown(fd, c.User.UID, c.User.GID)
 		}
 		unix.Close(fd)
 	}

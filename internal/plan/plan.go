@@ -41,14 +41,17 @@ type Plan struct {
 	GrantsShells bool // it has the right to hand the shell grants to its exec and shell children
 	Masking      Masking
 
-	Isolate   bool         // other processes hold secrets that it must not read
-	Sources   []string     // must be hidden
-	Retired   []sys.FileID // files that were sources, wherever they are now
-	Optional  []string     // hidden if they exist and the kernel can
-	Hidden    Paths
-	Protected Paths
-	Allowed   Paths
-	Guard     Guard // only a shell and a toolchain have one
+	Isolate     bool         // other processes hold secrets that it must not read
+	Sources     []string     // must be hidden
+	Retired     []sys.FileID // files that were sources, wherever they are now
+	Optional    []string     // hidden if they exist and the kernel can
+	Hidden      Paths
+	Protected   Paths
+	TryProtect  []string // protected as far as the kernel can
+	WantsMounts bool     // it runs sandboxes of its own, which file rules would keep from mounting
+	IsShellOut  bool
+	Allowed     Paths
+	Guard       Guard // only a shell and a toolchain have one
 
 	Notes []string // what the user should know of it
 }

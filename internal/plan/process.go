@@ -81,7 +81,7 @@ func (r *Resolver) Plan(p *Process) (Plan, error) {
 		return plan, nil
 	}
 	home := []string{plan.Getenv("HOME")}
-	plan.Isolate = r.Holds()
+	plan.Isolate, plan.WantsMounts = r.Holds(), len(p.workers) > 0
 	plan.Sources, plan.Retired = r.rules.Sources, r.rules.Retired
 	plan.Hidden = expand(slices.Concat(r.rules.Hide, p.own.Hide), home).withSideFiles()
 	plan.Protected = expand(slices.Concat(r.rules.Protect, p.own.Protect), home).withSideFiles()

@@ -54,9 +54,6 @@ func (r *Resolver) Shell(argv, found []string) (Plan, error) {
 			rules.AllowRead = append(slices.Clip(rules.AllowRead), filepath.Join(home, name))
 		}
 	}
-	if rules.File != "" {
-		rules.Protect = append(slices.Clip(rules.Protect), rules.File)
-	}
 	rules.Hide = slices.Concat(rules.Hide, found)
 	plan, err := r.shellOut(argv, rules)
 	if err != nil {
@@ -66,6 +63,12 @@ func (r *Resolver) Shell(argv, found []string) (Plan, error) {
 	plan.Guard.Hidden = append(plan.Guard.Hidden, credpath.SecretsDir)
 	// A new settings file would rule the next command.
 	plan.Guard.Protected = append(plan.Guard.Protected, config.DefaultFile)
+	if rules.File != "" {
+		plan.Guard.Protected = append(plan.Guard.Protected, rules.File)
+	}
+	if rules.File != "" && plan.Isolate && !rules.NoConfine {
+		plan.TryProtect = []string{rules.File}
+	}
 	return plan, nil
 }
 
@@ -121,7 +124,7 @@ func (r *Resolver) shellOut(argv []string, rules Rules) (Plan, error) {
 			plan.Optional = append(plan.Optional, r.pointedAt(r.view(config.Process{Mode: policy.Strict}), plan)...)
 		}
 	}
-	plan.Isolate = true
+	plan.Isolate, plan.IsShellOut = true, true
 	r.addPaths(&plan, rules)
 	return plan, nil
 }

@@ -78,3 +78,11 @@ func (s *supervisor) rotated(run *workload.Run) {
 		s.signalStop(svc, replacing)
 	}
 }
+
+// outdated restarts a service whose confinement no longer fits the files.
+func (s *supervisor) outdated(run *workload.Run) {
+	if svc := s.byWorkload[run.Workload]; svc != nil && svc.run == run && svc.state == running && !s.ending {
+		s.Log.Notef("restarting the service %s, to confine it anew", svc.Name.Text)
+		s.signalStop(svc, replacing)
+	}
+}

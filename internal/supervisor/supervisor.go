@@ -42,7 +42,7 @@ type supervisor struct {
 // It returns the exit code as a cli.Status, or the error that prevented a start.
 func Run(h *workload.Host, argv []string) error {
 	s := &supervisor{Host: h}
-	h.Status, h.OnRotate = s.status, s.rotated
+	h.Status, h.OnRotate, h.OnOutdated = s.status, s.rotated, s.outdated
 	h.Reaper.OnSignal, h.Reaper.OnStop = s.signalled, s.stopped
 	if h.Settings.WarnOnReap || h.Settings.Verbosity > 1 {
 		h.Reaper.OnOrphan = func(pid int, status reaper.Status) {

@@ -21,6 +21,9 @@ type box struct {
 	flags  []string
 }
 
+// allowMounts are the flags under which a container may make namespaces and mount in them, as on a host.
+var allowMounts = []string{"--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined"}
+
 func newBox(t *testing.T, flags ...string) *box {
 	b := &box{T: t, engine: rig.Docker(t), image: rig.BaseImage, canary: rig.Canary()}
 	return b.with("--network=none", "-v", rig.Entry(t)+":/entry:ro").with(flags...)

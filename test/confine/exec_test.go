@@ -198,11 +198,15 @@ func TestExecWithoutItsSocket(t *testing.T) {
 			b.with("-e", "GREETING=hello "+b.canary)
 			const init = "/entry --quiet --strip GREETING --grant GREETING --"
 			tamper = "socket=$(ls /dev/shm/.entry-*); " + tamper
-			b.refuses(b.run(init, tamper+"; /entry exec -- env"), "cannot reach the init")
+			b.finds(false, b.run(init, tamper+"; "+try("/entry exec -- env")))
 			_, exec := b.start(init)
 			exec("", tamper).OK(t)
 			b.finds(false, exec("/entry exec --", try("env")))
 			b.finds(true, exec("", try("env")))
+
+			// Where mounts are allowed, the domain blocks the init's other address.
+			b.with(allowMounts...)
+			b.refuses(b.run("/tini -- "+init, tamper+"; /entry exec -- env"), "cannot reach the init")
 		})
 	}
 }

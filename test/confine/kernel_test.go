@@ -14,21 +14,8 @@ import (
 
 // onKernel returns a box whose Landlock has an ABI, or is missing for 0, and the words that start a command in it.
 func onKernel(t *testing.T, abi int) (b *box, prefix string) {
-	if abi == 0 {
-		profile := rig.Write(t, rig.Dir(t)+"/seccomp.json", `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
-			{"names": ["landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self"], "action": "SCMP_ACT_ERRNO"}]}`, 0o644)
-		return newBox(t, "--cap-add=SYS_PTRACE", "--security-opt=seccomp="+profile), "/tini -- "
-	}
-	return newBox(
-			t,
-			"--cap-add=SYS_PTRACE",
-			"-v",
-			rig.Build(t, "test/confine/oldkernel")+":/oldkernel:ro",
-		), fmt.Sprint(
-			"/oldkernel ",
-			abi,
-			" ",
-		)
+	b = newBox(t, "--cap-add=SYS_PTRACE", "-v", rig.Build(t, "test/confine/oldkernel")+":/oldkernel:ro")
+	return b, fmt.Sprint("/oldkernel ", abi, " ")
 }
 
 func TestAnOlderLandlockIsUsed(t *testing.T) {
@@ -102,24 +89,24 @@ func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
 }
 
 func TestWithoutLandlockPermissionsStillHide(t *testing.T) {
-	b, _ := onKernel(t, 0)
+	b, on := onKernel(t, 0)
 	dir := rig.Dir(t)
 	key := rig.Write(t, dir+"/key", "KEY="+b.canary, 0o400)
 	b.with("-v", dir+":/data:ro")
 	for _, source := range []string{"--secrets-file /data/key", "--secrets-dir /data"} {
 		rig.Must(t, os.Chmod(key, 0o400))
-		b.finds(false, b.run("/entry --user app "+source+" --", try("cat /data/key")))
+		b.finds(false, b.run(on+"/entry --user app "+source+" --", try("cat /data/key")))
 		rig.Must(t, os.Chmod(key, 0o444))
-		b.refuses(b.run("/entry --user app "+source+" --", try("cat /data/key")), "would stay readable")
+		b.refuses(b.run(on+"/entry --user app "+source+" --", try("cat /data/key")), "would stay readable")
 	}
 }
 
 func TestWithoutLandlockRootDoesNotRegainPtrace(t *testing.T) {
-	b, _ := onKernel(t, 0)
+	b, on := onKernel(t, 0)
 	const script = "grep CapEff /proc/self/status"
 	b.withToken().with("--cap-drop=ALL")
-	b.says(b.run("/entry --", script).Stdout, "0000000000000000")
-	b.says(b.run("/entry --no-confine --", script).Stdout, "0000000000080000")
+	b.says(b.run(on+"/entry --", script).Stdout, "0000000000000000")
+	b.says(b.run(on+"/entry --no-confine --", script).Stdout, "0000000000080000")
 }
 
 func TestHidingASocket(t *testing.T) {

@@ -2,11 +2,10 @@ package shellout
 
 import (
 	"errors"
-	"runtime"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"entry/internal/cli"
@@ -35,17 +34,16 @@ func (c *Caller) become(p plan.Plan, path string) error {
 		return err
 	}
 	command.Env = procenv.Set(command.Env, confinement.Env()...)
-	command.Setup = confinement.Apply
 	c.announce(p, confinement)
 
 	if p.User.Switch {
 		confine.User(p.User).LendStreams()
-		// The switch is the thread's. A script's second attempt must find it made, and may not make it again.
-		runtime.LockOSThread()
-		var once sync.Once
-		command.Setup = func(steps *launch.Steps) { once.Do(func() { confinement.Apply(steps) }) }
 	}
-	return command.Exec()
+	return confinement.Exec(command, func(line string) {
+		var log cli.Log
+		log.Warnf("%s", line)
+		log.Flush(time.Second)
+	})
 }
 
 // deliver gives the command its own secrets, and takes away the descriptors that hold the caller's.
@@ -79,19 +77,17 @@ func (c *Caller) deliver(command *launch.Command, p plan.Plan) error {
 
 // confine prepares the confinement. callerHolds says that the caller has a secret which the command does not get.
 func (c *Caller) confine(p plan.Plan, callerHolds bool) (*confine.Confinement, error) {
-	request := confine.RequestFor(p)
-	if confine.ABI() >= confine.MinABI || !p.Isolate {
-		return confine.Prepare(request)
+	confinement, err := confine.Prepare(confine.RequestFor(p))
+	if err != nil || confinement.Isolated || !p.Isolate || c.rules.NoConfine {
+		return confinement, err
 	}
-	isApart := p.User.UID != 0 && p.User.UID != plan.CurrentUser().UID
-	switch {
-	case c.rules.NoConfine && len(request.Hide)+len(request.Protect) == 0:
-		return confine.Prepare(confine.Request{User: request.User, Getenv: request.Getenv})
-	case callerHolds && !isApart && !c.rules.NoConfine:
+	// A probe or a `docker exec` has no caller in the container, and its own variables go with the exec.
+	isApart := os.Getppid() == 0 || p.User.UID != 0 && p.User.UID != plan.CurrentUser().UID
+	if callerHolds && !isApart {
 		return nil, errors.New("the command could read the caller's secrets in /proc: " + confine.NoLandlock +
 			"; run it as another user with --user, or accept that with --no-confine")
 	}
-	return confine.Prepare(request)
+	return confinement, nil
 }
 
 // announce gives the notice, unless a running init has: a shell-out's stderr is often read as a result.
@@ -102,7 +98,7 @@ func (c *Caller) announce(p plan.Plan, confinement *confine.Confinement) {
 	log := cli.Log{Quiet: c.Rules().Quiet}
 	log.NoteOnce(p.Notes...)
 	log.NoteOnce(cli.Withheld(p.Withheld, "--grant %s"))
-	if len(p.Withheld) > 0 || len(confinement.Frozen) > 0 || !confinement.Domain {
+	if len(p.Withheld) > 0 || len(confinement.Frozen) > 0 || !confinement.Isolated {
 		log.NoteOnce(confinement.Notices()...)
 	}
 	log.Flush(time.Second)

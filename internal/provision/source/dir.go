@@ -57,7 +57,7 @@ func readDir(dir string, versioned bool) (secrets []Secret, files []string, err 
 			file = filepath.Join(dir, dataLink, base)
 			stored, found, err = readRegular(file, room)
 		}
-		name := variableName(base)
+		name := VariableName(base)
 		if found {
 			err = checkName(name)
 		}
@@ -83,8 +83,8 @@ func listSecrets(dir string) ([]string, error) {
 	return slices.DeleteFunc(bases, func(base string) bool { return base[0] == '.' }), err
 }
 
-// variableName maps db-password to DB_PASSWORD.
-func variableName(base string) string {
+// VariableName maps db-password to DB_PASSWORD.
+func VariableName(base string) string {
 	return strings.ToUpper(strings.Map(func(r rune) rune {
 		if isAlnum(r) {
 			return r

@@ -46,5 +46,5 @@ func valuesIn(file, text string) (secrets []Secret) {
 	if result.Kind == detect.Mixed {
 		return secrets
 	}
-	return append([]Secret{storedSecret(variableName(filepath.Base(file)), text)}, secrets...)
+	return append([]Secret{storedSecret(VariableName(filepath.Base(file)), text)}, secrets...)
 }

@@ -19,13 +19,14 @@ func Check(store *provision.Store, c *plan.Container) error {
 	if len(members) < 2 {
 		return nil // its own start is the rest of the check
 	}
-	if err := CheckConfinement(c); err != nil {
+	confinements, err := Confinements(c)
+	if err != nil {
 		return err
 	}
-	if confine.ABI() >= confine.MinABI {
-		return nil
-	}
-	for _, reader := range members {
+	for i, reader := range members {
+		if confinements[i].Isolated {
+			continue
+		}
 		for _, holder := range members {
 			if name := couldSteal(c, reader, holder); name != "" {
 				return fmt.Errorf("%s could read %s from %s: %s; give each its own user other than root, "+
@@ -36,27 +37,32 @@ func Check(store *provision.Store, c *plan.Container) error {
 	return nil
 }
 
-// CheckConfinement tries the confinement of each process, and of those that are alike only one.
-func CheckConfinement(c *plan.Container) error {
-	tried := map[string]bool{}
+// Confinements returns what confine.Check does for each of a container's members. Of those that are alike it tries one.
+func Confinements(c *plan.Container) (all []*confine.Confinement, err error) {
+	tried := map[string]*confine.Confinement{}
 	for _, m := range c.Members() {
-		p := m.Plan
-		paths := [][]string{{p.Dir}, p.Sources, p.Optional, p.Hidden.Patterns, p.Protected.Patterns, p.Allowed.Patterns}
-		key := fmt.Sprintf("%v %v %v %q", p.User, p.HasSecret, p.Isolate, paths)
-		if tried[key] {
-			continue
+		request := confine.RequestFor(m.Plan)
+		settings := request
+		settings.Getenv = nil
+		key := fmt.Sprintf("%#v %s", settings, request.Getenv("HOME"))
+		if tried[key] == nil {
+			tried[key], err = confine.Check(request)
 		}
-		tried[key] = true
-		confinement, err := confine.Prepare(confine.RequestFor(p))
 		if err != nil {
-			return fmt.Errorf("%s: %w", p.Name, err)
+			return nil, fmt.Errorf("%s: %w", m.Plan.Name, err)
 		}
-		confinement.Close()
+		all = append(all, tried[key])
 	}
-	return nil
+	return all, nil
 }
 
-// couldSteal returns a secret that, with no Landlock, one process could read from another.
+// CheckConfinement tries the confinement of each process.
+func CheckConfinement(c *plan.Container) error {
+	_, err := Confinements(c)
+	return err
+}
+
+// couldSteal returns a secret that, a process which is not isolated could read from another.
 func couldSteal(c *plan.Container, reader, holder *plan.Member) string {
 	uid := reader.Plan.User.UID
 	if reader == holder || !reader.Plan.Isolate || uid != 0 && uid != holder.Plan.User.UID {

@@ -35,10 +35,13 @@ type Host struct {
 	Status func() []control.Service
 	// OnRotate is told of each run whose secrets changed.
 	OnRotate func(*Run)
+	// OnOutdated is told of each run whose confinement only a new start can put right.
+	OnOutdated func(*Run)
 
 	store    *provision.Store
 	tickets  *tickets
 	rotation *rotation
+	upkeep   *upkeep
 	proxy    *proxy // nil without a proxy grant
 
 	runs      map[*Run]struct{}
@@ -60,7 +63,8 @@ func NewHost(settings *config.Settings, store *provision.Store, l *loop.Loop, r 
 		})
 	}
 	h.Streams = &Streams{loop: l, log: h.Log}
-	h.rotation = &rotation{store: store, loop: l, log: h.Log, changed: h.rotated}
+	h.upkeep = &upkeep{host: h}
+	h.rotation = &rotation{store: store, loop: l, log: h.Log, changed: h.rotated, touched: h.upkeep.renewAll}
 	h.tickets = &tickets{store: store, rotation: h.rotation, status: func() []control.Service { return h.Status() }}
 	return h
 }

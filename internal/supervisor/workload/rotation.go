@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"entry/internal/cli"
-	"entry/internal/confine"
 	"entry/internal/provision"
 	"entry/internal/reaper/footprint"
 	"entry/internal/reaper/loop"
@@ -16,10 +15,10 @@ type rotation struct {
 	loop    *loop.Loop
 	log     *cli.Log
 	changed func(names []string)
+	touched func() // a source's files have changed, whether or not its secrets have
 
 	watching bool
-	watcher  *provision.Watcher      // nil if no source can rotate
-	byMode   map[string]confine.User // sources that only their mode hides, and from whom
+	watcher  *provision.Watcher // nil if no source can rotate
 }
 
 // open starts to watch the sources. Closing an inotify descriptor takes the kernel milliseconds,
@@ -48,26 +47,8 @@ func (r *rotation) watch() {
 // catchUp reads the sources that have changed, if they are being watched.
 func (r *rotation) catchUp() { r.watcher.Sync() }
 
-// reliesOnMode notes that nothing but their modes hides some sources from a user.
-func (r *rotation) reliesOnMode(paths []string, user confine.User) {
-	for _, path := range paths {
-		if r.byMode == nil {
-			r.byMode = map[string]confine.User{}
-		}
-		r.byMode[path] = user
-	}
-}
-
 func (r *rotation) rotated(names []string) {
-	for path, user := range r.byMode {
-		changed, err := user.KeepBarred(path)
-		if err != nil {
-			r.log.Warnf("%s was replaced by a file that uid %d can read, and its mode cannot be changed: %v",
-				path, user.UID, err)
-		} else if changed {
-			r.log.Warnf("%s was replaced by a file that uid %d could read; it is now its owner's alone", path, user.UID)
-		}
-	}
+	r.touched()
 	if len(names) > 0 {
 		r.changed(names)
 	}

@@ -35,11 +35,12 @@ type Run struct {
 	Workload *Workload
 	Plan     plan.Plan
 
-	isCheck  bool
-	family   reaper.Family
-	delivery *provision.Delivery
-	tickets  []string
-	fetched  []secret.Named // the last values that it got through the socket or a file
+	isCheck     bool
+	family      reaper.Family
+	delivery    *provision.Delivery
+	confinement *confine.Confinement
+	tickets     []string
+	fetched     []secret.Named // the last values that it got through the socket or a file
 }
 
 // Start starts the workload's program.
@@ -64,6 +65,7 @@ func (h *Host) start(run *Run, ended func(reaper.Status)) (*Run, error) {
 		return nil, h.Mask(err)
 	}
 	h.runs[run] = struct{}{}
+	h.upkeep.follow(run)
 	if len(run.tickets) > 0 && !run.isCheck {
 		h.updateMasks()
 	}
@@ -90,20 +92,17 @@ func (h *Host) launch(run *Run, ended func(reaper.Status)) (err error) {
 		return err
 	}
 
-	request := confine.RequestFor(run.Plan)
-	confinement, err := confine.Prepare(request)
+	run.confinement, err = confine.Prepare(confine.RequestFor(run.Plan))
 	if err != nil {
 		return err
 	}
-	defer confinement.Close()
-	h.Log.NoteOnce(confinement.Notices()...)
-	h.rotation.reliesOnMode(confinement.ByMode, request.User)
-	c.Env = procenv.Set(c.Env, confinement.Env()...)
+	h.Log.NoteOnce(run.confinement.Notices()...)
+	c.Env = procenv.Set(c.Env, run.confinement.Env()...)
 	c.Setup = func(steps *launch.Steps) {
 		if w.isService {
 			run.family.Mark(steps)
 		}
-		confinement.Apply(steps)
+		run.confinement.Apply(steps)
 	}
 
 	opened, err := h.Streams.attach(&c, run)
@@ -191,6 +190,9 @@ func (r *Run) Release() {
 	h := r.Workload.host
 	delete(h.runs, r)
 	h.tickets.revoke(r)
+	if r.confinement != nil {
+		r.confinement.Close()
+	}
 	if r.delivery != nil {
 		r.delivery.Close()
 	}

@@ -1,4 +1,4 @@
-// Command oldkernel runs a command as if Landlock had an older ABI: oldkernel ABI COMMAND...
+// Command oldkernel runs a command as if Landlock had an older ABI, or with 0 none: oldkernel ABI COMMAND...
 // It answers the version query, and refuses the rights that such a kernel would not know.
 // It needs CAP_SYS_PTRACE to read a ruleset's attributes.
 package main
@@ -35,8 +35,8 @@ type response struct {
 
 func main() {
 	abi, err := strconv.Atoi(os.Args[1])
-	if err != nil || abi < 1 || abi > 5 {
-		log.Fatal("the ABI is 1 to 5")
+	if err != nil || abi < 0 || abi > 5 {
+		log.Fatal("the ABI is 0 to 5")
 	}
 	runtime.LockOSThread() // the filter is this thread's, and its children's
 	filter := []unix.SockFilter{
@@ -66,7 +66,8 @@ func main() {
 func serve(listener uintptr, abi int) {
 	for {
 		var r request
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&r))); errno == 0 {
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&r)))
+		if errno == 0 {
 			reply := answer(r, abi)
 			_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&reply)))
 		}
@@ -74,6 +75,9 @@ func serve(listener uintptr, abi int) {
 }
 
 func answer(r request, abi int) response {
+	if abi == 0 {
+		return response{id: r.id, errno: -int32(unix.ENOSYS)}
+	}
 	if r.flags == unix.LANDLOCK_CREATE_RULESET_VERSION {
 		return response{id: r.id, value: int64(abi)}
 	}

@@ -11,14 +11,14 @@ import (
 	"entry/internal/sys"
 )
 
-// mounts is the mount table, read on first use.
-type mounts struct {
+// mountTable is the mount table, read on first use.
+type mountTable struct {
 	loaded bool
 	list   []mount
 }
 
 // mount shows the folder or file root of a device at point.
-type mount struct{ device, root, point string }
+type mount struct{ device, root, point, kind, source string }
 
 func parseMounts(text string) (list []mount) {
 	for line := range strings.Lines(text) {
@@ -26,7 +26,10 @@ func parseMounts(text string) (list []mount) {
 		for i := range fields {
 			fields[i], line, _ = strings.Cut(line, " ")
 		}
-		m := mount{fields[2], unescape(fields[3]), unescape(fields[4])}
+		m := mount{device: fields[2], root: unescape(fields[3]), point: unescape(fields[4])}
+		_, line, _ = strings.Cut(line, " - ")
+		m.kind, line, _ = strings.Cut(line, " ")
+		m.source, _, _ = strings.Cut(line, " ")
 		if filepath.IsAbs(m.root) && filepath.IsAbs(m.point) {
 			list = append(list, m)
 		}
@@ -42,7 +45,7 @@ func unescape(field string) string {
 	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(field)
 }
 
-func (m *mounts) all() []mount {
+func (m *mountTable) all() []mount {
 	if !m.loaded {
 		text, _ := sys.ReadFile("/proc/self/mountinfo", 64<<20) // with no /proc there is no telling
 		m.loaded, m.list = true, parseMounts(string(text))
@@ -51,10 +54,10 @@ func (m *mounts) all() []mount {
 }
 
 // MountPoints returns the path of each mount that this process sees.
-func MountPoints() []string { return new(mounts).below("/") }
+func MountPoints() []string { return new(mountTable).below("/") }
 
 // below returns the mount points inside a folder.
-func (m *mounts) below(dir string) (points []string) {
+func (m *mountTable) below(dir string) (points []string) {
 	for _, mount := range m.all() {
 		if mount.point != dir && credpath.Within(mount.point, dir) {
 			points = append(points, mount.point)
@@ -63,15 +66,38 @@ func (m *mounts) below(dir string) (points []string) {
 	return points
 }
 
-// aliases returns the other paths at which mounts show a file, or part of a
-// folder: a project that is mounted whole, say, and its secret once more alone.
-func (m *mounts) aliases(path string) (others []string) {
-	var own mount
+// visibleBelow returns those mount points inside a folder that no other mount lies over.
+func (m *mountTable) visibleBelow(dir string) []string {
+	return slices.DeleteFunc(m.below(dir), func(point string) bool { return !isMount(point) })
+}
+
+// holding returns the mount that a path is on.
+func (m *mountTable) holding(path string) (own mount) {
 	for _, mount := range m.all() {
-		if credpath.Within(path, mount.point) && len(mount.point) >= len(own.point) {
+		// A later mount above an earlier one lies over it.
+		isNearer := len(mount.point) >= len(own.point) || mount.source == coverName
+		if isNearer && credpath.Within(path, mount.point) {
 			own = mount
 		}
 	}
+	return own
+}
+
+// shared returns the mounts of the kinds with which a virtual machine sees its host's folders.
+func (m *mountTable) shared() (points []string) {
+	for _, mount := range m.all() {
+		kind, _, _ := strings.Cut(mount.kind, ".") // as in fuse.grpcfuse
+		if slices.Contains([]string{"fakeowner", "virtiofs", "fuse", "9p", "drvfs", "vboxsf"}, kind) {
+			points = append(points, mount.point)
+		}
+	}
+	return points
+}
+
+// aliases returns the other paths at which mounts show a file, or part of a
+// folder: a project that is mounted whole, say, and its secret once more alone.
+func (m *mountTable) aliases(path string) (others []string) {
+	own := m.holding(path)
 	onDevice := filepath.Join(own.root, path[len(own.point):])
 	for _, mount := range m.list {
 		here, there := path, mount.point

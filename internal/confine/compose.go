@@ -1,0 +1,65 @@
+package confine
+
+import (
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/policy/credpath"
+	"entry/internal/sys"
+)
+
+// Compose's /run/secrets is a plain folder that holds one mount for each file. File rules for it
+// would freeze /run, where root's programs make their folders. So it is moved here, with a link in
+// its place. The mounts follow, and only / then lies above them.
+const movedSecretsDir = "/.secrets"
+
+// moveSecretsDir moves the folder if that thaws /run for the child, and reports whether it did.
+func (c *child) moveSecretsDir(targets []target) bool {
+	isInside := func(t target) bool { return credpath.Within(t.Real, credpath.SecretsDir) }
+	if c.dryRun || c.abi < MinABI || !slices.ContainsFunc(targets, isInside) {
+		return false
+	}
+	if !c.mayWriteIn("/run") || !c.mayMoveSecretsDir() || unix.Symlink(movedSecretsDir, movedSecretsDir) != nil {
+		return false
+	}
+	// The exchange leaves no moment at which the path leads nowhere.
+	err := unix.Renameat2(unix.AT_FDCWD, credpath.SecretsDir, unix.AT_FDCWD, movedSecretsDir, unix.RENAME_EXCHANGE)
+	if err != nil { // /run is a mount of its own, or the image has the folder
+		_ = unix.Unlink(movedSecretsDir)
+	}
+	return err == nil
+}
+
+// mayMoveSecretsDir reports whether /run/secrets was made by an engine, and is not a host's own folder.
+func (c *child) mayMoveSecretsDir() bool {
+	info, err := os.Lstat(credpath.SecretsDir)
+	return err == nil && info.IsDir() && !isMount(credpath.SecretsDir) && holdsOnlyMounts(credpath.SecretsDir)
+}
+
+// holdsOnlyMounts reports whether a folder has something in it, and all of that is mounts and the folders around them.
+func holdsOnlyMounts(dir string) bool {
+	paths := entries(dir)
+	isOwnContent := func(path string) bool {
+		var stat unix.Stat_t
+		isFolder := unix.Lstat(path, &stat) == nil && sys.Is(&stat, unix.S_IFDIR)
+		return !isMount(path) && (!isFolder || !holdsOnlyMounts(path))
+	}
+	return len(paths) > 0 && !slices.ContainsFunc(paths, isOwnContent)
+}
+
+// withMovedSecrets adds the moved folder for a target in /run/secrets. A child can remove the
+// link, and the next child must not find the folder open for that.
+func withMovedSecrets(targets []target) []target {
+	if unix.Access(movedSecretsDir, unix.F_OK) != nil {
+		return targets
+	}
+	for _, t := range targets {
+		if path := usualSpelling(t.path); credpath.Within(path, credpath.SecretsDir) {
+			t.path = movedSecretsDir + path[len(credpath.SecretsDir):]
+			targets = append(targets, t)
+		}
+	}
+	return targets
+}

@@ -1,0 +1,205 @@
+package confine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/policy/credpath"
+	"entry/internal/sys"
+	"entry/internal/sys/pathwalk"
+)
+
+// target is one file or folder to hide or protect. Every means works from these.
+type target struct {
+	path           string // as the request or a message names it
+	pathwalk.Route        // what has to be closed for that, which may be the folder around it
+	stat           unix.Stat_t
+
+	source   bool
+	protect  bool
+	optional bool        // no reason to refuse a start
+	allowed  []allowance // what stays readable in a hidden folder
+}
+
+func (t *target) isDir() bool    { return sys.Is(&t.stat, unix.S_IFDIR) }
+func (t *target) isFile() bool   { return sys.Is(&t.stat, unix.S_IFREG) }
+func (t *target) isSocket() bool { return sys.Is(&t.stat, unix.S_IFSOCK) }
+
+// movedTo returns the target with another real path.
+func (t target) movedTo(resolved string) target {
+	t.Real, t.stat, t.allowed = resolved, unix.Stat_t{}, nil
+	t.Exists = unix.Stat(resolved, &t.stat) == nil
+	return t
+}
+
+// hides reports whether a real path is out of sight on account of the target.
+func (t *target) hides(path string) bool {
+	isAllowed := func(a allowance) bool { return credpath.Within(path, a.real) }
+	return !t.protect && credpath.Within(path, t.Real) && !slices.ContainsFunc(t.allowed, isAllowed)
+}
+
+// requested returns a target for each path of the request, not yet resolved.
+func (c *child) requested() (targets []target) {
+	add := func(paths []string, kind target) {
+		for _, path := range paths {
+			kind.path = path
+			targets = append(targets, kind)
+		}
+	}
+	add(c.Sources, target{source: true})
+	add(c.Hide, target{})
+	add(c.Optional, target{optional: true})
+	add(slices.Sorted(maps.Keys(c.Replace)), target{optional: true})
+	add(c.Protect, target{protect: true})
+	add(c.TryProtect, target{protect: true, optional: true})
+	return withMovedSecrets(targets)
+}
+
+// findTargets resolves the request as the files lie now. A folder comes before what is in it.
+func (c *child) findTargets() ([]target, error) {
+	c.mounts = mountTable{}
+	var named []target
+	for _, t := range c.requested() {
+		found, err := c.resolve(t)
+		if err != nil {
+			return nil, err
+		}
+		named = append(named, found...)
+	}
+
+	var targets []target
+	for _, t := range named {
+		targets = append(targets, c.aliases(t)...)
+		t = c.widenToVolume(t, named)
+		if t.source {
+			targets = append(targets, c.versionsElsewhere(t)...)
+		}
+		if t.isFile() && !t.protect {
+			var versions []target
+			t, versions = c.withNeighbours(t, named)
+			targets = append(targets, versions...)
+		}
+		if t.isDir() && !t.protect {
+			t.allowed = append(c.allowedIn(t), t.allowed...)
+		}
+		targets = append(targets, t)
+	}
+	return withoutRepeats(targets), nil
+}
+
+// resolve returns the target with its route, or nothing if there is nothing to do for it.
+func (c *child) resolve(t target) ([]target, error) {
+	route, err := pathwalk.Resolve(t.path)
+	// A folder that the child may open again could hold a link to anywhere.
+	if errors.Is(err, fs.ErrPermission) && c.isBehindAClosedFolder(filepath.Join(route.Real, "below")) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot find what %s leads to, and so cannot hide or protect it: %w", t.path, err)
+	}
+	t.Route = route
+	_ = unix.Stat(t.Real, &t.stat) // a missing file has no type
+	switch {
+	case t.optional && !t.Exists:
+		return nil, nil
+	case t.Real == "/":
+		return nil, errors.New("/ cannot be hidden or protected")
+	case t.protect && isReadOnly(t.Real):
+		return nil, nil
+	case !t.protect && (c.isAllowed(t.path, t.Real) || c.isCovered(t)):
+		return nil, nil
+	case t.source && t.isFile() && hasDistantLink(t) && !c.isBarredByMode(t):
+		return nil, refuse(t, "%s would stay readable to children through a hard link in another folder; "+
+			"use a copy of it, or accept that with --allow-read %[1]s", t.path)
+	}
+	return []target{t}, nil
+}
+
+// aliases returns the other places at which mounts show a target, or something that is mounted inside it.
+func (c *child) aliases(t target) (others []target) {
+	if t.optional || !t.Exists {
+		return nil
+	}
+	isSpared := func(path string) bool { return !t.protect && c.isAllowed(path, path) }
+	for _, part := range append([]string{t.Real}, c.mounts.below(t.Real)...) {
+		if isSpared(part) {
+			continue
+		}
+		for _, path := range c.mounts.aliases(part) {
+			alias := t.movedTo(path)
+			alias.path, alias.Links = path, nil
+			if alias.Exists && !isSpared(path) && (!t.protect || !isReadOnly(path)) {
+				others = append(others, alias)
+			}
+		}
+	}
+	return others
+}
+
+// withoutRepeats sorts targets, and folds each into an earlier one that does its job.
+func withoutRepeats(targets []target) (left []target) {
+	// What is protected comes first, so that a cover can lie on top of it.
+	rank := func(t target) int {
+		if t.protect {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(targets, func(a, b target) int {
+		return cmp.Or(cmp.Compare(a.Real, b.Real), rank(a)-rank(b))
+	})
+	for _, t := range targets {
+		at := slices.IndexFunc(left, func(earlier target) bool {
+			if t.protect {
+				return earlier.protect && credpath.Within(t.Real, earlier.Real)
+			}
+			return earlier.hides(t.Real)
+		})
+		if at < 0 {
+			left = append(left, t)
+			continue
+		}
+		earlier := &left[at]
+		earlier.Links = slices.Concat(earlier.Links, t.Links)
+		earlier.source = earlier.source || t.source
+		earlier.optional = earlier.optional && t.optional
+		for _, a := range t.allowed {
+			if !slices.Contains(earlier.allowed, a) && !a.implied {
+				earlier.allowed = append(earlier.allowed, a)
+			}
+		}
+	}
+	return left
+}
+
+// hasDistantLink reports whether a file has a name outside its folder that the
+// child could open. Those of a file that is mounted alone are on the host.
+func hasDistantLink(t target) bool {
+	left := uint64(t.stat.Nlink) //nolint:unconvert // narrower on arm64
+	if left <= 1 || isFixed(t.Real) {
+		return false
+	}
+	for _, path := range entries(filepath.Dir(t.Real)) {
+		var other unix.Stat_t
+		if unix.Lstat(path, &other) == nil && sys.ID(&other) == sys.ID(&t.stat) {
+			left--
+		}
+	}
+	return left > 0
+}
+
+// refusal is a start that cannot be made safe on account of one path.
+type refusal struct{ path, text string }
+
+func (r *refusal) Error() string { return r.text }
+
+func refuse(t target, format string, args ...any) error {
+	return &refusal{t.path, fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,108 @@
+package confine
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/sys"
+	"entry/internal/sys/inotify"
+	"entry/internal/sys/pathwalk"
+)
+
+// WatchDelay is how long after a start the watching begins. Closing an inotify descriptor
+// takes the kernel milliseconds, which a short run should not have to wait for.
+const WatchDelay = 20 * time.Millisecond
+
+// Watcher tells when confinements need their Renew.
+type Watcher struct {
+	FD     int // readable when Changed has something to look at
+	places map[place]bool
+}
+
+// place is an entry of a watched folder.
+type place struct {
+	watch int
+	name  string
+}
+
+// NeedsWatcher reports whether a file other than a source can put the confinement out of date.
+// For the sources, their own watcher will do.
+func (c *Confinement) NeedsWatcher() bool {
+	return c.spaces.mounts >= 0 || len(c.kept) > 0 || slices.ContainsFunc(c.targets, func(t target) bool {
+		return !t.source && !t.protect && !t.optional
+	})
+}
+
+// NewWatcher returns a watcher that follows nothing yet.
+func NewWatcher() (*Watcher, error) {
+	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("cannot watch the hidden files, so one that is replaced may be readable "+
+			"(see fs.inotify.max_user_instances): %w", err)
+	}
+	return &Watcher{FD: fd, places: map[place]bool{}}, nil
+}
+
+// Follow watches each step of the way to a confinement's files, as it is now. Call it before each Renew.
+func (w *Watcher) Follow(c *Confinement) {
+	var paths []string
+	for _, file := range c.kept {
+		paths = append(paths, file.path)
+	}
+	for _, t := range c.targets {
+		paths = append(paths, t.path, t.Real)
+	}
+	for _, path := range paths {
+		route, _ := pathwalk.Resolve(path) // the part that resolves is what can be watched
+		for _, step := range append(route.Links, route.Real) {
+			for ; step != "/"; step = filepath.Dir(step) {
+				w.add(filepath.Dir(step), filepath.Base(step))
+			}
+		}
+	}
+}
+
+func (w *Watcher) add(dir, name string) {
+	if watch, err := unix.InotifyAddWatch(w.FD, dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ONLYDIR); err == nil {
+		w.places[place{watch, name}] = true
+	}
+}
+
+// Changed reads the events that are waiting, and reports whether one concerns a followed file.
+// If so, the caller must Follow each confinement again.
+func (w *Watcher) Changed() (changed bool) {
+	for event := range inotify.Drain(w.FD) {
+		changed = changed || event.Mask&unix.IN_Q_OVERFLOW != 0 || w.places[place{event.Watch, event.Name}]
+	}
+	if changed {
+		clear(w.places)
+	}
+	return changed
+}
+
+// keepRenewed renews one confinement for as long as this process lives.
+func (c *Confinement) keepRenewed(warn func(line string)) {
+	if c.spaces.mounts < 0 {
+		return
+	}
+	time.Sleep(WatchDelay)
+	w, err := NewWatcher()
+	if err != nil {
+		warn(err.Error())
+		return
+	}
+	for {
+		w.Follow(c)
+		lines, _ := c.Renew()
+		for _, line := range lines {
+			warn(line)
+		}
+		for !w.Changed() {
+			sys.Ready(w.FD, unix.POLLIN, -time.Millisecond)
+		}
+	}
+}

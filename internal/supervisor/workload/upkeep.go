@@ -1,0 +1,69 @@
+package workload
+
+import (
+	"entry/internal/confine"
+	"entry/internal/reaper/loop"
+)
+
+// upkeep keeps the confinements of the running processes true while files are replaced.
+type upkeep struct {
+	host    *Host
+	watcher *confine.Watcher // nil until a confinement needs one
+}
+
+// follow looks after a run that has just started. A health check does not live long enough for that.
+func (u *upkeep) follow(run *Run) {
+	if run.isCheck {
+		run.confinement.Close()
+		return
+	}
+	if !run.confinement.NeedsWatcher() {
+		return
+	}
+	u.host.Loop.After(confine.WatchDelay, func() {
+		if _, isRunning := u.host.runs[run]; isRunning {
+			u.openWatcher()
+			u.renew(run)
+		}
+	})
+}
+
+func (u *upkeep) openWatcher() {
+	if u.watcher != nil {
+		return
+	}
+	watcher, err := confine.NewWatcher()
+	if err == nil {
+		u.watcher = watcher
+		err = u.host.Loop.Watch(watcher.FD, loop.Readable, func() {
+			if watcher.Changed() {
+				u.renewAll()
+			}
+		})
+	}
+	if err != nil {
+		u.host.Log.Warnf("%v", err)
+	}
+}
+
+func (u *upkeep) renewAll() {
+	for run := range u.host.runs {
+		if !run.isCheck {
+			u.renew(run)
+		}
+	}
+}
+
+func (u *upkeep) renew(run *Run) {
+	h := u.host
+	if u.watcher != nil {
+		u.watcher.Follow(run.confinement)
+	}
+	lines, needsRestart := run.confinement.Renew()
+	for _, line := range lines {
+		h.Log.Warnf("%s: %s", run.Plan.Name, line)
+	}
+	if needsRestart {
+		h.Loop.After(0, func() { h.OnOutdated(run) }) // later, since this may be in the middle of a start
+	}
+}
