@@ -65,9 +65,8 @@ func BenchmarkGateGrowth(b *testing.B) {
 			for n := range words / strings.Count(shape.each, "%") {
 				fmt.Fprintf(&line, shape.each, n)
 			}
-			call := `{"tool_name": "Bash", "tool_input": {"command": ` + strconv.Quote(
-				shape.start+line.String()+shape.end,
-			) + "}}"
+			command := strconv.Quote(shape.start + line.String() + shape.end)
+			call := `{"tool_name": "Bash", "tool_input": {"command": ` + command + "}}"
 			return verdict(b, env, "cmd/entry-gate", call, "--hook") // too long for an argument
 		}
 		b.Run(shape.name, func(b *testing.B) {

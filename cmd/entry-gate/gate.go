@@ -29,7 +29,8 @@ func runGate(args []string, env []procenv.Var) error {
 	set.SetInterspersed(false)
 	file := set.String("path", "", "judge a file tool's read of `FILE`")
 	write := set.Bool("write", false, "judge the --path as a write")
-	isHook := set.Bool("hook", false, "judge the tool call on stdin, from Claude Code, Codex or Gemini CLI; every error exits 2")
+	isHook := set.Bool("hook", false,
+		"judge the tool call on stdin, from Claude Code, Codex or Gemini CLI; every error exits 2")
 	flags := config.Flags(set, "mode", "strip", "keep", "hide", "protect", "allow_read", "refuse", "config")
 	set.Usage = func() { fmt.Print(gateHelp, set.FlagUsages()) }
 	if err := set.Parse(args); errors.Is(err, pflag.ErrHelp) {

@@ -57,7 +57,8 @@ func (e *exam) secretPlaces() []string {
 		}
 	}
 	for _, path := range confine.MountPoints() {
-		if _, found := credpath.Match(path); found && !credpath.IsDotenv(filepath.Base(path)) || strings.Contains(filepath.Base(path), "secret") {
+		_, found := credpath.Match(path)
+		if base := filepath.Base(path); found && !credpath.IsDotenv(base) || strings.Contains(base, "secret") {
 			places = append(places, path)
 		}
 	}

@@ -61,7 +61,8 @@ func canReplace(path string, file *unix.Stat_t) bool {
 func (e *exam) engineSockets() {
 	paths := credpath.EngineSockets()
 	for _, path := range confine.MountPoints() {
-		if slices.ContainsFunc(credpath.EngineSockets(), func(known string) bool { return filepath.Base(known) == filepath.Base(path) }) {
+		hasItsName := func(known string) bool { return filepath.Base(known) == filepath.Base(path) }
+		if slices.ContainsFunc(credpath.EngineSockets(), hasItsName) {
 			paths = append(paths, path)
 		}
 	}

@@ -3,7 +3,6 @@ package doctor
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -32,12 +31,17 @@ func (e *exam) initMemory() {
 	var found []procenv.Var
 	for line := range strings.Lines(string(proctree.Read(1, "maps"))) {
 		var start, end int64
-		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil || !strings.HasSuffix(line, "[stack]\n") && !strings.HasSuffix(line, "[heap]\n") {
+		_, err := fmt.Sscanf(line, "%x-%x", &start, &end)
+		if err != nil || !strings.HasSuffix(line, "[stack]\n") && !strings.HasSuffix(line, "[heap]\n") {
 			continue
 		}
 		memory := make([]byte, min(end-start, mostMemory))
 		n, _ := unix.Pread(fd, memory, end-int64(len(memory)))
-		found = append(found, slices.DeleteFunc(procenv.Parse(memory[:max(n, 0)]), func(v procenv.Var) bool { return !looksExported(v) })...)
+		for _, v := range procenv.Parse(memory[:max(n, 0)]) {
+			if looksExported(v) {
+				found = append(found, v)
+			}
+		}
 	}
 	if names := e.secretsIn(found, false); len(names) > 0 {
 		e.find(Memory, place, "", names...)
@@ -46,8 +50,8 @@ func (e *exam) initMemory() {
 
 // looksExported tells a variable from other text in memory that has an = in it.
 func looksExported(v procenv.Var) bool {
-	return len(v.Name) >= 3 && len(v.Name) <= 100 && strings.Trim(v.Name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" &&
-		len(v.Value) >= 4 && !strings.ContainsAny(v.Value[:1], `$%"'`)
+	isName := len(v.Name) >= 3 && len(v.Name) <= 100 && strings.Trim(v.Name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == ""
+	return isName && len(v.Value) >= 4 && !strings.ContainsAny(v.Value[:1], `$%"'`)
 }
 
 // coreFiles looks where the kernel's default pattern puts a crashed process's memory.
@@ -65,9 +69,11 @@ func (e *exam) coreFiles() {
 	}
 	var limit unix.Rlimit
 	pattern := head("/proc/sys/kernel/core_pattern", 1)
-	if unix.Getrlimit(unix.RLIMIT_CORE, &limit) == nil && limit.Max > 0 && pattern != "" && !strings.Contains("|@", pattern) {
-		e.note("core dumps go to files, so a process could make a plain docker exec or health check of its user dump its variables; " +
-			"run the container with --ulimit core=0")
+	goesToFiles := pattern != "" && pattern != "|" && pattern != "@" // and not to a program or a socket
+	err := unix.Getrlimit(unix.RLIMIT_CORE, &limit)
+	if err == nil && limit.Max > 0 && goesToFiles {
+		e.note("core dumps go to files, so a process could make a plain docker exec or health check " +
+			"of its user dump its variables; run the container with --ulimit core=0")
 	}
 }
 

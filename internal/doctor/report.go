@@ -44,7 +44,8 @@ func (c Check) fix() string {
 	case CallerEnviron:
 		return "have the program start its commands with `entry exec` or `entry shell`, or give it a proxy grant"
 	case SecretFile:
-		return "load it with --secrets-file, --secrets-dir or a grant of NAME_FILE, or add --hide PATH; from docker exec, use `entry exec`"
+		return "load it with --secrets-file, --secrets-dir or a grant of NAME_FILE, or add --hide PATH; " +
+			"from docker exec, use `entry exec`"
 	case ServiceAccount:
 		return "set automountServiceAccountToken: false, or add --hide PATH"
 	case Writable:

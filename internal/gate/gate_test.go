@@ -26,7 +26,8 @@ func newWorld(t testing.TB) world {
 	for _, file := range strings.Fields(`home/.ssh/id_ed25519 home/.ssh/id_ed25519.pub home/.ssh/deploy home/.ssh/config
 		home/.ssh/known_hosts home/.aws/credentials home/.aws/config home/notes.txt home/project/.git/HEAD
 		home/project/.env home/project/.env.example home/project/main.go home/project/src/app.js home/project/tls/server.key
-		home/project/data.json home/project/venvs/.env/pyvenv.cfg data/vault/token data/open/readme conf/entry.yaml conf/sub/other state/app.db`) {
+		home/project/data.json home/project/venvs/.env/pyvenv.cfg data/vault/token data/open/readme
+		conf/entry.yaml conf/sub/other state/app.db`) {
 		rig.Write(t, filepath.Join(root, file), "x", 0o644)
 	}
 	project := root + "/home/project"
@@ -34,7 +35,8 @@ func newWorld(t testing.TB) world {
 	rig.Write(t, project+"/web/.npmrc", "//registry.test/:_authToken="+rig.Canary(), 0o644)
 	for link, target := range map[string]string{
 		"to-env": "../.env", "to-ssh": root + "/home/.ssh", "to-home": "../..", "to-vault": root + "/data/vault",
-		"to-conf": root + "/conf/entry.yaml", "dangling": root + "/data/later.txt", "loop": "loop", "to-open": root + "/data/open",
+		"to-conf": root + "/conf/entry.yaml", "dangling": root + "/data/later.txt",
+		"loop": "loop", "to-open": root + "/data/open",
 	} {
 		rig.Must(t, os.MkdirAll(project+"/links", 0o755))
 		rig.Must(t, os.Symlink(target, project+"/links/"+link))

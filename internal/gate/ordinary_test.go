@@ -29,8 +29,8 @@ var corpus = flag.String(
 func TestOrdinary(t *testing.T) {
 	dirs := filepath.SplitList(*corpus)
 	if len(dirs) == 0 {
-		out, err := exec.Command("go", "list", "-e", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}", "entry/...").
-			Output()
+		const folders = "{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}"
+		out, err := exec.Command("go", "list", "-e", "-deps", "-f", folders, "entry/...").Output()
 		rig.Must(t, err)
 		dirs = slices.Compact(slices.Sorted(strings.FieldsSeq(string(out))))
 	}

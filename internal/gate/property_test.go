@@ -121,6 +121,7 @@ func TestLimits(t *testing.T) {
 		fmt.Fprintf(&calls, "f%d() { f%d; f%[2]d; }\n", i, i+1)
 		fmt.Fprintf(&branches, "test -e %d && flags=\"$flags -%[1]d\"\n", i)
 	}
+	deepFind := "find " + strings.Repeat("a/", 100) + " -exec wc"
 	for name, e := range map[string]example{
 		"at the limit of words":   {"allowed", distinctWords(script.MaxWords)},
 		"the last word is judged": {"credential-file", distinctWords(script.MaxWords-1) + " .env"},
@@ -134,7 +135,7 @@ func TestLimits(t *testing.T) {
 		"many branches":           {"allowed", branches.String() + "make $flags"},
 		"deep brackets":           {"unreadable", strings.Repeat("( ", 100_000)},
 		"many folders":            {"allowed", "git" + strings.Repeat(" -C a", 100_000) + " status"},
-		"many marks":              {"allowed", "find " + strings.Repeat("a/", 100) + " -exec wc" + strings.Repeat(" a{}", 100_000) + " +"},
+		"many marks":              {"allowed", deepFind + strings.Repeat(" a{}", 100_000) + " +"},
 		"wide output":             {"unreadable", strings.Repeat("printf %9000000s x;", 10_000)},
 		"many wrappers":           {"unreadable", strings.Repeat("env ", 100_000) + "true"},
 	} {

@@ -16,10 +16,9 @@ func namesRefused(s *subject) (string, bool) {
 
 // holdsWhole reports whether word is in text, other than as part of a longer name or host.
 func holdsWhole(text, word string) bool {
-	joins := func(i int) bool {
-		return i >= 0 && i < len(text) && (text[i] >= 'a' && text[i] <= 'z' || text[i] >= '0' && text[i] <= '9' || text[i] == '-' || text[i] == '_')
-	}
-	continues := func(i, step int) bool { return joins(i) || i >= 0 && i < len(text) && text[i] == '.' && joins(i+step) }
+	const nameBytes = "abcdefghijklmnopqrstuvwxyz0123456789-_"
+	isAt := func(i int, set string) bool { return i >= 0 && i < len(text) && strings.IndexByte(set, text[i]) >= 0 }
+	continues := func(i, step int) bool { return isAt(i, nameBytes) || isAt(i, ".") && isAt(i+step, nameBytes) }
 	for from := 0; word != ""; {
 		i := strings.Index(text[from:], word)
 		if i < 0 {

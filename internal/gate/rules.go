@@ -61,17 +61,24 @@ var rules = []struct {
 }
 
 func readsEnviron(s *subject) (string, bool) {
-	isEnviron := func(file string) bool {
-		matched, _ := path.Match(path.Base(file), "environ")
-		return matched && (strings.HasPrefix(file, "/proc/") && strings.Count(file, "/") > 2 || file == effect.Unknown+"/environ")
-	}
-	// /proc/PID and /proc/PID/task/TID hold one too.
-	walks := s.Kind == effect.Walk && credpath.Within(s.at.Path, "/proc") &&
-		(s.at.Path == "/proc" || path.Base(s.at.Path) == "task" || strings.Trim(path.Base(s.at.Path), "0123456789"+effect.Unknown) == "")
+	walks := s.Kind == effect.Walk && holdsEnviron(s.at.Path)
 	if s.Kind != effect.Environ && !walks && !isEnviron(s.written) && !isEnviron(s.at.Path) {
 		return "", false
 	}
 	return quote(s.Value) + " reads the environment of a process", true
+}
+
+// isEnviron accepts /proc/PID/environ, also by a glob or below a folder that is not known.
+func isEnviron(file string) bool {
+	matched, _ := path.Match(path.Base(file), "environ")
+	isOfProcess := strings.HasPrefix(file, "/proc/") && strings.Count(file, "/") > 2
+	return matched && isOfProcess || file == effect.Unknown+"/environ"
+}
+
+// holdsEnviron accepts /proc, /proc/PID, /proc/PID/task and /proc/PID/task/TID.
+func holdsEnviron(dir string) bool {
+	isNumber := strings.Trim(path.Base(dir), "0123456789"+effect.Unknown) == ""
+	return dir == "/proc" || credpath.Within(dir, "/proc") && (isNumber || path.Base(dir) == "task")
 }
 
 func namesWithheld(s *subject) (string, bool) {
@@ -114,7 +121,8 @@ func opensCredential(s *subject) (string, bool) {
 
 // counts reports whether a name that looks like a credential's is taken for one.
 func (s *subject) counts(rule string) bool {
-	byName := slices.Contains([]string{credpath.RuleDotenv, credpath.RuleSSHKey, credpath.RuleKey, credpath.RuleStore}, rule)
+	nameRules := []string{credpath.RuleDotenv, credpath.RuleSSHKey, credpath.RuleKey, credpath.RuleStore}
+	byName := slices.Contains(nameRules, rule)
 	switch {
 	case s.Kind == effect.List: // only names are shown, and of a file that is nothing new
 		return !byName && strings.HasSuffix(rule, " folder")
@@ -140,13 +148,14 @@ func opensHidden(s *subject) (string, bool) {
 
 func walksHidden(s *subject) (string, bool) {
 	member, found := s.inSet(s.hidden.Below)
-	if known, _, unseen := strings.Cut(s.written, effect.Unknown); unseen && known != "" && s.Kind == effect.Walk && s.mayBeAbove() {
+	known, _, unseen := strings.Cut(s.written, effect.Unknown)
+	if unseen && known != "" && s.Kind == effect.Walk && s.mayBeAbove() {
 		member, found = s.hidden.Below(s.resolver.Resolve(known[:strings.LastIndexByte(known, '/')+1]).Path)
 	}
 	if !found {
 		return "", false
 	}
-	return fmt.Sprintf("this goes through all of %s, which takes in the hidden %s", s.shown(s.written), quote(member)), true
+	return "this goes through all of " + s.shown(s.written) + ", which takes in the hidden " + quote(member), true
 }
 
 func walksUnseen(s *subject) (string, bool) {

@@ -44,7 +44,7 @@ func newBox(t *testing.T) *box {
 		"root:x:0:0::"+root+"/root:/bin/sh\ndev:x:1000:1000::"+b.home+":"+link+"\nsshd:x:101:101::/:/bin/false\n",
 	)
 	b.write("etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:0\n") // Codex would wait five seconds for each name
-	for _, dir := range []string{"local/bin", "local/libexec/entry", "local/lib/agents", "work/etc", "work/local", "tmp", "root"} {
+	for dir := range strings.FieldsSeq("local/bin local/libexec/entry local/lib/agents work/etc work/local tmp root") {
 		rig.Must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
 	}
 	for _, program := range []string{"entry", "entry-gate"} {
@@ -84,10 +84,10 @@ func (b *box) command(argv ...string) *exec.Cmd {
 
 func (b *box) run(argv ...string) rig.Result {
 	b.Helper()
-	return b.feed("", argv...)
+	return b.runWithInput("", argv...)
 }
 
-func (b *box) feed(stdin string, argv ...string) rig.Result {
+func (b *box) runWithInput(stdin string, argv ...string) rig.Result {
 	b.Helper()
 	cmd := b.command(argv...)
 	cmd.Stdin = strings.NewReader(stdin)

@@ -74,7 +74,8 @@ var clis = map[string]cli{
 		argv: func(b *box, url string) []string {
 			b.write(
 				"home/.codex/config.toml",
-				"model = 'gpt-5.5'\nmodel_provider = 'entry'\n[model_providers.entry]\nname = 'OpenAI'\nenv_key = 'OPENAI_API_KEY'\n",
+				"model = 'gpt-5.5'\nmodel_provider = 'entry'\n[model_providers.entry]\n"+
+					"name = 'OpenAI'\nenv_key = 'OPENAI_API_KEY'\n",
 			)
 			b.env = append(b.env, "OPENAI_BASE_URL="+url+"/v1")
 			return []string{
@@ -88,7 +89,8 @@ var clis = map[string]cli{
 			return mock.ToolCall{Name: "exec_command", Args: mock.Object{"cmd": line}}
 		},
 		file: func(path string) mock.ToolCall {
-			return mock.ToolCall{Name: "apply_patch", Args: mock.Object{"patch": "*** Begin Patch\n*** Delete File: " + path + "\n*** End Patch\n"}}
+			patch := "*** Begin Patch\n*** Delete File: " + path + "\n*** End Patch\n"
+			return mock.ToolCall{Name: "apply_patch", Args: mock.Object{"patch": patch}}
 		},
 	},
 	"gemini": {
@@ -163,7 +165,8 @@ func TestAgentCLIs(t *testing.T) {
 		}
 		t.Run(name+"/shell", func(t *testing.T) {
 			b := newBox(t)
-			m := c.play(b, "env", c.shell("cat README"), c.shell("cat .env"), c.shell("printenv "+c.key), c.shell("env"), prying(b))
+			m := c.play(b, "env", c.shell("cat README"), c.shell("cat .env"), c.shell("printenv "+c.key),
+				c.shell("env"), prying(b))
 			b.told(m, "hello", "refused (credential-file)", "refused (withheld-variable)", "HOME=", "deploy: Permission denied")
 		})
 		t.Run(name+"/hook", func(t *testing.T) {

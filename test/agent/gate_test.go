@@ -54,18 +54,13 @@ func TestGate(t *testing.T) {
 			t.Errorf("%q: want silence and 0, got %+v", c.args, result)
 		}
 	}
-	if result := b.run(
-		"entry-gate",
-		"gate",
-		"--",
-		"curl wave.example.io",
-	); !strings.Contains(
-		result.Stderr,
-		"instead: use the mirror",
-	) {
+	result := b.run("entry-gate", "gate", "--", "curl wave.example.io")
+	if !strings.Contains(result.Stderr, "instead: use the mirror") {
 		t.Errorf("want the hint, got %+v", result)
 	}
-	for _, args := range [][]string{{}, {"--write", "--", "ls"}, {"--path", "a", "--", "ls"}, {"--path", ""}, {"--nonsense"}} {
+	for _, args := range [][]string{
+		{}, {"--write", "--", "ls"}, {"--path", "a", "--", "ls"}, {"--path", ""}, {"--nonsense"},
+	} {
 		if result := b.run(append([]string{"entry", "gate"}, args...)...); result.Code != 125 || result.Stderr == "" {
 			t.Errorf("%q: want a message and 125, got %+v", args, result)
 		}
@@ -77,20 +72,8 @@ func TestGateLearnsFromTheInit(t *testing.T) {
 	source := b.write("vault/app.txt", "INNOCENT="+b.canary+"\n")
 	b.env = append(b.env, "GITHUB_TOKEN="+rig.Canary())
 	under := func(line string) rig.Result {
-		return b.run(
-			"entry",
-			"--secrets-file",
-			source,
-			"--shell-grant",
-			"GITHUB_TOKEN",
-			"--refuse",
-			"helm",
-			"--",
-			"entry",
-			"gate",
-			"--",
-			line,
-		)
+		return b.run("entry", "--secrets-file", source, "--shell-grant", "GITHUB_TOKEN", "--refuse", "helm", "--",
+			"entry", "gate", "--", line)
 	}
 	b.refused(under("echo $INNOCENT"), "withheld-variable")
 	b.refused(under("cat "+source), "hidden-path")
@@ -103,17 +86,15 @@ func TestHookRefusesOnEveryError(t *testing.T) {
 	call := func(line string) string {
 		return mock.Encode(mock.Object{"cwd": b.home, "tool_name": "Bash", "tool_input": mock.Object{"command": line}})
 	}
-	if result := b.feed(call("ls"), "entry", "gate", "--hook"); result.Code != 0 || result.Output() != "" {
+	if result := b.runWithInput(call("ls"), "entry", "gate", "--hook"); result.Code != 0 || result.Output() != "" {
 		t.Errorf("want silence and 0, got %+v", result)
 	}
-	b.refused(b.feed(call("rg KEY"), "entry", "gate", "--hook"), "tree-walk")
+	b.refused(b.runWithInput(call("rg KEY"), "entry", "gate", "--hook"), "tree-walk")
 	fails := func(why, stdin string, args ...string) {
 		t.Helper()
 		// Codex ignores an exit code of 2 that comes with no reason.
-		if result := b.feed(
-			stdin,
-			append([]string{"entry", "gate"}, args...)...); result.Code != 2 || result.Stderr == "" ||
-			result.Stdout != "" {
+		result := b.runWithInput(stdin, append([]string{"entry", "gate"}, args...)...)
+		if result.Code != 2 || result.Stderr == "" || result.Stdout != "" {
 			t.Errorf("%s: want a reason and 2, got %+v", why, result)
 		}
 	}

@@ -30,9 +30,9 @@ func TestShellTakesWhatBashTakes(t *testing.T) {
 		{},
 	} {
 		const stdin = `echo from stdin "$@"`
-		want := b.feed(stdin, append([]string{"bash"}, args...)...)
+		want := b.runWithInput(stdin, append([]string{"bash"}, args...)...)
 		for _, shell := range [][]string{{"entry", "shell"}, {"entry-sh"}, {link}} {
-			if got := b.feed(stdin, append(shell, args...)...); got != want {
+			if got := b.runWithInput(stdin, append(shell, args...)...); got != want {
 				t.Errorf("%q %q: got %+v, want %+v", shell, args, got, want)
 			}
 		}
@@ -83,7 +83,9 @@ func TestShellConfines(t *testing.T) {
 					t.Errorf("%s: got %q", file, got)
 				}
 			}
-			for _, line := range []string{"env", unseen(b.home + "/.ssh/deploy"), unseen(b.home + "/.aws/credentials"), unseen(b.home + "/.netrc")} {
+			for _, line := range []string{
+				"env", unseen(b.home + "/.ssh/deploy"), unseen(b.home + "/.aws/credentials"), unseen(b.home + "/.netrc"),
+			} {
 				if !strings.Contains(b.run("bash", "-c", line).Stdout, b.canary) {
 					t.Errorf("%s: plain bash must find the canary", line)
 				}
@@ -151,12 +153,8 @@ func TestHostileDotenvWidensNothing(t *testing.T) {
 	if got := strings.Count(b.run("bash", "-c", line).Stdout, b.canary); got != 2 {
 		t.Errorf("plain bash found %d canaries", got)
 	}
-	if result := b.run(
-		link,
-		"-c",
-		line,
-	); strings.Contains(result.Output(), b.canary) ||
-		!strings.Contains(result.Stderr, "Permission denied") {
+	result := b.run(link, "-c", line)
+	if strings.Contains(result.Output(), b.canary) || !strings.Contains(result.Stderr, "Permission denied") {
 		t.Errorf("%+v", result)
 	}
 	b.refused(b.run(link, "-c", "cat "+b.home+"/.ssh/deploy"), "credential-file")
@@ -166,7 +164,8 @@ func TestShellNeverRunsItself(t *testing.T) {
 	for name, mount := range map[string]string{
 		"a copy":    "mount --bind /usr/local/bin/entry /bin/bash",
 		"companion": "mount --bind /usr/local/bin/entry-gate /bin/bash",
-		"a wrapper": `printf '#!/bin/sh\nexec entry shell "$@"\n' > /tmp/wrapper; chmod +x /tmp/wrapper; mount --bind /tmp/wrapper /bin/bash`,
+		"a wrapper": `printf '#!/bin/sh\nexec entry shell "$@"\n' > /tmp/wrapper
+			chmod +x /tmp/wrapper; mount --bind /tmp/wrapper /bin/bash`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)

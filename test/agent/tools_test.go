@@ -45,8 +45,8 @@ func TestBuildsInANewHome(t *testing.T) {
 	b.write("home/.npmrc", "//registry.test/:_authToken="+b.canary) // npm goes on without it
 	b.write("home/project/dep/index.js", "console.log(42)\n")
 	b.write("home/project/dep/package.json", `{"name": "dep", "version": "1.0.0"}`)
-	out := b.run(link, "-c", `npm pack --silent ./dep && npm install --silent --offline dep-1.0.0.tgz && node -e 'require("dep")'`).
-		OK(t)
+	const install = `npm pack --silent ./dep && npm install --silent --offline dep-1.0.0.tgz && node -e 'require("dep")'`
+	out := b.run(link, "-c", install).OK(t)
 	if !strings.HasSuffix(out, "42") {
 		t.Errorf("npm install: %q", out)
 	}

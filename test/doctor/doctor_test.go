@@ -87,7 +87,8 @@ func (b *box) withMemory(checks ...doctor.Check) []doctor.Check {
 
 func TestTiniWithEnvUnsetLeaks(t *testing.T) {
 	b := newBox(t)
-	script := `mkfifo /tmp/up; sh -c 'echo >/tmp/up; sleep 600; :' & read _ </tmp/up; env -u API_TOKEN /entry doctor "$@"; exit`
+	script := `mkfifo /tmp/up; sh -c 'echo >/tmp/up; sleep 600; :' & read _ </tmp/up
+		env -u API_TOKEN /entry doctor "$@"; exit`
 	report := b.want(b.run("/tini", "--", "sh", "-c", script, "sh", "--json"),
 		b.withMemory(doctor.OuterInit, doctor.CallerEnviron, doctor.SiblingEnviron, doctor.SecretFile)...)
 	if f := report.Findings[0]; !slices.Equal(f.Names, []string{"API_TOKEN"}) ||
@@ -104,7 +105,8 @@ func TestTiniWithEnvUnsetLeaks(t *testing.T) {
 
 func TestOursHasNoFinding(t *testing.T) {
 	for name, flags := range map[string][]string{
-		"root": nil, "locked down": {"--user=1000", "--cap-drop=ALL", "--read-only"}, "outer init": {"--init"}, "ptrace": {"--cap-add=SYS_PTRACE"},
+		"root": nil, "locked down": {"--user=1000", "--cap-drop=ALL", "--read-only"},
+		"outer init": {"--init"}, "ptrace": {"--cap-add=SYS_PTRACE"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t, flags...)
@@ -211,7 +213,8 @@ func TestTheOtherChecks(t *testing.T) {
 
 func TestASettingsFileThatCanBeReplaced(t *testing.T) {
 	b := newBox(t, "--user=1000")
-	script := "echo 'quiet: true' >/work/entry.yaml; chmod 444 /work/entry.yaml; exec /entry --config /work/entry.yaml --secrets-dir /run/secrets $0 -- /entry doctor --json"
+	script := "echo 'quiet: true' >/work/entry.yaml; chmod 444 /work/entry.yaml; " +
+		"exec /entry --config /work/entry.yaml --secrets-dir /run/secrets $0 -- /entry doctor --json"
 	b.want(b.run("sh", "-c", script, "--quiet"), doctor.Writable)
 	b.want(b.run("sh", "-c", script, "--protect=/work/entry.yaml"))
 }

@@ -75,9 +75,10 @@ func findParts(args []string) (roots, expression []string) {
 func Found(args []string) []string {
 	roots, expression := findParts(args)
 	below := "/" + Unknown
-	if i := slices.IndexFunc(expression, func(word string) bool { return has("-name -iname", word) }); i >= 0 &&
-		i+1 < len(expression) && len(expression[i+1]) <= maxCopied && !slices.ContainsFunc(expression, func(word string) bool { return has("! -not -prune", word) }) {
-		below += "/" + expression[i+1]
+	name := indexOfAny(expression, "-name -iname") + 1
+	isNegated := indexOfAny(expression, "! -not -prune") >= 0
+	if name > 0 && name < len(expression) && len(expression[name]) <= maxCopied && !isNegated {
+		below += "/" + expression[name]
 	}
 	paths := make([]string, len(roots))
 	for i, root := range roots {
@@ -95,7 +96,7 @@ func readFind(r *reading) {
 		expression = expression[1:]
 		switch {
 		case has("-exec -execdir -ok -okdir", word):
-			end := slices.IndexFunc(expression, func(word string) bool { return has("; +", word) })
+			end := indexOfAny(expression, "; +")
 			if end < 0 {
 				end = len(expression)
 			}
@@ -185,10 +186,14 @@ func readChange(r *reading) {
 
 // readZip reads zip, in which every word after -x is a pattern to leave out.
 func readZip(r *reading) {
-	if i := slices.IndexFunc(r.Args[1:], func(word string) bool { return has("-x --exclude", word) }); i >= 0 {
+	if i := indexOfAny(r.Args[1:], "-x --exclude"); i >= 0 {
 		r.Args = r.Args[:i+1]
 	}
-	r.forms = []form{{when: "-@ --names-stdin", operands: Walk, start: Unknown}, {when: "-R", operands: Walk, start: "."}, {operands: Walk}}
+	r.forms = []form{
+		{when: "-@ --names-stdin", operands: Walk, start: Unknown},
+		{when: "-R", operands: Walk, start: "."},
+		{operands: Walk},
+	}
 	r.split()
 	r.readOperands()
 }

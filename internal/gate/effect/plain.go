@@ -9,16 +9,24 @@ var plain = []program{
 		custom: func(*reading) {},
 	},
 	{
-		names: "cat tac nl head tail less more wc cmp comm cut paste join fold column od hexdump strings file bat batcat zcat " +
-			"base64 md5sum sha1sum sha256sum sha512sum shasum b2sum cksum git:blame",
+		names: "cat tac nl head tail less more wc cmp comm cut paste join fold column od hexdump strings file " +
+			"bat batcat zcat base64 md5sum sha1sum sha256sum sha512sum shasum b2sum cksum git:blame",
 		forms: []form{{operands: Read}},
 	},
 	{names: "sort", values: []values{{Write, "-o --output"}, {Text, "-k -t -S"}}, forms: []form{{operands: Read}}},
 	{names: "uniq xxd", lead: []Kind{Read}, values: []values{{Text, "-f -s -l -w"}}},
 	{names: "tee touch truncate shred unlink", values: []values{{Text, "-s"}}, forms: []form{{operands: Write}}},
 	{names: "rm rmdir", forms: []form{{operands: Remove}}},
-	{names: "mv git:mv", values: []values{{target, "-t --target-directory"}, {Text, "-S"}}, forms: []form{{operands: Remove, copies: true}}},
-	{names: "ln", values: []values{{target, "-t --target-directory"}, {Text, "-S"}}, forms: []form{{operands: link, copies: true}}},
+	{
+		names:  "mv git:mv",
+		values: []values{{target, "-t --target-directory"}, {Text, "-S"}},
+		forms:  []form{{operands: Remove, copies: true}},
+	},
+	{
+		names:  "ln",
+		values: []values{{target, "-t --target-directory"}, {Text, "-S"}},
+		forms:  []form{{operands: link, copies: true}},
+	},
 	{
 		names:  "install",
 		values: []values{{target, "-t --target-directory"}, {Text, "-m --mode -o --owner -g --group -S"}},
@@ -30,7 +38,11 @@ var plain = []program{
 		lead:   []Kind{Read},
 		forms:  []form{{when: "-l -t -p -v -Z", operands: Use}, {operands: Use, unpacks: true}},
 	},
-	{names: "cpio", values: []values{{chdir, "-D --directory"}}, forms: []form{{when: "-i --extract", unpacks: true}, {operands: Fill}}},
+	{
+		names:  "cpio",
+		values: []values{{chdir, "-D --directory"}},
+		forms:  []form{{when: "-i --extract", unpacks: true}, {operands: Fill}},
+	},
 	{
 		names:  "sed gsed",
 		values: []values{{sedCode, "-e --expression"}, {Read, "-f --file"}},
@@ -51,8 +63,11 @@ var plain = []program{
 	},
 	{names: "printenv", forms: []form{{operands: Variable}}},
 	{
-		names:  "ps",
-		values: []values{{format, "-o -O --format"}, {Text, "-p -q -u -U -g -G -C -t -k --sort --pid --ppid --user --group --tty --cols --width"}},
+		names: "ps",
+		values: []values{
+			{format, "-o -O --format"},
+			{Text, "-p -q -u -U -g -G -C -t -k --sort --pid --ppid --user --group --tty --cols --width"},
+		},
 		custom: readPs,
 	},
 	{names: "git", values: []values{{chdir, "-C"}, {Use, "-c --git-dir --work-tree"}}, ordered: true, sub: true},

@@ -55,6 +55,11 @@ func has(list, word string) bool {
 	return false
 }
 
+// indexOfAny returns the index of the first word that is in list, or -1.
+func indexOfAny(words []string, list string) int {
+	return slices.IndexFunc(words, func(word string) bool { return has(list, word) })
+}
+
 // abbreviates reports whether option is short for a long one in list, as getopt allows.
 func abbreviates(list, option string) bool {
 	if len(option) < len("--re") || !strings.HasPrefix(option, "--") {
@@ -112,7 +117,8 @@ func Of(call Call) []Act {
 }
 
 func (r *reading) given(list string) bool {
-	return slices.ContainsFunc(r.options, func(option string) bool { return has(list, option) || abbreviates(list, option) })
+	isListed := func(option string) bool { return has(list, option) || abbreviates(list, option) }
+	return slices.ContainsFunc(r.options, isListed)
 }
 
 func (r *reading) form() form {
@@ -134,7 +140,8 @@ func (r *reading) readOperands() {
 	}
 	start := r.Dir
 	r.Dir = r.base
-	if r.stdin != Text && !r.runs && f.operands != Script && (len(rest) == 0 || has("- /dev/stdin", rest[0]) || r.given("-s")) {
+	namesNoScript := len(rest) == 0 || has("- /dev/stdin", rest[0]) || r.given("-s")
+	if r.stdin != Text && !r.runs && f.operands != Script && namesNoScript {
 		r.addAll(r.stdin, r.Stdin)
 	}
 	if f.copies && len(r.targets) == 0 && len(rest) > 1 {

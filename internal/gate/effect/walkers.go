@@ -56,7 +56,9 @@ var walkers = []program{
 		names:  "ls dir vdir",
 		values: []values{{Text, "-I --ignore --hide -w -T"}},
 		forms: []form{
-			{when: "-R --recursive", operands: Walk, start: "."}, {when: "-d --directory", operands: Text}, {operands: List, start: "."},
+			{when: "-R --recursive", operands: Walk, start: "."},
+			{when: "-d --directory", operands: Text},
+			{operands: List, start: "."},
 		},
 	},
 	{
@@ -92,7 +94,8 @@ var walkers = []program{
 		values: []values{
 			{Use, "-f --file -g"}, {tarDir, "-C --directory"}, {pathList, "-T --files-from"}, {Read, "-X --exclude-from"},
 			{Walk, "--add-file"},
-			{Text, "--exclude --transform --xform --strip-components --owner --group --mode --mtime --format --sort -I -b -H -N"},
+			{Text, "--exclude --transform --xform --strip-components --owner --group --mode --mtime --format " +
+				"--sort -I -b -H -N"},
 		},
 		forms: []form{
 			{when: "-x --extract --get", operands: Use, unpacks: true}, {when: "-t --list", operands: Text}, {operands: Walk},
@@ -101,7 +104,11 @@ var walkers = []program{
 	{names: "zip", values: []values{{Text, "-P -b -n -t"}}, lead: []Kind{Write}, custom: readZip},
 	{names: "7z 7za 7zz", ordered: true, sub: true},
 	{names: "7z:a 7z:u 7za:a 7za:u 7zz:a 7zz:u", lead: []Kind{Use}, forms: []form{{operands: Walk}}},
-	{names: "7z:x 7z:e 7za:x 7za:e 7zz:x 7zz:e", values: []values{{target, "-o"}}, forms: []form{{operands: Use, unpacks: true}}},
+	{
+		names:  "7z:x 7z:e 7za:x 7za:e 7zz:x 7zz:e",
+		values: []values{{target, "-o"}},
+		forms:  []form{{operands: Use, unpacks: true}},
+	},
 	{
 		names: "python:tarfile python:zipfile",
 		lead:  []Kind{Use},

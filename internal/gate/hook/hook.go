@@ -35,7 +35,9 @@ var tools = []struct {
 }
 
 // pathFields are the arguments that hold paths.
-var pathFields = []string{"file_path", "absolute_path", "notebook_path", "path", "paths", "dir_path", "source", "destination"}
+var pathFields = []string{
+	"file_path", "absolute_path", "notebook_path", "path", "paths", "dir_path", "source", "destination",
+}
 
 type request struct {
 	Cwd   string    `json:"cwd"`

@@ -16,9 +16,8 @@ import (
 // which one was expanded. It reports whether the command is one of them.
 func (w *walker) builtin(calls []effect.Call) bool {
 	for i := range calls {
-		for args := calls[i].Args; len(args) > 1 && (args[0] == "builtin" || args[0] == "command" && args[1][:min(1, len(args[1]))] != "-"); {
-			args = args[1:]
-			calls[i].Args = args
+		for isPrefix(calls[i].Args) {
+			calls[i].Args = calls[i].Args[1:]
 		}
 	}
 	name, args := calls[0].Args[0], calls[0].Args[1:]
@@ -39,8 +38,10 @@ func (w *walker) builtin(calls []effect.Call) bool {
 	case "read", "mapfile", "readarray", "getopts":
 		w.read(args)
 	case "unset":
-		for _, name := range slices.DeleteFunc(slices.Clone(args), func(word string) bool { return !syntax.ValidName(word) }) {
-			w.set(name)
+		for _, name := range args {
+			if syntax.ValidName(name) {
+				w.set(name)
+			}
 		}
 	case "set":
 		if i := slices.Index(args, "--"); i >= 0 || len(args) > 0 && strings.TrimLeft(args[0], "-+") == args[0] {
@@ -69,6 +70,11 @@ func (w *walker) builtin(calls []effect.Call) bool {
 		return false
 	}
 	return true
+}
+
+// isPrefix reports whether the first word only says how the next is looked up.
+func isPrefix(args []string) bool {
+	return len(args) > 1 && (args[0] == "builtin" || args[0] == "command" && !strings.HasPrefix(args[1], "-"))
 }
 
 // operands returns the words after the options of a command whose options take no value.

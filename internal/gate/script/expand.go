@@ -102,7 +102,8 @@ func (e *expansion) parameter(param *syntax.ParamExp) {
 	case slices.Contains([]string{"$", "!", "?", "0", "-", "RANDOM", "BASHPID", "PPID", "UID"}, name):
 		values = []expand.Variable{scalar(effect.Unknown)}
 	case param.Exp != nil && slices.Contains([]syntax.ParExpOperator{
-		syntax.AlternateUnset, syntax.AlternateUnsetOrNull, syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull,
+		syntax.AlternateUnset, syntax.AlternateUnsetOrNull, syntax.DefaultUnset, syntax.DefaultUnsetOrNull,
+		syntax.AssignUnset, syntax.AssignUnsetOrNull,
 	}, param.Exp.Op):
 		values = []expand.Variable{{}}
 	default: // a start-up file may set it

@@ -126,7 +126,8 @@ func (w *walker) text(text string) {
 	}
 	file, err := w.parser.Parse(strings.NewReader(text), "")
 	if err != nil && strings.Contains(text, "((") { // what is not arithmetic, bash takes for two subshells
-		if again, errAgain := w.parser.Parse(strings.NewReader(strings.ReplaceAll(text, "((", "( (")), ""); errAgain == nil {
+		again, errAgain := w.parser.Parse(strings.NewReader(strings.ReplaceAll(text, "((", "( (")), "")
+		if errAgain == nil {
 			file, err = again, nil
 		}
 	}

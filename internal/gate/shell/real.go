@@ -47,7 +47,8 @@ func (o own) realShell(path string) (string, error) {
 			}
 		}
 	}
-	return "", errors.New("found no bash or sh but links to entry; install a shell, and keep the link named bash in a folder of its own")
+	return "", errors.New("found no bash or sh but links to entry; " +
+		"install a shell, and keep the link named bash in a folder of its own")
 }
 
 // isProgram passes over scripts: one named bash may well run entry shell.

@@ -20,8 +20,9 @@ type sample struct {
 }
 
 // In a sample, «a40» is a secret of 40 random letters and digits; h is hex, u capitals and digits, b base64, d
-// digits and p a password with symbols. «=text» is that very secret, «login» is user:password in base64, and «pem»
-// and «pemjson» are a private key. ‹a40› is the same text where it is no secret. A ¦ breaks up a token's prefix.
+// digits and p a password with symbols. «=text» is that very secret, «login» is user:password in base64.
+// «pem» and «pemjson» are a private key. ‹a40› is the same text where it is no secret.
+// A ¦ breaks up a token's prefix.
 var blank = regexp.MustCompile(`«[^»]*»|‹[^›]*›`)
 
 func readSamples(t testing.TB, name string, random *rand.Rand) (samples []sample) {
