@@ -49,7 +49,8 @@ func Misplaced(dir string, p policy.Policy) []Stray {
 func SecretNames(text string, p policy.Policy) []string {
 	var names []string
 	for text = plainNewlines(text); text != "" && len(names) < strayNames; {
-		name, value, rest, _ := nextAssignment(text)
+		name, found, rest, _ := nextAssignment(text)
+		value := found.text
 		text = rest
 		if strings.Trim(value, "=") != "" && len(name) <= strayNameLen &&
 			p.Judge(name, value).Class == policy.Secret && !slices.Contains(names, name) {
