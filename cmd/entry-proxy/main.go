@@ -47,6 +47,5 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	proxy.PaceCollector()
 	return proxy.Serve(ctx, listener, os.NewFile(route.FeedFD, "feed"), os.Stderr)
 }

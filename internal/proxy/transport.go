@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -20,20 +19,14 @@ const (
 	maxHeaderBytes = 1 << 20
 )
 
-// transport sends each request once. http.Transport does HTTP/2, WebSockets and
-// HTTPS_PROXY; an upstream that turns out to need none of them gets a pool.
-type transport struct {
-	general *http.Transport
-	pools   sync.Map // origin to *pool
-}
-
-type origin struct{ scheme, host string }
+// transport sends each request once.
+type transport struct{ client *http.Transport }
 
 // sentKey holds, in a request's context, whether the request has been written.
 type sentKey struct{}
 
 func newTransport() *transport {
-	return &transport{general: &http.Transport{
+	return &transport{client: &http.Transport{
 		// Transport repeats a request that has no body when a kept-alive connection
 		// dies under it, though the upstream may have acted on it. It cannot be told
 		// not to, but it calls Proxy before each attempt, and gives up on an error.
@@ -60,28 +53,14 @@ func newTransport() *transport {
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	upstream, upgrade := origin{r.URL.Scheme, r.URL.Host}, r.Header["Upgrade"] != nil
-	if p, ok := t.pools.Load(upstream); ok && !upgrade {
-		return p.(*pool).roundTrip(r)
-	}
-	res, err := t.sendGeneral(r)
-	if err == nil && res.ProtoMajor == 1 && !upgrade {
-		if via, err := http.ProxyFromEnvironment(r); via == nil && err == nil {
-			t.pools.LoadOrStore(upstream, newPool(r.URL))
-		}
-	}
-	return res, err
-}
-
-func (t *transport) sendGeneral(r *http.Request) (*http.Response, error) {
 	if r.Body == nil {
 		sent := new(atomic.Bool)
 		ctx := context.WithValue(r.Context(), sentKey{}, sent)
 		trace := &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}
-		return t.general.RoundTrip(r.WithContext(httptrace.WithClientTrace(ctx, trace)))
+		return t.client.RoundTrip(r.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	}
 	ctx, cancel := context.WithCancel(r.Context())
-	res, err := t.general.RoundTrip(r.WithContext(ctx))
+	res, err := t.client.RoundTrip(r.WithContext(ctx))
 	if err != nil {
 		cancel()
 		return nil, err
