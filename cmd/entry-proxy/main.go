@@ -1,5 +1,5 @@
 // Command entry-proxy is the credential proxy. entry starts it when a process
-// has a proxy grant; package route describes the descriptors that it is given.
+// has a proxy grant; package supply describes the descriptors that it is given.
 package main
 
 import (
@@ -12,12 +12,11 @@ import (
 	"os"
 	"os/signal"
 
-	_ "golang.org/x/crypto/x509roots/fallback" // for an image that has no CA certificates
 	"golang.org/x/sys/unix"
 
 	"entry/internal/cli"
 	"entry/internal/proxy"
-	"entry/internal/proxy/route"
+	"entry/internal/proxy/supply"
 )
 
 func main() {
@@ -39,13 +38,18 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM)
 	defer stop()
 
-	listening, _ := unix.GetsockoptInt(route.ListenerFD, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
+	listening, _ := unix.GetsockoptInt(supply.ListenerFD, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
 	if listening != 1 || len(os.Args) > 1 {
 		return errors.New("entry starts this program itself: run entry --grant NAME:proxy -- COMMAND")
 	}
-	listener, err := net.FileListener(os.NewFile(route.ListenerFD, "listener"))
+	listener, err := net.FileListener(os.NewFile(supply.ListenerFD, "listener"))
 	if err != nil {
 		return err
 	}
-	return proxy.Serve(ctx, listener, os.NewFile(route.FeedFD, "feed"), os.Stderr)
+	conn, err := net.FileConn(os.NewFile(supply.ChannelFD, "channel"))
+	channel, isSocket := conn.(*net.UnixConn)
+	if err != nil || !isSocket {
+		return errors.New("it was given no channel: entry and entry-proxy must be of one version")
+	}
+	return proxy.Serve(ctx, listener, channel, os.Stderr)
 }

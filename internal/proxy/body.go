@@ -58,17 +58,17 @@ func (b *maskedBody) Close() error {
 	return b.body.Close()
 }
 
-// decode undoes a response's Content-Encoding. The proxy asks for none, but a
-// server may compress regardless, and what cannot be read cannot be masked.
+// decode undoes a Content-Encoding, since what cannot be read cannot be masked.
 func decode(body io.Reader, header []string) (io.Reader, error) {
 	const (
 		mostCodings = 2
 		zstdWindow  = 8 << 20 // the limit in RFC 9659
 	)
-	codings := strings.FieldsFunc(strings.ToLower(strings.Join(header, ",")), func(c rune) bool { return c == ',' || c == ' ' })
+	isSeparator := func(c rune) bool { return c == ',' || c == ' ' }
+	codings := strings.FieldsFunc(strings.ToLower(strings.Join(header, ",")), isSeparator)
 	codings = slices.DeleteFunc(codings, func(coding string) bool { return coding == "identity" })
 	if len(codings) > mostCodings {
-		return nil, fmt.Errorf("the response is compressed %d times", len(codings))
+		return nil, fmt.Errorf("the body is compressed %d times", len(codings))
 	}
 	for _, coding := range slices.Backward(codings) {
 		source := bufio.NewReader(body)
@@ -88,7 +88,7 @@ func decode(body io.Reader, header []string) (io.Reader, error) {
 		case coding == "zstd": // with a concurrency of 1 there is no goroutine to stop
 			body, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
 		default:
-			err = errors.New("it was not asked for, and cannot be checked for the key")
+			err = errors.New("it cannot be checked for secrets")
 		}
 		if err != nil {
 			// The header as it came, so that masking would recognise a key in it.

@@ -24,25 +24,30 @@ func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 func (x *exchange) maskHeader(header http.Header) {
 	for _, values := range header {
 		for i, value := range values {
-			values[i] = x.table.matcher.Replace(value)
+			values[i] = x.keys.matcher.Replace(value)
 		}
 	}
 }
 
 // maskResponse arranges that no key reaches the client in the body or the trailers.
 func (x *exchange) maskResponse(res *http.Response) error {
+	if !x.masksEchoes() && !x.forModel {
+		return nil
+	}
 	if res.StatusCode == http.StatusSwitchingProtocols {
 		return x.maskWebSocket(res)
 	}
-	x.keepRedirectInside(res.Header)
+	if x.toUpstream {
+		x.keepRedirectInside(res.Header)
+	}
 	if x.in.Method == http.MethodHead || res.StatusCode == http.StatusNotModified {
 		res.Body.Close()
 		res.Body, res.Trailer = http.NoBody, nil
 		return nil
 	}
 	codings := res.Header["Content-Encoding"]
-	if len(codings) == 0 && res.ContentLength >= 0 && res.ContentLength <= bufferSize &&
-		!strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream") {
+	isSmall := len(codings) == 0 && res.ContentLength >= 0 && res.ContentLength <= bufferSize
+	if isSmall && !strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream") {
 		return x.maskWhole(res)
 	}
 	decoded, err := decode(res.Body, codings)
@@ -53,7 +58,8 @@ func (x *exchange) maskResponse(res *http.Response) error {
 	res.ContentLength = -1
 	delete(res.Header, "Content-Length")
 	delete(res.Header, "Content-Encoding")
-	res.Body = &maskedBody{source: decoded, body: res.Body, matcher: x.table.matcher, atEnd: func() { x.maskHeader(res.Trailer) }}
+	maskTrailer := func() { x.maskHeader(res.Trailer) }
+	res.Body = &maskedBody{source: decoded, body: res.Body, matcher: x.keys.matcher, atEnd: maskTrailer}
 	return nil
 }
 
@@ -61,14 +67,14 @@ func (x *exchange) maskResponse(res *http.Response) error {
 func (x *exchange) maskWhole(res *http.Response) error {
 	var body strings.Builder
 	body.Grow(int(res.ContentLength))
-	buffer := x.buffers.Get()
-	defer x.buffers.Put(buffer)
+	buffer := buffers.Get()
+	defer buffers.Put(buffer)
 	if _, err := io.CopyBuffer(&body, res.Body, buffer); err != nil {
 		return err
 	}
 	res.Body.Close()
 	x.maskHeader(res.Trailer)
-	masked := x.table.matcher.Replace(body.String())
+	masked := x.keys.matcher.Replace(body.String())
 	if len(res.Trailer) > 0 {
 		delete(res.Header, "Content-Length") // HTTP/1.1 has trailers only after chunks
 	} else if len(masked) != body.Len() {
@@ -82,7 +88,7 @@ func (x *exchange) maskWhole(res *http.Response) error {
 // since the client's placeholder is worth nothing there. The proxy follows none.
 func (x *exchange) keepRedirectInside(header http.Header) {
 	if location := header["Location"]; len(location) == 1 {
-		upstream := x.grant.upstream
+		upstream := x.destination
 		if path, ok := strings.CutPrefix(location[0], upstream.Scheme+"://"+upstream.Host+"/"); ok {
 			location[0] = "http://" + x.in.Host + "/" + path
 		}

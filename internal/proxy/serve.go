@@ -1,64 +1,112 @@
-// Package proxy puts real API keys on requests that carry their placeholders,
-// and masks the keys in what comes back.
+// Package proxy puts real keys on requests that carry their placeholders, and masks
+// the keys in what comes back. From a request for a model it also takes every known secret.
 //
-// It is not a forward proxy: a request never chooses its host. It has no
-// retries, no cache, and no time limit on a response.
+// One port serves two kinds of client. For a program that was given it as a base URL,
+// the placeholder picks the upstream. For a program that was given it as HTTPS_PROXY, it
+// ends TLS for the routes' hosts, and tunnels or refuses the others. It has no cache,
+// and no time limit on a response.
 package proxy
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
+	"slices"
 
-	"entry/internal/proxy/route"
+	"entry/internal/proxy/supply"
 )
 
-// Serve answers requests on listener, with the grants that arrive on feed,
-// until feed ends or ctx is done. The access log goes to accessLog.
-func Serve(ctx context.Context, listener net.Listener, feed io.Reader, accessLog io.Writer) error {
-	h := newHandler(accessLog)
-	// No time limits: the clients are this container's own processes.
-	server := &http.Server{
-		Handler:                      h,
-		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     log.New(io.Discard, "", 0),
-	}
-	defer server.Close()
-	ended := make(chan error, 2)
-	go func() {
-		ended <- h.follow(route.NewDecoder(feed), func() {
-			// Until now, connections waited in the socket's queue.
-			go func() { ended <- server.Serve(listener) }()
-		})
-	}()
+// Channel is the proxy's connection to the program that started it.
+type Channel interface {
+	io.ReadWriter
+	CloseWrite() error
+}
+
+// Serve answers requests on listener as the messages on channel say, until
+// channel is closed or ctx is done. Notices and the access log go to stderr.
+func Serve(ctx context.Context, listener net.Listener, channel Channel, stderr io.Writer) error {
+	ended := make(chan error, 1)
+	go func() { ended <- serve(listener, channel, log.New(stderr, "entry-proxy: ", 0)) }()
 	select {
 	case <-ctx.Done():
 		return nil
 	case err := <-ended:
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
 		return err
 	}
 }
 
-// follow applies each message of the feed, and calls ready after the first.
-func (h *handler) follow(feed route.Decoder, ready func()) error {
-	for {
-		state, err := feed.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+func serve(listener net.Listener, channel Channel, stderr *log.Logger) error {
+	messages := supply.NewDecoder(channel)
+	settings, secrets, err := messages.Next()
+	if err != nil {
+		return err
+	}
+	if !settings.Started {
+		if err := answer(channel, settings, secrets); err != nil {
 			return err
 		}
-		previous := h.table.Load()
-		next, err := newTable(state, previous)
+	}
+	h, err := newHandler(settings, stderr)
+	if err != nil {
+		return err
+	}
+	h.setSecrets(secrets)
+
+	// Until now, connections waited in the socket's queue.
+	// There are no time limits: the clients are this container's own processes.
+	server := &http.Server{Handler: h, ConnContext: withClient, DisableGeneralOptionsHandler: true, ErrorLog: silent}
+	defer server.Close()
+	ended := make(chan error, 3)
+	go func() { ended <- server.Serve(listener) }()
+	go func() { ended <- server.Serve(h.intercepted) }()
+	go func() { ended <- h.follow(messages) }()
+	return <-ended
+}
+
+// silent takes what net/http would log, which may quote a key.
+var silent = log.New(io.Discard, "", 0)
+
+// follow takes the secrets of each later message.
+func (h *handler) follow(messages supply.Decoder) error {
+	for {
+		_, secrets, err := messages.Next()
 		if err != nil {
 			return err
 		}
-		h.table.Store(next)
-		if previous == nil {
-			ready()
-		}
+		h.setSecrets(secrets)
 	}
+}
+
+// answer makes the placeholders and the authority of a new run, and tells them to the starter.
+func answer(channel Channel, settings *supply.Proxy, secrets supply.Secrets) error {
+	var a supply.Answer
+	for i := range settings.Grants {
+		g := &settings.Grants[i]
+		g.Placeholder = placeholderFor(*g, secrets.Keys[g.Name])
+		a.Placeholders = append(a.Placeholders, g.Placeholder)
+	}
+	var roots []byte
+	if hosts := hostsOf(settings.Grants); len(hosts) > 0 {
+		made, err := makeAuthority(hosts)
+		if err != nil {
+			return err
+		}
+		settings.Authority, a.Authority = made, made
+		roots = mozillaRoots()
+	}
+	line, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	if _, err := channel.Write(slices.Concat(line, []byte("\n"), roots)); err != nil {
+		return err
+	}
+	return channel.CloseWrite()
 }

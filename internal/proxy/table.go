@@ -1,103 +1,168 @@
 package proxy
 
 import (
+	"encoding/base64"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"entry/internal/policy/secret"
 	"entry/internal/proxy/route"
-	"entry/internal/redact"
 )
 
-// remembered is how many values of one key stay masked, the present one included.
-const remembered = 8
-
-// table is one state of the feed, ready for requests. It is immutable.
+// table holds the grants of a run, ready for requests. It is immutable.
 type table struct {
-	grants    map[string]*grant // by placeholder
-	headers   []string          // that any grant uses
-	history   map[string][]secret.Value
-	matcher   *redact.Matcher
-	accessLog bool
+	grants        []*grant
+	byPlaceholder map[string]*grant
+	headers       []string // that any grant uses
+	closed        bool
+	allowed       []route.Host // what a closed proxy lets through besides the routes' hosts
 }
 
 type grant struct {
-	name     string
-	key      secret.Value
-	upstream *url.URL
+	route.Grant
+	upstream *url.URL // nil if the route has only hosts
+	hosts    []route.Host
 	headers  []route.Header
 	rules    []route.Rule
 }
 
-func newTable(state route.State, previous *table) (*table, error) {
-	t := &table{grants: map[string]*grant{}, history: map[string][]secret.Value{}, accessLog: state.AccessLog}
-	for _, g := range state.Grants {
-		upstream, err := g.Route.URL()
+func newTable(grants []route.Grant, closed bool, allowHosts []string) (*table, error) {
+	t := &table{byPlaceholder: map[string]*grant{}, closed: closed}
+	for _, given := range grants {
+		rules, err := given.Route.Rules()
 		if err != nil {
-			return nil, fmt.Errorf("the route of %s: upstream %w", g.Name, err)
+			return nil, fmt.Errorf("the route of %s: %w", given.Name, err)
 		}
-		rules, err := g.Route.Rules()
+		g := &grant{Grant: given, hosts: given.Route.ParsedHosts(), rules: rules}
+		g.upstream, _ = given.Route.URL()
+		for _, h := range given.Route.Headers() {
+			h.Name = http.CanonicalHeaderKey(h.Name)
+			g.headers = append(g.headers, h)
+			t.addHeader(h.Name)
+		}
+		t.grants = append(t.grants, g)
+		t.byPlaceholder[g.Placeholder] = g
+	}
+	t.addHeader(authorization)
+	for _, text := range allowHosts {
+		host, err := route.ParseHost(text)
 		if err != nil {
-			return nil, fmt.Errorf("the route of %s: %w", g.Name, err)
+			return nil, fmt.Errorf("an allowed host %w", err)
 		}
-		headers := g.Route.Headers()
-		for i := range headers {
-			headers[i].Name = http.CanonicalHeaderKey(headers[i].Name)
-			if !slices.Contains(t.headers, headers[i].Name) {
-				t.headers = append(t.headers, headers[i].Name)
-			}
-		}
-		t.grants[g.Placeholder] = &grant{g.Name, state.Keys[g.Name], upstream, headers, rules}
+		t.allowed = append(t.allowed, host)
 	}
-	if previous != nil {
-		maps.Copy(t.history, previous.history)
-	}
-	for name, key := range state.Keys {
-		older := slices.DeleteFunc(slices.Clone(t.history[name]), func(v secret.Value) bool { return v.Reveal() == key.Reveal() })
-		t.history[name] = append(older[max(0, len(older)+1-remembered):], key)
-	}
-	var secrets []secret.Named
-	for _, name := range slices.Sorted(maps.Keys(t.history)) {
-		for _, key := range t.history[name] {
-			secrets = append(secrets, secret.Named{Name: name, Value: key})
-		}
-	}
-	t.matcher = redact.NewMatcher(secrets)
 	return t, nil
 }
 
-// claim returns the grant whose placeholder is in the header name, if that is
-// one of the grant's headers, and what must stand before the key there.
-func (t *table) claim(header http.Header, name string) (g *grant, prefix string) {
-	values := header[name]
-	if len(values) != 1 {
-		return nil, ""
+func (t *table) addHeader(name string) {
+	if !slices.Contains(t.headers, name) {
+		t.headers = append(t.headers, name)
 	}
-	start := strings.LastIndexAny(values[0], " =") + 1
-	g = t.grants[values[0][start:]]
-	if g == nil {
-		return nil, ""
-	}
-	for _, h := range g.headers {
-		if h.Name == name && strings.EqualFold(strings.TrimSpace(values[0][:start]), strings.TrimSpace(h.Prefix)) {
-			return g, h.Prefix
-		}
-	}
-	return nil, ""
 }
 
-// find returns the grant that decides where a request goes, or nil.
-func (t *table) find(header http.Header) *grant {
+func hostsOf(grants []route.Grant) (hosts []route.Host) {
+	for _, g := range grants {
+		hosts = append(hosts, g.Route.ParsedHosts()...)
+	}
+	return hosts
+}
+
+const httpPort, httpsPort = "80", "443"
+
+// serves reports whether target is one of the grant's hosts.
+func (g *grant) serves(target route.Host) bool {
+	return slices.ContainsFunc(g.hosts, func(h route.Host) bool { return h.Covers(target, httpsPort) })
+}
+
+// intercepts reports whether target is a route's host.
+func (t *table) intercepts(target route.Host) bool {
+	return slices.ContainsFunc(t.grants, func(g *grant) bool { return g.serves(target) })
+}
+
+// lets reports whether clients may send anything they like to target.
+func (t *table) lets(target route.Host) bool {
+	return !t.closed || slices.ContainsFunc(t.allowed, func(h route.Host) bool {
+		return h.Covers(target, httpsPort) || h.Covers(target, httpPort)
+	})
+}
+
+// mayBeLocal reports whether a connection to target may end on this machine or its link. A client
+// of an open proxy can go there by itself. For a closed one, the name must be listed in full.
+func (t *table) mayBeLocal(target route.Host) bool {
+	spellsOut := func(h route.Host) bool { return h.Name == target.Name }
+	return !t.closed || slices.ContainsFunc(t.allowed, spellsOut) ||
+		slices.ContainsFunc(t.grants, func(g *grant) bool { return slices.ContainsFunc(g.hosts, spellsOut) })
+}
+
+const authorization = "Authorization"
+
+// credential is a placeholder that was found in a header, with what stands around it.
+type credential struct {
+	*grant
+	header        string
+	before, after string
+	basic         bool // all three are inside a Basic login
+}
+
+// with returns the header's value with key in the placeholder's place.
+func (c credential) with(key string) string {
+	value := c.before + key + c.after
+	if c.basic {
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(value))
+	}
+	return value
+}
+
+// credentials returns the placeholders that stand in their routes' headers. With anyLogin, as
+// for a request to a route's host, each usual form of Authorization counts too.
+func (t *table) credentials(header http.Header, anyLogin bool) (found []credential) {
 	for _, name := range t.headers {
-		if g, _ := t.claim(header, name); g != nil {
-			return g
+		if len(header[name]) != 1 {
+			continue
+		}
+		c := t.inRouteHeader(name, header[name][0])
+		if c.grant == nil && anyLogin && name == authorization {
+			c = t.inLogin(header[name][0])
+		}
+		if c.grant != nil {
+			c.header = name
+			found = append(found, c)
 		}
 	}
-	return nil
+	return found
+}
+
+func (t *table) inRouteHeader(name, value string) credential {
+	start := strings.LastIndexAny(value, " =") + 1
+	g := t.byPlaceholder[value[start:]]
+	if g == nil {
+		return credential{}
+	}
+	for _, h := range g.headers {
+		if h.Name == name && strings.EqualFold(strings.TrimSpace(value[:start]), strings.TrimSpace(h.Prefix)) {
+			return credential{grant: g, before: h.Prefix}
+		}
+	}
+	return credential{}
+}
+
+// inLogin looks at "Bearer P", "token P", Cargo's bare "P", and a Basic login with P as the password or the user.
+func (t *table) inLogin(value string) credential {
+	start := strings.LastIndexByte(value, ' ') + 1
+	switch strings.ToLower(strings.TrimSpace(value[:start])) {
+	case "bearer", "token", "":
+		return credential{grant: t.byPlaceholder[value[start:]], before: value[:start]}
+	case "basic":
+		login, _ := base64.StdEncoding.DecodeString(value[start:])
+		user, password, _ := strings.Cut(string(login), ":")
+		if g := t.byPlaceholder[password]; g != nil {
+			return credential{grant: g, before: user + ":", basic: true}
+		}
+		return credential{grant: t.byPlaceholder[user], after: string(login[len(user):]), basic: true}
+	}
+	return credential{}
 }
 
 // contains reports whether the path stays under the upstream's, however a server decodes it.
@@ -109,7 +174,30 @@ func (g *grant) contains(u *url.URL) bool {
 // allows reports whether the route's rules cover the request, whether or not
 // the upstream takes %2F for a slash.
 func (g *grant) allows(r *http.Request) bool {
-	return len(g.rules) == 0 || slices.ContainsFunc(g.rules, func(rule route.Rule) bool {
+	covers := func(rule route.Rule) bool {
 		return rule.Allows(r.Method, r.URL.Path) && (r.URL.RawPath == "" || rule.Allows(r.Method, r.URL.RawPath))
-	})
+	}
+	return len(g.rules) == 0 || route.Contained(r.URL.Path) && slices.ContainsFunc(g.rules, covers)
+}
+
+// mendVersion makes the path hold /v1 once. Anthropic's SDKs add it to the base URL,
+// while Vercel's expects it there, and the user may have set that URL for either.
+func (g *grant) mendVersion(u *url.URL) {
+	const version = "/v1"
+	mend := func(base, path string) string {
+		rest, _ := strings.CutPrefix(path, base)
+		rest = strings.TrimPrefix(rest, version)
+		for _, resource := range g.Route.Versioned {
+			if route.Below(base, path) && route.Below("/"+resource, rest) {
+				return strings.TrimSuffix(base, version) + version + rest
+			}
+		}
+		return path
+	}
+	u.Path, u.RawPath = mend(g.upstream.Path, u.Path), mend(g.upstream.EscapedPath(), u.RawPath)
+}
+
+// isForModel reports whether a request to the host and path is one whose body is masked.
+func (g *grant) isForModel(host, path string) bool {
+	return slices.ContainsFunc(g.Route.ModelsAt, func(part string) bool { return strings.Contains(host+path, part) })
 }

@@ -26,13 +26,14 @@ const (
 func (x *exchange) maskWebSocket(res *http.Response) error {
 	conn, ok := res.Body.(io.ReadWriteCloser)
 	asked := res.Request.Header.Get("Upgrade")
-	if !ok || asked == "" || !strings.EqualFold(asked, res.Header.Get("Upgrade")) || res.Header.Get("Sec-Websocket-Extensions") != "" {
+	isAsAsked := asked != "" && strings.EqualFold(asked, res.Header.Get("Upgrade"))
+	if !ok || !isAsAsked || res.Header.Get("Sec-Websocket-Extensions") != "" {
 		return errors.New("it switched to a protocol or an extension that was not asked for")
 	}
 	// ReverseProxy writes this response to the connection itself, with the upstream's reason phrase.
 	x.status, res.Status, res.Trailer = res.StatusCode, "", nil
 	x.maskHeader(res.Header)
-	res.Body = &webSocket{WriteCloser: conn, source: bufio.NewReaderSize(conn, bufferSize), matcher: x.table.matcher}
+	res.Body = &webSocket{WriteCloser: conn, source: bufio.NewReaderSize(conn, bufferSize), matcher: x.keys.matcher}
 	return nil
 }
 

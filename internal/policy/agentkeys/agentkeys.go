@@ -1,5 +1,5 @@
-// Package agentkeys says which model providers' keys an agent CLI needs for a model.
-// It never names an OAuth token, which decides whose seat is billed.
+// Package agentkeys says which model providers' keys an agent CLI needs for a model, and
+// where each key is used. It never gives a worker an OAuth token, which decides whose seat is billed.
 package agentkeys
 
 import (
@@ -24,7 +24,8 @@ func Parse(spec string) (Worker, error) {
 		}
 		known = append(known, c.name)
 	}
-	return Worker{}, fmt.Errorf("unknown worker %q; use one of %s, or --grant its keys by name", name, strings.Join(known, ", "))
+	choices := strings.Join(known, ", ")
+	return Worker{}, fmt.Errorf("unknown worker %q; use one of %s, or --grant its keys by name", name, choices)
 }
 
 // Keys returns the names that the worker may get, whether they exist or not.
@@ -54,7 +55,8 @@ func (w Worker) Keys(getenv func(string) string) (names []string, broad bool) {
 func (w Worker) ownKeys(getenv func(string) string) []string {
 	names := strings.Fields(w.cli.keys)
 	for _, s := range switches {
-		if s.cli == w.cli.name && has("1 true yes on", strings.ToLower(strings.TrimSpace(getenv(s.variable)))) {
+		value := strings.ToLower(strings.TrimSpace(getenv(s.variable)))
+		if s.cli == w.cli.name && has("1 true yes on", value) {
 			names = append(names, strings.Fields(s.keys)...)
 		}
 	}
@@ -75,7 +77,30 @@ func IsProviderKey(name string) bool {
 	return has(bedrockKeys, name) || strings.HasPrefix(name, "BEDROCK_") ||
 		slices.ContainsFunc(providers, func(p provider) bool { return has(p.keys, name) }) ||
 		slices.ContainsFunc(clis, func(c cli) bool { return has(c.keys, name) }) ||
-		slices.ContainsFunc(switches, func(s route) bool { return has(s.keys, name) })
+		slices.ContainsFunc(switches, func(s toggle) bool { return has(s.keys, name) })
 }
 
-func has(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
+// APIOf returns the API that a provider's key opens. It reports false for any other name,
+// and for credentials that sign requests, as AWS's and Google Cloud's do.
+func APIOf(key string) (API, bool) {
+	for _, p := range providers {
+		if has(p.keys, key) || has(p.sharedKeys, key) || has(p.otherKeys, key) {
+			return p.api, p.api != API{}
+		}
+	}
+	return API{}, false
+}
+
+// ServesModels reports whether host is a provider's, and serves nothing but models.
+func ServesModels(host string) bool {
+	return slices.ContainsFunc(providers, func(p provider) bool { return p.api.ModelsAt == "" && has(p.api.Hosts, host) })
+}
+
+func has(list, word string) bool {
+	for listed := range strings.FieldsSeq(list) {
+		if listed == word {
+			return true
+		}
+	}
+	return false
+}

@@ -15,34 +15,44 @@ type Rule struct {
 
 // Rules parses Allow. A path that does not start with the upstream's is taken to be below it.
 func (r Route) Rules() ([]Rule, error) {
-	upstream, err := r.URL()
-	if err != nil {
-		return nil, fmt.Errorf("upstream %w", err)
+	base := ""
+	if upstream, err := r.URL(); err == nil {
+		base = upstream.Path
 	}
-	methods := []string{"*", "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 	var rules []Rule
 	for _, entry := range r.Allow {
-		var rule Rule
-		words := strings.Fields(entry)
-		ok := len(words) > 0
-		if ok && slices.Contains(methods, strings.ToUpper(words[0])) {
-			rule.Method, words = strings.Trim(strings.ToUpper(words[0]), "*"), words[1:]
-		}
-		if len(words) > 0 {
-			path := words[0]
-			ok = len(words) == 1 && path[0] == '/' && Contained(path) && !strings.ContainsAny(path, "?#")
-			if !Below(upstream.Path, path) {
-				path = upstream.Path + path
-			}
-			rule.Path = strings.Split(path, "/")
-			ok = ok && !slices.ContainsFunc(rule.Path, func(s string) bool { return strings.Count(s, "*") > 1 })
-		}
+		rule, ok := parseRule(entry, base)
 		if !ok {
 			return nil, fmt.Errorf(`allow entry %q is not like "GET", "/models/*" or "POST /chat/completions"`, entry)
 		}
 		rules = append(rules, rule)
 	}
 	return rules, nil
+}
+
+func parseRule(entry, base string) (rule Rule, ok bool) {
+	methods := []string{"*", "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+	words := strings.Fields(entry)
+	if len(words) == 0 {
+		return rule, false
+	}
+	if method := strings.ToUpper(words[0]); slices.Contains(methods, method) {
+		rule.Method = strings.Trim(method, "*")
+		words = words[1:]
+	}
+	if len(words) == 0 {
+		return rule, true
+	}
+	path := words[0]
+	if len(words) > 1 || path[0] != '/' || !Contained(path) || strings.ContainsAny(path, "?#") {
+		return rule, false
+	}
+	if !Below(base, path) {
+		path = base + path
+	}
+	rule.Path = strings.Split(path, "/")
+	hasTwoStars := func(segment string) bool { return strings.Count(segment, "*") > 1 }
+	return rule, !slices.ContainsFunc(rule.Path, hasTwoStars)
 }
 
 // Allows reports whether the rule covers a request. A * stands for any text
@@ -81,11 +91,12 @@ func Below(base, path string) bool {
 func Contained(path string) bool {
 	const rounds = 3
 	for range rounds {
-		if !fitsHeader(path) {
+		if !FitsHeader(path) {
 			return false
 		}
 		for segment := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' || c == '\\' }) {
-			if rest, dots := strings.CutPrefix(segment, ".."); dots && (rest == "" || strings.IndexByte(";?# ", rest[0]) >= 0) {
+			rest, dots := strings.CutPrefix(segment, "..")
+			if dots && (rest == "" || strings.IndexByte(";?# ", rest[0]) >= 0) {
 				return false
 			}
 		}

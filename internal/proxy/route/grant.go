@@ -1,56 +1,49 @@
 package route
 
 import (
-	"encoding/hex"
 	"strings"
 
 	"entry/internal/procenv"
-
-	"golang.org/x/sys/unix"
 )
 
 // Grant is one process's right to use the key Name through the proxy.
 type Grant struct {
-	Name, Placeholder string
-	Route             Route // as Resolve returned it
+	Name   string
+	Holder string // tells apart the processes that have a grant of one key
+	Route  Route  // as Resolve returned it
+	// Placeholder is what the process has in place of the key. entry-proxy makes it.
+	Placeholder string
 }
 
-// Env returns the variables that the process gets, given the proxy's origin,
+// Env returns the placeholder and the URL variables, given the proxy's origin,
 // "http://127.0.0.1:PORT". The URL keeps the upstream's path and names no key:
 // the placeholder picks the route, so two keys can share a URL variable.
 func (g Grant) Env(origin string) []procenv.Var {
-	if upstream, err := g.Route.URL(); err == nil {
-		origin += upstream.EscapedPath()
-	}
 	env := []procenv.Var{{Name: g.Name, Value: g.Placeholder}}
+	upstream, err := g.Route.URL()
+	if err != nil {
+		return env // the route has only hosts
+	}
 	for _, v := range g.Route.urlVars() {
-		env = append(env, procenv.Var{Name: v.name, Value: origin + v.path})
+		env = append(env, procenv.Var{Name: v.name, Value: origin + upstream.EscapedPath() + v.path})
 	}
 	return env
 }
 
+// A placeholder has one of two forms.
 const (
-	placeholderPrefix = "entry-placeholder-"
-	placeholderBytes  = 16
+	// PlainMark and 32 hex digits stand for a key of no known format.
+	PlainMark = "entry-placeholder-"
+	// InnerMark follows the prefix of a known format, such as "ghp_", and letters and digits follow it.
+	InnerMark = "entryplaceholder"
 )
 
-// Placeholder returns a new random stand-in for a key.
-func Placeholder() string {
-	var random [placeholderBytes]byte
-	for {
-		// A read this small is never short, and is interrupted only early in boot.
-		switch _, err := unix.Getrandom(random[:], 0); err {
-		case nil:
-			return placeholderPrefix + hex.EncodeToString(random[:])
-		case unix.EINTR:
-		default:
-			panic("getrandom: " + err.Error()) // as crypto/rand does: there is no safe way on
-		}
-	}
-}
-
-// IsPlaceholder reports whether value came from Placeholder.
+// IsPlaceholder reports whether value has the form of a placeholder.
 func IsPlaceholder(value string) bool {
-	digits, ok := strings.CutPrefix(value, placeholderPrefix)
-	return ok && len(digits) == 2*placeholderBytes && strings.Trim(digits, "0123456789abcdef") == ""
+	const plainDigits, longestPrefix, shortestTail = 32, 16, 19
+	if digits, ok := strings.CutPrefix(value, PlainMark); ok {
+		return len(digits) == plainDigits && strings.Trim(digits, "0123456789abcdef") == ""
+	}
+	prefix, tail, ok := strings.Cut(value, InnerMark)
+	return ok && len(prefix) <= longestPrefix && len(tail) >= shortestTail && consistsOf(tail, "")
 }

@@ -1,5 +1,9 @@
-// Package route says where a proxied key may go, and carries that from entry to
-// entry-proxy. It is linked into PID 1, so it holds data and validation only.
+// Package route says where a proxied key may go. It is linked into PID 1, so it
+// holds data and validation only.
+//
+// A key can leave in two ways. A program that reads a base-URL variable is sent to
+// the proxy's own address, and its requests go on to the route's upstream. Any other
+// program reaches the route's hosts through HTTPS_PROXY, and the proxy ends TLS for those.
 package route
 
 import (
@@ -11,43 +15,93 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"entry/internal/policy/agentkeys"
 )
 
 // Route is where one key goes.
 type Route struct {
 	Upstream  string   // the base URL of the API
 	URLEnv    string   // the variable that tells a program that URL, or "NAME/path"; commas separate several
+	Hosts     []string // each "name", "*.name" or an address, with a port unless that is 443
 	Header    string   // "Name", or "Name: Prefix"; commas separate several
 	Allow     []string // "METHOD", "/path" or "METHOD /path"; none allows everything
-	AllowHTTP bool     // plain HTTP may leave this host
+	AllowHTTP bool     // the upstream may be plain HTTP, and on another machine
+	// MaskRequests says whether known secrets are masked in the bodies of requests.
+	// If it is nil, they are in those for a model.
+	MaskRequests *bool
+
+	// Only Resolve sets the rest.
+	ModelsAt  []string // a request is masked if its host and path hold one of these texts
+	Versioned []string // the resources that are below /v1, whether or not the client says so
+	GitHosts  []string // where git is to log in with the key, as GitUser
+	GitUser   string
 }
+
+// ErrNone is in the error of Resolve for a key that has nowhere to go.
+var ErrNone = errors.New("has no built-in proxy route")
 
 // Resolve returns the checked route of the key name: the built-in one, overlaid
 // by what custom sets. A URL variable that is already set gives the upstream.
 func Resolve(name string, custom Route, getenv func(string) string) (Route, error) {
-	builtin, _ := Builtin(name)
+	known := builtinOf(name)
 	r := custom
-	r.Upstream = cmp.Or(strings.TrimSpace(r.Upstream), builtin.Upstream)
-	r.URLEnv = cmp.Or(strings.TrimSpace(r.URLEnv), builtin.URLEnv)
-	r.Header = cmp.Or(strings.TrimSpace(r.Header), builtin.Header, bearer)
-	if len(r.urlVars()) == 0 {
-		return Route{}, fmt.Errorf("%s has no built-in proxy route: give it an upstream and a url_env under routes: in the settings file", name)
+	r.Upstream = cmp.Or(strings.TrimSpace(r.Upstream), known.Upstream)
+	r.URLEnv = cmp.Or(strings.TrimSpace(r.URLEnv), known.URLEnv)
+	r.Header = cmp.Or(strings.TrimSpace(r.Header), known.Header, "Authorization: Bearer")
+	r.Versioned = strings.Fields(known.Versioned)
+
+	source, err := r.followVariables(name, getenv)
+	if err == nil {
+		err = r.chooseHosts(known, getenv)
 	}
-	source := "upstream"
-	for _, v := range r.urlVars() {
-		if value := strings.TrimSpace(getenv(v.name)); value != "" && v.name != name {
-			base, ok := strings.CutSuffix(strings.TrimRight(value, "/"), v.path)
-			if !ok {
-				return Route{}, fmt.Errorf("the proxy route of %s: %s must end in %s, or give the route a url_env of its own", name, v.name, v.path)
-			}
-			r.Upstream, source = base, v.name
-			break
-		}
+	if err == nil && len(r.urlVars()) == 0 && len(r.Hosts) == 0 {
+		return Route{}, fmt.Errorf("%s %w: give it hosts, or an upstream and a url_env, under routes: in the settings file",
+			name, ErrNone)
 	}
-	if err := r.check(name, source); err != nil {
+	if err == nil {
+		err = r.check(name, source)
+	}
+	if err != nil {
 		return Route{}, fmt.Errorf("the proxy route of %s: %w", name, err)
 	}
+	r.chooseMasking(known)
 	return r, nil
+}
+
+// followVariables takes the upstream from the first URL variable that is set. It returns what gave the upstream.
+func (r *Route) followVariables(name string, getenv func(string) string) (source string, err error) {
+	for _, v := range r.urlVars() {
+		value := strings.TrimSpace(getenv(v.name))
+		if value == "" || v.name == name {
+			continue
+		}
+		base, ok := strings.CutSuffix(strings.TrimRight(value, "/"), v.path)
+		if !ok {
+			return "", fmt.Errorf("%s must end in %s, or give the route a url_env of its own", v.name, v.path)
+		}
+		r.Upstream = base
+		return v.name, nil
+	}
+	return "upstream", nil
+}
+
+// chooseMasking sets ModelsAt.
+func (r *Route) chooseMasking(known builtin) {
+	everywhere := []string{"/"}
+	upstream, err := r.URL()
+	switch {
+	case r.MaskRequests != nil && *r.MaskRequests:
+		r.ModelsAt = everywhere
+	case r.MaskRequests != nil:
+		r.ModelsAt = nil
+	case known.ModelsAt != "":
+		r.ModelsAt = strings.Fields(known.ModelsAt)
+	case known.isProvider, slices.ContainsFunc(r.Hosts, agentkeys.ServesModels):
+		r.ModelsAt = everywhere
+	case err == nil && agentkeys.ServesModels(upstream.Host):
+		r.ModelsAt = everywhere
+	}
 }
 
 func (r Route) check(name, source string) error {
@@ -56,10 +110,13 @@ func (r Route) check(name, source string) error {
 			return errors.New("url_env must be the name of another variable, such as GATEWAY_URL")
 		}
 	}
-	if r.Upstream == "" {
+	switch {
+	case r.Upstream == "" && len(r.Hosts) == 0:
 		return fmt.Errorf("it has no upstream: set upstream, or the variable %s", r.urlVars()[0].name)
+	case r.Upstream != "" && len(r.urlVars()) == 0:
+		return errors.New("an upstream needs a url_env, by which the program learns of it")
 	}
-	if _, err := r.URL(); err != nil {
+	if _, err := r.URL(); err != nil && r.Upstream != "" {
 		return fmt.Errorf("%s %w", source, err)
 	}
 	reserved := []string{
@@ -67,7 +124,7 @@ func (r Route) check(name, source string) error {
 		"proxy-connection", "accept-encoding", "expect",
 	}
 	for _, h := range r.Headers() {
-		if !consistsOf(h.Name, "-_") || !fitsHeader(h.Prefix) || strings.ContainsAny(h.Prefix, "${<") {
+		if !consistsOf(h.Name, "-_") || !FitsHeader(h.Prefix) || strings.ContainsAny(h.Prefix, "${<") {
 			return errors.New(`header must be a name and an optional prefix, such as "X-Api-Key" or "Authorization: Bearer"`)
 		}
 		if slices.Contains(reserved, strings.ToLower(h.Name)) {
@@ -140,6 +197,7 @@ func consistsOf(text, extra string) bool {
 	})
 }
 
-func fitsHeader(text string) bool {
+// FitsHeader reports whether text has no control character.
+func FitsHeader(text string) bool {
 	return !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c == 0x7f })
 }

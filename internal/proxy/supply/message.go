@@ -1,0 +1,103 @@
+package supply
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"entry/internal/policy/secret"
+	"entry/internal/proxy/route"
+)
+
+// maxKey is above any real key, and about what servers take in one header.
+const maxKey = 32 << 10
+
+// Secrets are the values that the proxy is given.
+type Secrets struct {
+	Keys map[string]secret.Value // of the grants, by name; empty if a key has been withdrawn
+	// Known are masked in requests for a model. They are sent only if a route leads to one.
+	Known []secret.Named
+}
+
+// Authority is the certificate authority of one run. entry-proxy makes it, and the
+// starter holds it only to hand it to the next proxy, should that one end.
+type Authority struct {
+	Certificate []byte // in PEM
+	Key         []byte
+}
+
+// Answer is what entry-proxy says to its first message, as one line of JSON.
+// Mozilla's roots follow in PEM, up to the end of the stream.
+type Answer struct {
+	Placeholders []string // in the order of the grants
+	Authority    Authority
+}
+
+// message is all that the proxy knows. Each one replaces the last.
+// Values travel as bytes, because JSON would mend a string that is not UTF-8.
+type message struct {
+	Proxy *Proxy
+	Keys  map[string][]byte
+	Known []namedBytes
+}
+
+type namedBytes struct {
+	Name  string
+	Value []byte
+}
+
+// Message returns a line that gives the proxy its routes and the present secrets. Keys that
+// cannot be used are withdrawn in it and named in unfit, so the line is good either way.
+func (p *Proxy) Message(secrets Secrets) (line []byte, unfit error) {
+	m := message{Proxy: p, Keys: map[string][]byte{}}
+	bad := map[string]bool{}
+	for _, g := range p.Grants {
+		key := strings.TrimSpace(strings.TrimPrefix(secrets.Keys[g.Name].Reveal(), "\ufeff"))
+		if !route.FitsHeader(key) || len(key) > maxKey {
+			key, bad[g.Name] = "", true
+		}
+		m.Keys[g.Name] = []byte(key)
+	}
+	if len(bad) > 0 {
+		names := strings.Join(slices.Sorted(maps.Keys(bad)), ", ")
+		unfit = fmt.Errorf("%s cannot go in an HTTP header: a proxied key is one line of at most %d KB", names, maxKey>>10)
+	}
+	if slices.ContainsFunc(p.Grants, func(g route.Grant) bool { return len(g.Route.ModelsAt) > 0 }) {
+		for _, s := range secrets.Known {
+			m.Known = append(m.Known, namedBytes{s.Name, []byte(s.Value.Reveal())})
+		}
+	}
+	line, _ = json.Marshal(m) // strings, bytes and flags always encode
+	return append(line, '\n'), unfit
+}
+
+// Decoder is entry-proxy's end of the channel.
+type Decoder struct{ json *json.Decoder }
+
+// NewDecoder reads messages from channel.
+func NewDecoder(channel io.Reader) Decoder { return Decoder{json.NewDecoder(channel)} }
+
+// Next waits for a message. When the channel has been closed, it returns io.EOF.
+func (d Decoder) Next() (*Proxy, Secrets, error) {
+	var m message
+	err := d.json.Decode(&m)
+	if errors.Is(err, io.EOF) {
+		return nil, Secrets{}, io.EOF
+	}
+	if err != nil || m.Proxy == nil {
+		// The decoder's own error may quote a key.
+		return nil, Secrets{}, errors.New("its message is malformed: entry and entry-proxy must be of one version")
+	}
+	secrets := Secrets{Keys: map[string]secret.Value{}}
+	for name, key := range m.Keys {
+		secrets.Keys[name] = secret.New(string(key))
+	}
+	for _, s := range m.Known {
+		secrets.Known = append(secrets.Known, secret.Named{Name: s.Name, Value: secret.New(string(s.Value))})
+	}
+	return m.Proxy, secrets, nil
+}

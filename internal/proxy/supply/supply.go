@@ -1,0 +1,135 @@
+// Package supply starts entry-proxy, gives it its routes and keys, and says which
+// variables send a process through it. The init and the toolchains both use it, so
+// it links no HTTP and no cryptography: the proxy makes the placeholders and the
+// certificate authority, and answers its first message with them.
+package supply
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/cli/companion"
+	"entry/internal/procenv"
+	"entry/internal/proxy/route"
+	"entry/internal/sys"
+)
+
+// The descriptors that entry-proxy starts with.
+const (
+	ListenerFD = 3 // a listening stream socket
+	ChannelFD  = 4 // a socket that brings messages; when it is closed, the proxy exits
+)
+
+// patience bounds each wait for a proxy that is starting.
+const patience = 30 * time.Second
+
+// Proxy is what one entry-proxy is to do.
+type Proxy struct {
+	Grants []route.Grant
+	// Closed says that the clients have no other way out, and may reach only the routes and AllowHosts.
+	Closed     bool
+	AllowHosts []string
+	// Search lists the folders whose files may hold secrets that are to be kept from a model.
+	Search    []string
+	AccessLog bool
+	Quiet     bool
+
+	// Start sets the rest, and the grants' placeholders.
+	Started   bool
+	Authority Authority
+	// Roots are Mozilla's, in PEM, for a client that has none. They may be dropped after the last call of Vars.
+	Roots []byte `json:"-"`
+}
+
+// Command is how entry-proxy is to be run.
+type Command struct {
+	Path  string
+	Env   []procenv.Var
+	Files [2]int // to become ListenerFD and ChannelFD
+}
+
+// Start has spawn run the proxy, gives it the secrets and waits for its answer. getenv gives
+// the settings of the network that the proxy is on. Closing the channel ends the proxy.
+func (p *Proxy) Start(
+	listener int, secrets Secrets, getenv func(string) string, spawn func(Command) error,
+) (channel int, err error) {
+	line, unfit := p.Message(secrets)
+	if unfit != nil {
+		return -1, unfit
+	}
+	channel, err = Spawn(listener, getenv, spawn)
+	if err != nil {
+		return -1, err
+	}
+	err = p.greet(channel, line)
+	if err != nil {
+		unix.Close(channel)
+		return -1, fmt.Errorf("%s did not start: %w", companion.Proxy, err)
+	}
+	return channel, nil
+}
+
+// Spawn runs a proxy and does not wait. It is for replacing one that has ended: the
+// new one serves once it has been sent a Message.
+func Spawn(listener int, getenv func(string) string, spawn func(Command) error) (channel int, err error) {
+	path, err := companion.Find(companion.Proxy)
+	if err != nil {
+		return -1, err
+	}
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, fmt.Errorf("cannot make a socket for %s: %w", companion.Proxy, err)
+	}
+	defer unix.Close(ends[1])
+	c := Command{Path: path, Files: [2]int{listener, ends[1]}}
+	for _, name := range slices.Concat(networkVars[:], TrustVars()) {
+		if value := getenv(name); value != "" {
+			c.Env = append(c.Env, procenv.Var{Name: name, Value: value})
+		}
+	}
+	if err := spawn(c); err != nil {
+		unix.Close(ends[0])
+		return -1, err
+	}
+	return ends[0], nil
+}
+
+var networkVars = [...]string{
+	"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy",
+	"SSL_CERT_DIR",
+}
+
+// greet sends the first message, and takes in the answer.
+func (p *Proxy) greet(channel int, line []byte) error {
+	const longestAnswer = 16 << 20
+	timeout := unix.NsecToTimeval(int64(patience))
+	_ = unix.SetsockoptTimeval(channel, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout)
+	_ = unix.SetsockoptTimeval(channel, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout)
+	for len(line) > 0 {
+		n, err := unix.SendmsgN(channel, line, nil, nil, unix.MSG_NOSIGNAL)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return err
+		}
+		line = line[n:]
+	}
+	data, err := sys.ReadAll(channel, longestAnswer)
+	if err != nil {
+		return err
+	}
+	first, roots, _ := bytes.Cut(data, []byte("\n"))
+	var answer Answer
+	if json.Unmarshal(first, &answer) != nil || len(answer.Placeholders) != len(p.Grants) {
+		return errors.New("it gave no answer; the programs of entry must all be of one version")
+	}
+	for i, placeholder := range answer.Placeholders {
+		p.Grants[i].Placeholder = placeholder
+	}
+	p.Started, p.Authority, p.Roots = true, answer.Authority, roots
+	return nil
+}

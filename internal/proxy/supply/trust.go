@@ -1,0 +1,129 @@
+package supply
+
+import (
+	"bytes"
+	"fmt"
+	"hash/fnv"
+	"path"
+	"slices"
+	"strings"
+
+	"entry/internal/procenv"
+)
+
+// trustVar is a variable that names a file of trusted certificates.
+type trustVar struct {
+	name string
+	// fallback lists the variables that its readers turn to when it is not set.
+	fallback string
+	// additive says that its readers keep their own roots besides.
+	additive bool
+	// onlyIfSet says that its readers fall back to another of these variables.
+	onlyIfSet bool
+}
+
+var trustVars = [...]trustVar{
+	{name: "SSL_CERT_FILE"}, // OpenSSL, Go, Python's ssl and httpx, Ruby, uv, rustls
+	{name: "CURL_CA_BUNDLE", fallback: "SSL_CERT_FILE"},
+	{name: "REQUESTS_CA_BUNDLE", fallback: "CURL_CA_BUNDLE"}, // pip too
+	{name: "GIT_SSL_CAINFO"},
+	{name: "CARGO_HTTP_CAINFO", fallback: "SSL_CERT_FILE"},
+	{name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"},
+	{name: "NODE_EXTRA_CA_CERTS", additive: true}, // Bun too
+	{name: "DENO_CERT", additive: true},
+	{name: "PIP_CERT", onlyIfSet: true},
+	{name: "NPM_CONFIG_CAFILE", onlyIfSet: true},
+	{name: "npm_config_cafile", onlyIfSet: true},
+	{name: "NIX_SSL_CERT_FILE", onlyIfSet: true},
+	{name: "CODEX_CA_CERTIFICATE", onlyIfSet: true},
+}
+
+// TrustVars lists the variables that name a file of trusted certificates.
+func TrustVars() (names []string) {
+	for _, v := range &trustVars {
+		names = append(names, v.name)
+	}
+	return names
+}
+
+// SystemBundles lists where the distributions keep their roots.
+func SystemBundles() []string {
+	return []string{
+		"/etc/ssl/certs/ca-certificates.crt", // Debian, Alpine, Arch
+		"/etc/pki/tls/certs/ca-bundle.crt",   // Fedora, RHEL
+		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+		"/etc/ssl/ca-bundle.pem", // SUSE
+		"/etc/ssl/cert.pem",
+	}
+}
+
+// trust returns the variables that make programs trust the run's authority. Most of them
+// replace a program's roots, so each file holds what its readers trusted before as well.
+func (p *Proxy) trust(c Client) (vars []procenv.Var, files map[string][]byte) {
+	files = map[string][]byte{}
+	system := c.firstBundle(SystemBundles())
+	if system == nil {
+		system = p.Roots
+	}
+	fileFor := map[string]string{} // by what went into it
+	for _, v := range &trustVars {
+		if v.onlyIfSet && procenv.Get(c.Env, v.name) == "" {
+			continue
+		}
+		var paths []string
+		for name := range strings.FieldsSeq(v.name + " " + v.fallback) {
+			if value := procenv.Get(c.Env, name); value != "" {
+				paths = append(paths, value)
+			}
+		}
+		origin := fmt.Sprint(v.additive, paths)
+		if fileFor[origin] == "" {
+			before := c.firstBundle(paths)
+			if before == nil && !v.additive {
+				before = system
+			}
+			content := slices.Concat(p.Authority.Certificate, before)
+			fileFor[origin] = nameFor(content)
+			files[fileFor[origin]] = content
+		}
+		vars = append(vars, procenv.Var{Name: v.name, Value: path.Join(c.TrustDir, fileFor[origin])})
+	}
+	return vars, files
+}
+
+// firstBundle returns the certificates of the first file that has any. Nothing else in
+// the file is copied: it may hold a private key too, and every user can read the copy.
+func (c Client) firstBundle(paths []string) []byte {
+	if c.ReadFile == nil {
+		return nil
+	}
+	for _, path := range paths {
+		content, _ := c.ReadFile(path)
+		var certificates []byte
+		inside := false
+		for line := range bytes.Lines(bytes.TrimPrefix(content, []byte("\ufeff"))) {
+			line = bytes.TrimSpace(line)
+			isArmour := bytes.HasPrefix(line, []byte("-----"))
+			if isArmour {
+				inside = bytes.HasSuffix(line, []byte(" CERTIFICATE-----"))
+			}
+			if inside {
+				certificates = append(append(certificates, line...), '\n')
+			}
+			if bytes.HasPrefix(line, []byte("-----END")) {
+				inside = false
+			}
+		}
+		if certificates != nil {
+			return certificates
+		}
+	}
+	return nil
+}
+
+// nameFor names a file after its content, so that several clients can share a folder.
+func nameFor(content []byte) string {
+	hash := fnv.New64a()
+	_, _ = hash.Write(content)
+	return fmt.Sprintf("ca-%x.crt", hash.Sum64())
+}
