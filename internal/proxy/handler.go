@@ -3,11 +3,13 @@ package proxy
 import (
 	"log"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"entry/internal/proxy/route"
 	"entry/internal/proxy/supply"
 	"entry/internal/redact"
 )
@@ -18,7 +20,9 @@ type handler struct {
 	authority   *authority // nil if no route has hosts
 	network     *network
 	intercepted *connQueue
+	known       *known
 	accessLog   bool
+	quiet       bool
 	stderr      *log.Logger
 
 	keys       atomic.Pointer[keys]
@@ -31,7 +35,12 @@ type handler struct {
 func newHandler(settings *supply.Proxy, stderr *log.Logger) (h *handler, err error) {
 	h = &handler{
 		network: newNetwork(), intercepted: newConnQueue(), accessLog: settings.AccessLog, stderr: stderr,
-		keyHistory: history{}, said: map[string]bool{},
+		keyHistory: history{}, said: map[string]bool{}, quiet: settings.Quiet,
+	}
+	h.known = newKnown(settings.Search, h.sayOnce)
+	// A key that opens more than models may never be used for one, so its search waits for the first request.
+	if slices.ContainsFunc(settings.Grants, func(g route.Grant) bool { return g.Route.IsForModels() }) {
+		h.known.watch()
 	}
 	h.table, err = newTable(settings.Grants, settings.Closed, settings.AllowHosts)
 	if err == nil && len(hostsOf(settings.Grants)) > 0 {
@@ -44,6 +53,7 @@ func (h *handler) setSecrets(secrets supply.Secrets) {
 	for name, key := range secrets.Keys {
 		h.keyHistory.add(name, key)
 	}
+	h.known.setGiven(secrets.Known)
 	h.keys.Store(&keys{secrets.Keys, redact.NewMatcher(h.keyHistory.all())})
 }
 
@@ -83,6 +93,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refused = x.admitPlain()
 	default:
 		refused = refuse(http.StatusBadRequest, "this is a base URL, not an HTTP proxy: send a path")
+	}
+	if refused == nil && x.forModel && r.ContentLength != 0 {
+		refused = x.maskRequest()
 	}
 	if refused != nil {
 		x.answer(refused)

@@ -3,24 +3,12 @@ package proxy
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
-	"math"
 	"net/http"
 	"strings"
 
 	"entry/internal/redact"
-)
-
-// The parts of a frame's first two bytes (RFC 6455, section 5.2).
-const (
-	finBit, reservedBits, controlBit, opcodeBits = 0x80, 0x70, 0x08, 0x0f
-	maskBit, lengthBits                          = 0x80, 0x7f
-
-	opContinuation, opClose = 0, 8
-	maxShort                = 125 // also the most that a control frame holds
-	length16, length64      = 126, 127
 )
 
 func (x *exchange) maskWebSocket(res *http.Response) error {
@@ -33,7 +21,14 @@ func (x *exchange) maskWebSocket(res *http.Response) error {
 	// ReverseProxy writes this response to the connection itself, with the upstream's reason phrase.
 	x.status, res.Status, res.Trailer = res.StatusCode, "", nil
 	x.maskHeader(res.Header)
-	res.Body = &webSocket{WriteCloser: conn, source: bufio.NewReaderSize(conn, bufferSize), matcher: x.keys.matcher}
+	var upload io.WriteCloser = conn
+	if x.forModel {
+		upload = &messageWriter{WriteCloser: conn, mask: func(message []byte) ([]byte, error) {
+			matcher, err := x.secretsNow()
+			return x.maskWholeRequest(matcher, message), err
+		}}
+	}
+	res.Body = &webSocket{WriteCloser: upload, source: bufio.NewReaderSize(conn, bufferSize), matcher: x.keys.matcher}
 	return nil
 }
 
@@ -65,33 +60,19 @@ func (w *webSocket) Read(p []byte) (int, error) {
 }
 
 func (w *webSocket) header() error {
-	var head [2]byte
-	if _, err := io.ReadFull(w.source, head[:]); err != nil {
-		return err
-	}
-	length := uint64(head[1] & lengthBits)
-	if length > maxShort {
-		var long [8]byte
-		digits := long[:]
-		if length == length16 {
-			digits = long[6:]
-		}
-		if _, err := io.ReadFull(w.source, digits); err != nil {
-			return err
-		}
-		length = binary.BigEndian.Uint64(long[:])
-	}
-	control := head[0]&controlBit != 0
+	head, err := readFrameHead(w.source)
 	switch {
-	case head[0]&reservedBits != 0 || head[1]&maskBit != 0 || control && length > maxShort:
-		return errors.New("the upstream sent a WebSocket frame that cannot be checked for the key")
-	case control:
-		return w.control(head[0], int(length))
-	case head[0]&opcodeBits != opContinuation:
-		w.opcode = head[0] & opcodeBits
+	case err != nil:
+		return err
+	case head.scrambled:
+		return errUnreadableFrame
+	case head.first&controlBit != 0:
+		return w.control(head.first, int(head.length))
+	case head.first&opcodeBits != opContinuation:
+		w.opcode = head.first & opcodeBits
 	}
-	w.left, w.final = length, head[0]&finBit != 0
-	if length == 0 {
+	w.left, w.final = head.length, head.first&finBit != 0
+	if head.length == 0 {
 		return w.payload()
 	}
 	return nil
@@ -134,15 +115,6 @@ func (w *webSocket) control(first byte, length int) error {
 }
 
 func (w *webSocket) frame(first byte, payload []byte) {
-	head := append(w.out.AvailableBuffer(), first)
-	switch n := len(payload); {
-	case n <= maxShort:
-		head = append(head, byte(n))
-	case n <= math.MaxUint16:
-		head = binary.BigEndian.AppendUint16(append(head, length16), uint16(n))
-	default:
-		head = binary.BigEndian.AppendUint64(append(head, length64), uint64(n))
-	}
-	w.out.Write(head)
+	w.out.Write(appendFrameHead(w.out.AvailableBuffer(), first, len(payload)))
 	w.out.Write(payload)
 }

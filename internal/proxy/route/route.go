@@ -86,9 +86,15 @@ func (r *Route) followVariables(name string, getenv func(string) string) (source
 	return "upstream", nil
 }
 
+// everyPath is the text that every request's host and path hold.
+const everyPath = "/"
+
+// IsForModels reports whether each request on the route is masked.
+func (r Route) IsForModels() bool { return slices.Contains(r.ModelsAt, everyPath) }
+
 // chooseMasking sets ModelsAt.
 func (r *Route) chooseMasking(known builtin) {
-	everywhere := []string{"/"}
+	everywhere := []string{everyPath}
 	upstream, err := r.URL()
 	switch {
 	case r.MaskRequests != nil && *r.MaskRequests:
