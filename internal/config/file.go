@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -103,6 +104,8 @@ func readRoutes(s *Settings, n *node) error {
 }
 
 var routeKeys = [...]key[route.Route]{
+	{"hosts", listSchema, "the hosts that get the key, through `HTTPS_PROXY`",
+		func(r *route.Route, n *node) error { return readList(n, &r.Hosts, parseHost) }},
 	{"upstream", textSchema, "the base URL of the API",
 		func(r *route.Route, n *node) error { return read(n, &r.Upstream, parseText) }},
 	{"url_env", textSchema, "the variable that tells the program its base URL",
@@ -113,4 +116,16 @@ var routeKeys = [...]key[route.Route]{
 		func(r *route.Route, n *node) error { return readList(n, &r.Allow, parseText) }},
 	{"allow_http", boolSchema, "allow plain HTTP to a host other than loopback",
 		func(r *route.Route, n *node) error { return read(n, &r.AllowHTTP, parseBool) }},
+	{"mask_requests", boolSchema, "mask known secrets in request bodies (default: for a model's API)",
+		func(r *route.Route, n *node) error {
+			r.MaskRequests = new(bool)
+			return read(n, r.MaskRequests, parseBool)
+		}},
+}
+
+func parseHost(v Located) (string, error) {
+	if err := route.CheckHost(v.Text); err != nil {
+		return "", fmt.Errorf("an entry of hosts %w", err)
+	}
+	return v.Text, nil
 }

@@ -58,7 +58,7 @@ var table = [...]setting{
 	{key: "ungranted", arg: "WHAT", choices: []string{string(Refuse), string(Withhold), string(Pass)},
 		help: "what becomes of a secret that nothing grants or strips (default refuse as the entrypoint, else withhold)",
 		set:  func(s *Settings, v Located) error { s.Ungranted = Ungranted(v.Text); return nil }},
-	{key: "shell_grant", arg: "NAME[:env|socket]", shape: names,
+	{key: "shell_grant", arg: "NAME[:env|socket|proxy]", shape: names,
 		help: "a secret for the command's own exec and shell children",
 		set:  func(s *Settings, v Located) error { return add(&s.ShellGrant, v, parseShellGrant) }},
 	{key: "secrets_file", arg: "FILE", shape: paths,

@@ -126,7 +126,7 @@ func parseGlob(v Located) (string, error) {
 
 func parseGrant(v Located) (Grant, error) { return grantBy(v, ByEnv, ByFD, ByFile, BySocket, ByProxy) }
 
-func parseShellGrant(v Located) (Grant, error) { return grantBy(v, ByEnv, BySocket) }
+func parseShellGrant(v Located) (Grant, error) { return grantBy(v, ByEnv, BySocket, ByProxy) }
 
 func parseShare(v Located) (Grant, error) { return grantBy(v, BySocket) }
 

@@ -6,6 +6,7 @@ import (
 
 	"entry/internal/config"
 	"entry/internal/policy"
+	"entry/internal/proxy/route"
 )
 
 // Container is the plans of all that an init starts, as of its own start.
@@ -14,6 +15,8 @@ type Container struct {
 	Services []*Member
 	Shells   []Grant // for the command's exec and shell children
 	Shared   []Grant // for other containers
+	// ShellRoutes holds those of Shells that go by proxy, with no placeholder yet.
+	ShellRoutes []route.Grant
 	// Ungranted holds the names that are withheld, and that nobody gets.
 	Ungranted []string
 }
@@ -42,6 +45,9 @@ func (r *Resolver) Container(argv []string) (c *Container, err error) {
 		}
 		c.Shells, _, err = r.Grants(r.Shells())
 		if err != nil {
+			return nil, err
+		}
+		if err := r.addShellRoutes(c); err != nil {
 			return nil, err
 		}
 	}

@@ -1,13 +1,11 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 
 	"entry/internal/config"
 	"entry/internal/policy"
 	"entry/internal/procenv"
-	"entry/internal/proxy/route"
 )
 
 // Process is the settings of one process, checked. It outlasts rotations, and each of its starts has a new Plan.
@@ -130,27 +128,6 @@ func (r *Resolver) variables(p *Process, given []string) (Plan, error) {
 	return plan, nil
 }
 
-// addRoutes gives each of a plan's proxy grants its route.
-func (r *Resolver) addRoutes(plan *Plan, p *Process) error {
-	for _, g := range plan.Grants {
-		if g.Delivery != config.ByProxy {
-			continue
-		}
-		custom, hasCustom := r.in.Settings.Routes[g.Name]
-		if _, builtin := route.Builtin(g.Name); !builtin && !hasCustom && !g.ByName {
-			plan.Notes = append(plan.Notes,
-				fmt.Sprintf("withheld %s, which has no proxy route (add one under routes:, or --grant %[1]s)", g.Name))
-			continue
-		}
-		resolved, err := route.Resolve(g.Name, custom, r.getenvOf(p))
-		if err != nil {
-			return g.At.Errorf("%w", err)
-		}
-		plan.Routes = append(plan.Routes, route.Grant{Name: g.Name, Route: resolved})
-	}
-	return nil
-}
-
 func (r *Resolver) masking(p *Process, hasSecret bool) Masking {
 	switch redact := r.in.Settings.Redact; {
 	case redact == config.RedactOff || !r.Holds():
@@ -161,22 +138,4 @@ func (r *Resolver) masking(p *Process, hasSecret bool) Masking {
 		return MaskLogs
 	}
 	return MaskNothing
-}
-
-// Proxy returns the plan of entry-proxy, which gets its keys through a pipe and needs no file of secrets.
-func (r *Resolver) Proxy() Plan {
-	plan := Plan{Name: "the proxy", Dir: "/", User: CurrentUser(), Isolate: !r.rules.NoConfine}
-	plan.Env, _ = r.view(config.Process{}).inherited(func(string) bool { return false })
-	// It needs the way out even where that is withheld for its password.
-	for _, name := range [...]string{
-		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR",
-	} {
-		if r.exists(name) {
-			plan.Grants = append(plan.Grants, Grant{Grant: config.Grant{Name: name, Delivery: config.ByEnv}})
-		}
-	}
-	if plan.Isolate {
-		plan.Optional = r.rules.Sources
-	}
-	return plan
 }

@@ -4,6 +4,7 @@ import (
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"crypto/tls"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -71,7 +72,8 @@ func TestAnEchoedKeyIsMasked(t *testing.T) {
 		direct, err := http.NewRequestWithContext(t.Context(), "GET", m.URL+"/v1/x?error", nil)
 		rig.Must(t, err)
 		direct.Header.Set("Authorization", d.keys["KEY"])
-		control, err := m.Client().Do(direct)
+		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: m.authority.Pool()}}
+		control, err := transport.RoundTrip(direct)
 		rig.Must(t, err)
 		defer control.Body.Close()
 		want(t, readAll(t, control.Body), d.keys["KEY"])

@@ -4,19 +4,15 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"entry/internal/proxy/route"
 	"entry/test/rig"
@@ -110,11 +106,8 @@ func TestUnderEntry(t *testing.T) {
 		want(t, s.get(t, "OPENAI_BASE_URL", "OPENAI_API_KEY", "/models"), "accepted /v1/models [redacted OPENAI_API_KEY]")
 	}
 	call()
-	rig.Eventually(
-		t,
-		"the access log",
-		func() bool { return strings.Contains(readFile(t, s.logFile), `path="/v1/models" status=200`) },
-	)
+	rig.Eventually(t, "the access log",
+		func() bool { return strings.Contains(readFile(t, s.logFile), `path="/v1/models" status=200`) })
 
 	first := s.proxyPid()
 	if first == 0 {
@@ -174,11 +167,8 @@ func TestAnUnfitKeyHoldsUpNoOther(t *testing.T) {
 	s := open(t, []string{m.trust(), "OPENAI_BASE_URL=" + m.URL, "ANTHROPIC_BASE_URL=" + m.URL},
 		"--secrets-dir", dir, "--grant", "OPENAI_API_KEY:proxy", "--grant", "ANTHROPIC_AUTH_TOKEN:proxy")
 	await := func(urlVar, keyVar, answer string) {
-		rig.Eventually(
-			t,
-			keyVar+" to get "+answer,
-			func() bool { return strings.Contains(s.get(t, urlVar, keyVar, "/x"), answer) },
-		)
+		rig.Eventually(t, keyVar+" to get "+answer,
+			func() bool { return strings.Contains(s.get(t, urlVar, keyVar, "/x"), answer) })
 	}
 	put("OPENAI_API_KEY", unfit+"\nmore")
 	await("OPENAI_BASE_URL", "OPENAI_API_KEY", " 503 ")
@@ -201,18 +191,12 @@ func TestAnUnfitKeyHoldsUpNoOther(t *testing.T) {
 func TestWorkerKeysThroughTheProxy(t *testing.T) {
 	key, token := rig.Canary(), rig.Canary()
 	m := newMock(t, true, demand(token))
-	s := open(
-		t,
+	s := open(t,
 		[]string{"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_AUTH_TOKEN=" + token, "ANTHROPIC_BASE_URL=" + m.URL, m.trust()},
-		"--worker",
-		"claude:proxy",
-	)
+		"--worker", "claude:proxy")
 	wantNo(t, fmt.Sprint(s.env), key, token)
-	want(
-		t,
-		s.get(t, "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "/v1/x"),
-		"accepted /v1/x [redacted ANTHROPIC_AUTH_TOKEN]",
-	)
+	want(t, s.get(t, "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "/v1/x"),
+		"accepted /v1/x [redacted ANTHROPIC_AUTH_TOKEN]")
 	want(t, s.get(t, "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "/v1/x"), "/v1/x [redacted ANTHROPIC_API_KEY]")
 }
 
@@ -255,78 +239,33 @@ func TestAStartIsRefused(t *testing.T) {
 	}
 }
 
-// listenInside listens on the loopback of another process's network namespace.
-func listenInside(t *testing.T, pid int) net.Listener {
-	t.Helper()
-	// The thread must come back and live on: the engine dies with the thread that started it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	ours, err := os.Open("/proc/thread-self/ns/net")
-	rig.Must(t, err)
-	defer ours.Close()
-	theirs, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
-	rig.Must(t, err)
-	defer theirs.Close()
-	rig.Must(t, unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	rig.Must(t, unix.Setns(int(ours.Fd()), unix.CLONE_NEWNET))
-	rig.Must(t, err)
-	return listener
-}
-
 func TestAsPID1InAScratchImage(t *testing.T) {
 	if rig.Race() {
 		t.Skip("the race detector needs a C library, which a scratch image lacks")
 	}
 	engine, key, root := rig.Docker(t), rig.Canary(), rig.Dir(t)
-	m := unstartedMock(t, true, demand(key))
-	m.Listener.Close()
-	m.Listener = listenInside(t, engine.Pid)
-	m.StartTLS()
+	m := mockOn(t, engine.Listen(t, "127.0.0.1:0"), true, demand(key))
 	busybox, err := exec.LookPath("busybox")
 	rig.Must(t, err)
-	rig.Run(t, rig.Command(t, nil, "cp", rig.Entry(t), rig.Build(t, "cmd/entry-proxy"), busybox, m.certFile, root)).OK(t)
+	proxy := rig.Build(t, "cmd/entry-proxy")
+	rig.Run(t, rig.Command(t, nil, "cp", rig.Entry(t), proxy, busybox, m.authority.File, root)).OK(t)
 	const image = "local.test/proxy:1"
 	engine.Import(t, root, image)
 	run := func(user, trust, grant, script string) rig.Result {
-		return engine.Run(
-			t,
-			"run",
-			"--rm",
-			"--network",
-			"host",
-			"--read-only",
-			"--user",
-			user,
-			"--env",
-			"SSL_CERT_FILE="+trust,
-			"--env",
-			"OPENAI_API_KEY="+key,
-			"--env",
-			"OPENAI_BASE_URL="+m.URL+"/v1",
-			image,
-			"/entry",
-			"--redact",
-			"off",
-			"--grant",
-			grant,
-			"--",
-			"/busybox",
-			"sh",
-			"-c",
-			script,
-		)
+		return engine.Run(t, "run", "--rm", "--network", "host", "--read-only", "--user", user, "--env",
+			"SSL_CERT_FILE="+trust, "--env", "OPENAI_API_KEY="+key, "--env", "OPENAI_BASE_URL="+m.URL+"/v1", image,
+			"/entry", "--redact", "off", "--grant", grant, "--", "/busybox", "sh", "-c", script)
 	}
 	const (
 		call = `/busybox wget -qO- --header "Authorization: Bearer $OPENAI_API_KEY" "$OPENAI_BASE_URL/models"`
 		look = `/busybox cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; `
 	)
 	for _, user := range []string{"0", "1000"} {
-		result := run(user, "/ca.pem", "OPENAI_API_KEY:proxy", look+call+" && /entry doctor")
+		result := run(user, "/roots.crt", "OPENAI_API_KEY:proxy", look+call+" && /entry doctor")
 		want(t, result.OK(t), "accepted /v1/models [redacted OPENAI_API_KEY]")
 		wantNo(t, result.Output(), key)
 	}
-	want(t, run("1000", "/ca.pem", "OPENAI_API_KEY", look).Stdout, key)
+	want(t, run("1000", "/roots.crt", "OPENAI_API_KEY", look).Stdout, key)
 
 	before := m.requests.Load()
 	want(t, run("1000", "", "OPENAI_API_KEY:proxy", call).Stderr, "502")

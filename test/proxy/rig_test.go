@@ -2,12 +2,7 @@
 package proxy
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"io"
 	"log"
 	"net"
@@ -17,82 +12,79 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"entry/internal/policy/secret"
+	"entry/internal/procenv"
 	"entry/internal/proxy/route"
+	"entry/internal/proxy/supply"
+	"entry/test/mock"
 	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
-
-// warmUp is a path that mocks answer without counting. From the first answer the
-// proxy learns the upstream's protocol, which decides how it sends the rest.
-const warmUp = "/v1/warm-up"
+func TestMain(m *testing.M) {
+	rig.MainOnLoopback(m, "github.com", "api.github.com", "gitlab.com", "huggingface.co", "api.anthropic.com",
+		"api.openai.com", "api.moonshot.cn", "dashscope-intl.aliyuncs.com", "npm.example.com", "a.pkg.example.com",
+		"other.example.org")
+}
 
 const label = "[redacted KEY]"
 
 // raceReport is what a binary that was built with the race detector writes to its log.
 const raceReport = "DATA RACE"
 
-// mockName is in a mock's certificate, beside 127.0.0.1. No DNS server knows it.
+// mockName is a name that no DNS server knows.
 const mockName = "upstream.invalid"
 
-// identity is the certificate of every mock.
-var identity = sync.OnceValues(func() (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	template := &x509.Certificate{
-		DNSNames:    []string{mockName},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotAfter:    time.Now().Add(time.Hour),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
-})
-
-// mock is a TLS upstream.
-type mock struct {
+// upstream is a TLS server.
+type upstream struct {
 	*httptest.Server
-	certFile string
-	requests atomic.Int64
+	authority *mock.Authority
+	requests  atomic.Int64
 }
 
-func newMock(t *testing.T, http2 bool, handler http.HandlerFunc) *mock {
+func newMock(t *testing.T, http2 bool, handler http.HandlerFunc) *upstream {
 	t.Helper()
-	m := unstartedMock(t, http2, handler)
-	m.StartTLS()
-	return m
-}
-
-func unstartedMock(t *testing.T, http2 bool, handler http.HandlerFunc) *mock {
-	t.Helper()
-	m := &mock{}
-	m.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != warmUp {
-			m.requests.Add(1)
-			handler(w, r)
-		}
-	}))
-	m.Config.ErrorLog = log.New(io.Discard, "", 0)
-	certificate, err := identity()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	rig.Must(t, err)
-	m.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}
-	if http2 {
-		m.TLS.NextProtos = []string{"h2", "http/1.1"}
+	return mockOn(t, listener, http2, handler)
+}
+
+// everyHost starts the server that all the names of TestMain lead to.
+func everyHost(t *testing.T, handler http.HandlerFunc) *upstream {
+	t.Helper()
+	rig.NeedLoopback(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:443")
+	rig.Must(t, err)
+	return mockOn(t, listener, true, handler)
+}
+
+func mockOn(t *testing.T, listener net.Listener, http2 bool, handler http.HandlerFunc) *upstream {
+	t.Helper()
+	m := &upstream{authority: mock.NewAuthority(t)}
+	counted := func(w http.ResponseWriter, r *http.Request) {
+		m.requests.Add(1)
+		handler(w, r)
 	}
+	config := m.authority.Config()
+	if !http2 {
+		config.NextProtos = []string{"http/1.1"}
+	}
+	m.Server = &httptest.Server{
+		Listener: tls.NewListener(listener, config),
+		Config:   &http.Server{Handler: http.HandlerFunc(counted), ErrorLog: log.New(io.Discard, "", 0)},
+	}
+	m.Start()
+	m.URL = "https://" + listener.Addr().String()
 	t.Cleanup(func() { m.CloseClientConnections(); m.Close() })
-	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
-	m.certFile = rig.Write(t, filepath.Join(rig.Dir(t), "ca.pem"), string(cert), 0o644)
 	return m
 }
 
-func (m *mock) trust() string { return "SSL_CERT_FILE=" + m.certFile }
+func (m *upstream) trust() string { return "SSL_CERT_FILE=" + m.authority.File }
 
 // bothProtocols runs a test against an HTTP/1.1 upstream and an HTTP/2 one.
 func bothProtocols(t *testing.T, test func(t *testing.T, http2 bool)) {
@@ -106,24 +98,32 @@ func bearer(r *http.Request) string {
 
 // daemon is entry-proxy, started the way that entry starts it.
 type daemon struct {
+	supply.Proxy
 	cmd     *exec.Cmd
-	feed    *os.File
+	channel *os.File
 	address string
 	logFile string
-	grants  []route.Grant
 	keys    map[string]string
+	known   []secret.Named
 }
 
 func grant(t *testing.T, name string, r route.Route) route.Grant {
 	t.Helper()
-	r.URLEnv = "BASE_URL"
-	r, err := route.Resolve(name, r, func(string) string { return "" })
+	if r.Upstream != "" {
+		r.URLEnv = "BASE_URL"
+	}
+	r, err := route.Resolve(name, r, procenv.Getter(nil))
 	rig.Must(t, err)
-	return route.Grant{Name: name, Placeholder: route.Placeholder(), Route: r}
+	return route.Grant{Name: name, Route: r}
 }
 
-// start gives each grant's name a fresh key.
 func start(t *testing.T, env []string, grants ...route.Grant) *daemon {
+	t.Helper()
+	return startDaemon(t, env, &daemon{Proxy: supply.Proxy{Grants: grants}})
+}
+
+// startDaemon gives each grant's name a fresh key, and starts d.
+func startDaemon(t *testing.T, env []string, d *daemon) *daemon {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	rig.Must(t, err)
@@ -131,45 +131,57 @@ func start(t *testing.T, env []string, grants ...route.Grant) *daemon {
 	socket, err := listener.File()
 	rig.Must(t, err)
 	defer socket.Close()
-	reader, writer, err := os.Pipe()
-	rig.Must(t, err)
-	defer reader.Close()
 	stderr, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	rig.Must(t, err)
 	defer stderr.Close()
 
-	d := &daemon{
-		cmd:  rig.Command(t, env, rig.Build(t, "cmd/entry-proxy")),
-		feed: writer, address: listener.Addr().String(), logFile: stderr.Name(), grants: grants, keys: map[string]string{},
-	}
-	d.cmd.ExtraFiles, d.cmd.Stderr = []*os.File{socket, reader}, stderr
-	rig.Must(t, d.cmd.Start())
-	t.Cleanup(func() { writer.Close(); _ = d.cmd.Wait(); wantNo(t, d.log(t), raceReport) })
-	for _, g := range grants {
+	d.address, d.logFile, d.keys, d.AccessLog = listener.Addr().String(), stderr.Name(), map[string]string{}, true
+	for _, g := range d.Grants {
 		d.keys[g.Name] = rig.Canary()
 	}
-	d.send(t)
+	t.Setenv("PATH", filepath.Dir(rig.Build(t, "cmd/entry-proxy"))+":"+os.Getenv("PATH"))
+	channel, err := d.Start(int(socket.Fd()), d.secrets(), procenv.Getter(nil), func(c supply.Command) error {
+		d.cmd = rig.Command(t, env, c.Path)
+		d.cmd.Stderr = stderr
+		for _, fd := range c.Files {
+			copied, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+			rig.Must(t, err)
+			file := os.NewFile(uintptr(copied), "")
+			defer file.Close()
+			d.cmd.ExtraFiles = append(d.cmd.ExtraFiles, file)
+		}
+		return d.cmd.Start()
+	})
+	rig.Must(t, err)
+	d.channel = os.NewFile(uintptr(channel), "channel")
+	t.Cleanup(func() { d.channel.Close(); _ = d.cmd.Wait(); wantNo(t, d.log(t), raceReport) })
 	return d
 }
 
 // front starts a mock, and a proxy whose one route, KEY, leads to the mock's /v1.
-func front(t *testing.T, http2 bool, handler http.HandlerFunc) (*daemon, *mock) {
+func front(t *testing.T, http2 bool, handler http.HandlerFunc) (*daemon, *upstream) {
 	t.Helper()
 	m := newMock(t, http2, handler)
-	d := start(t, []string{m.trust()}, grant(t, "KEY", route.Route{Upstream: m.URL + "/v1"}))
-	want(t, d.raw(t, "GET "+warmUp, d.authorization()), " 200 ")
-	return d, m
+	return start(t, []string{m.trust()}, grant(t, "KEY", route.Route{Upstream: m.URL + "/v1"})), m
+}
+
+func (d *daemon) secrets() supply.Secrets {
+	secrets := supply.Secrets{Keys: map[string]secret.Value{}, Known: d.known}
+	for name, key := range d.keys {
+		secrets.Keys[name] = secret.New(key)
+	}
+	return secrets
 }
 
 func (d *daemon) send(t *testing.T) {
 	t.Helper()
-	message, err := route.Encode(d.grants, func(name string) secret.Value { return secret.New(d.keys[name]) }, true)
+	message, err := d.Message(d.secrets())
 	rig.Must(t, err)
-	_, err = d.feed.Write(message)
+	_, err = d.channel.Write(message)
 	rig.Must(t, err)
 }
 
-func (d *daemon) authorization() string { return "Authorization: Bearer " + d.grants[0].Placeholder }
+func (d *daemon) authorization() string { return "Authorization: Bearer " + d.Grants[0].Placeholder }
 
 func (d *daemon) log(t *testing.T) string {
 	t.Helper()
@@ -188,7 +200,7 @@ func (d *daemon) open(t *testing.T, method, path string, body io.Reader) *http.R
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, "http://"+d.address+path, body)
 	rig.Must(t, err)
-	request.Header.Set("Authorization", "Bearer "+d.grants[0].Placeholder)
+	request.Header.Set("Authorization", "Bearer "+d.Grants[0].Placeholder)
 	response, err := (&http.Transport{DisableCompression: true}).RoundTrip(request)
 	rig.Must(t, err)
 	t.Cleanup(func() { response.Body.Close() })

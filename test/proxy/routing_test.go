@@ -28,25 +28,15 @@ func TestTheKeyGoesInItsHeaderOnly(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, http2 bool) {
 		handler, seen := recorder()
 		d, m := front(t, http2, handler)
-		p := d.grants[0].Placeholder
+		p := d.Grants[0].Placeholder
 		d.open(t, "POST", "/v1/a%2Fb/"+p+"?key="+p+";x", strings.NewReader(p))
 		request := <-seen
 		want(t, request, "POST /v1/a%2Fb/"+p+"?key="+p+";x HTTP/"+map[bool]string{false: "1.1", true: "2.0"}[http2],
 			"Authorization: Bearer "+d.keys["KEY"]+"\r\n", "\r\n\r\n"+p)
 
-		d.raw(
-			t,
-			"GET /v1/x",
-			d.authorization(),
-			"Host: other.test",
-			"X-Copy: "+p,
-			"X-Forwarded-Host: other.test",
-			"X-Original-Url: /admin",
-			"X-Http-Method-Override: DELETE",
-			"Range: bytes=0-3",
-			"Connection: Upgrade",
-			"Upgrade: h2c",
-		)
+		d.raw(t, "GET /v1/x", d.authorization(), "Host: other.test", "X-Copy: "+p, "X-Forwarded-Host: other.test",
+			"X-Original-Url: /admin", "X-Http-Method-Override: DELETE", "Range: bytes=0-3", "Connection: Upgrade",
+			"Upgrade: h2c")
 		second := <-seen
 		want(t, second, "Host: "+m.Listener.Addr().String(), "X-Copy: "+p)
 		wantNo(t, second, "other.test", "/admin", "DELETE", "Range", "h2c")
@@ -59,15 +49,16 @@ func TestTheKeyGoesInItsHeaderOnly(t *testing.T) {
 func TestRefusedRequestsGoNowhere(t *testing.T) {
 	d, m := front(t, false, func(http.ResponseWriter, *http.Request) {})
 	other := newMock(t, false, func(http.ResponseWriter, *http.Request) {})
-	p := d.grants[0].Placeholder
+	p := d.Grants[0].Placeholder
 	for _, header := range []string{
-		"X-None: 1", "Authorization: Bearer " + route.Placeholder(), "Authorization: " + p, "Authorization: Basic " + p,
+		"X-None: 1", "Authorization: Bearer " + route.PlainMark + strings.Repeat("0", 32), "Authorization: " + p, "Authorization: Basic " + p,
 		"X-Api-Key: " + p, d.authorization() + "x", d.authorization() + "\r\n" + d.authorization(),
 	} {
 		want(t, d.raw(t, "GET /v1/x?key="+p, header), "HTTP/1.1 401 ")
 	}
 	for target, status := range map[string]int{
-		"GET " + other.URL + "/v1/x": 400, "OPTIONS *": 400, "CONNECT " + other.Listener.Addr().String(): 405, "TRACE /v1/x": 405,
+		"GET " + other.URL + "/v1/x": 400, "OPTIONS *": 400,
+		"CONNECT " + other.Listener.Addr().String(): 405, "TRACE /v1/x": 405,
 		"GET /admin": 403, "GET /v1x": 403, "GET /v1%2Fx": 403, "GET //" + other.Listener.Addr().String() + "/v1": 403,
 		"GET /v1/../admin": 403, "GET /v1/%2e%2E/admin": 403, "GET /v1/..%2fadmin": 403, "GET /v1/%252e%252e/admin": 403,
 		"GET /v1/..;/admin": 403, `GET /v1/..\admin`: 403, "GET /v1/..": 403, "GET /v1/..%00/admin": 403,
@@ -91,7 +82,8 @@ func TestEachPlaceholderHasItsOwnRoute(t *testing.T) {
 		grant(t, "TOKEN", route.Route{Upstream: a.URL}),
 		grant(t, "OTHER", route.Route{Upstream: b.URL}),
 		grant(t, "KEY", route.Route{Upstream: a.URL, Header: "x-api-key", Allow: []string{"GET /models/*"}}))
-	key, token, other, limited := d.grants[0].Placeholder, d.grants[1].Placeholder, d.grants[2].Placeholder, d.grants[3].Placeholder
+	key, token := d.Grants[0].Placeholder, d.Grants[1].Placeholder
+	other, limited := d.Grants[2].Placeholder, d.Grants[3].Placeholder
 
 	d.raw(t, "POST /x", "X-Api-Key: "+key, "Authorization: Bearer "+token)
 	want(t, <-seenA, "X-Api-Key: "+d.keys["KEY"], "Bearer "+d.keys["TOKEN"])
@@ -137,17 +129,18 @@ func TestNothingIsRetried(t *testing.T) {
 }
 
 func TestNothingIsRetriedThroughAnHTTPSProxy(t *testing.T) {
-	m := newMock(t, false, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	m := newMock(t, false, func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/drop" {
+			panic(http.ErrAbortHandler)
+		}
+	})
 	address, _ := tunnel(t, m)
-	d := start(
-		t,
-		[]string{m.trust(), "HTTPS_PROXY=http://" + address},
-		grant(t, "KEY", route.Route{Upstream: "https://" + mockName}),
-	)
-	want(t, d.raw(t, "GET "+warmUp, d.authorization()), " 200 ")
+	d := start(t, []string{m.trust(), "HTTPS_PROXY=http://" + address},
+		grant(t, "KEY", route.Route{Upstream: "https://" + mockName}))
+	want(t, d.raw(t, "GET /first", d.authorization()), " 200 ")
 	want(t, d.raw(t, "GET /drop", d.authorization()), " 502 ", "without an answer")
-	if n := m.requests.Load(); n != 1 {
-		t.Errorf("1 request became %d", n)
+	if n := m.requests.Load(); n != 2 {
+		t.Errorf("2 requests became %d", n)
 	}
 }
 
@@ -160,9 +153,10 @@ func TestConnectionsAreReusedUntilTheUpstreamClosesThem(t *testing.T) {
 	var last string
 	rig.Eventually(t, "two requests on one connection", func() bool { last = call(); return call() == last })
 	m.CloseClientConnections()
-	if next := call(); next == last || !strings.HasPrefix(next, "127.0.0.1:") {
-		t.Errorf("after %s was closed: %s", last, next)
-	}
+	rig.Eventually(t, "a new connection", func() bool {
+		next := call()
+		return next != last && strings.HasPrefix(next, "127.0.0.1:")
+	})
 }
 
 func TestAnAnswerBeforeTheUploadEnds(t *testing.T) {
@@ -174,12 +168,8 @@ func TestAnAnswerBeforeTheUploadEnds(t *testing.T) {
 		conn, err := net.Dial("tcp", d.address)
 		rig.Must(t, err)
 		defer conn.Close()
-		fmt.Fprintf(
-			conn,
-			"POST /v1/x HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999\r\n%s\r\n\r\n%s",
-			d.authorization(),
-			strings.Repeat(".", 9999),
-		)
+		fmt.Fprintf(conn, "POST /v1/x HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999\r\n%s\r\n\r\n%s",
+			d.authorization(), strings.Repeat(".", 9999))
 		expect(t, conn, "HTTP/1.1 413 ")
 	})
 }
@@ -196,7 +186,7 @@ func TestAnUntrustedUpstreamGetsNothing(t *testing.T) {
 }
 
 // tunnel is an HTTPS proxy that connects every client to the mock, whatever it asks for.
-func tunnel(t *testing.T, m *mock) (address string, seen chan string) {
+func tunnel(t *testing.T, m *upstream) (address string, seen chan string) {
 	t.Helper()
 	record, seen := recorder()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -221,11 +211,8 @@ func TestHonoursHTTPSProxy(t *testing.T) {
 	m := newMock(t, true, handler)
 	address, tunnelled := tunnel(t, m)
 	// Loopback is never proxied, so the upstream is a name that only the tunnel knows.
-	d := start(
-		t,
-		[]string{m.trust(), "HTTPS_PROXY=http://" + address},
-		grant(t, "KEY", route.Route{Upstream: "https://" + mockName}),
-	)
+	d := start(t, []string{m.trust(), "HTTPS_PROXY=http://" + address},
+		grant(t, "KEY", route.Route{Upstream: "https://" + mockName}))
 	want(t, d.raw(t, "GET /x", d.authorization()), " 200 ")
 	connect := <-tunnelled
 	want(t, connect, "CONNECT "+mockName+":443")
@@ -239,13 +226,9 @@ func TestAccessLog(t *testing.T) {
 	d.raw(t, "PUT /caf%C3%A9?private=1", d.authorization(), "X-Private: 1")
 	d.raw(t, "GET /a%0Ab", "X-Private: 1")
 	log := d.log(t)
-	want(
-		t,
-		log,
-		`entry-proxy: route=KEY method=PUT path="/caf%C3%A9" status=201 time=`,
-		`route=- method=GET path="/a%0Ab" status=401`,
-	)
-	wantNo(t, log, "rivate", d.keys["KEY"], d.grants[0].Placeholder)
+	want(t, log, `entry-proxy: route=KEY method=PUT path="/caf%C3%A9" status=201 time=`,
+		`route=- method=GET path="/a%0Ab" status=401`)
+	wantNo(t, log, "rivate", d.keys["KEY"], d.Grants[0].Placeholder)
 }
 
 func TestDebugSettingsDoNotPrintTheKey(t *testing.T) {
@@ -257,8 +240,8 @@ func TestDebugSettingsDoNotPrintTheKey(t *testing.T) {
 
 func TestEndsWithAStreamOpen(t *testing.T) {
 	for name, end := range map[string]func(*daemon) error{
-		"TERM":        func(d *daemon) error { return d.cmd.Process.Signal(syscall.SIGTERM) },
-		"end of feed": func(d *daemon) error { return d.feed.Close() },
+		"TERM":           func(d *daemon) error { return d.cmd.Process.Signal(syscall.SIGTERM) },
+		"closed channel": func(d *daemon) error { return d.channel.Close() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, _ := front(t, true, endless)

@@ -1,12 +1,10 @@
 package proxy
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,24 +12,8 @@ import (
 )
 
 // The older Anthropic SDK sends its key in X-Api-Key, the newer in Authorization.
-const sdks = "openai@6.49.0 @anthropic-ai/sdk@1.25.0 older-anthropic@npm:@anthropic-ai/sdk@0.60.0 @google/genai@1.52.0"
-
-// installSDKs returns a node_modules folder, which is kept between runs.
-func installSDKs(t *testing.T) string {
-	t.Helper()
-	rig.Need(t, "node", "npm")
-	cache, err := os.UserCacheDir()
-	rig.Must(t, err)
-	dir := filepath.Join(cache, "entry-test", fmt.Sprintf("sdks-%.4x", sha256.Sum256([]byte(sdks))))
-	if _, err := os.Stat(dir + "/complete"); err != nil {
-		rig.Write(t, dir+"/package.json", "{}", 0o644)
-		argv := append(
-			[]string{"npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund"},
-			strings.Fields(sdks)...)
-		rig.Run(t, rig.Command(t, os.Environ(), argv...)).OK(t)
-		rig.Write(t, dir+"/complete", "", 0o644)
-	}
-	return dir + "/node_modules"
+var sdks = []string{
+	"openai@6.49.0", "@anthropic-ai/sdk@1.25.0", "older-anthropic@npm:@anthropic-ai/sdk@0.60.0", "@google/genai@1.52.0",
 }
 
 // providers plays the three APIs. Each answer quotes the key that came with the request.
@@ -52,11 +34,8 @@ func providers(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprintf(w, `{"bytes":%d}`, file.Size)
 		}
 	case path == "/v1/messages" && request.Stream:
-		fmt.Fprintf(
-			w,
-			"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"delta\":{\"text\":%q}}\n\n",
-			key,
-		)
+		fmt.Fprintf(w,
+			"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"delta\":{\"text\":%q}}\n\n", key)
 	case path == "/v1/messages":
 		fmt.Fprintf(w, `{"content":[{"type":"text","text":%q}]}`, key)
 	case path == "/v1beta/models/m:generateContent":
@@ -68,14 +47,14 @@ func providers(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestOfficialSDKs(t *testing.T) {
-	modules, m := installSDKs(t), newMock(t, true, providers)
+	modules, m := rig.NPM(t, sdks...)+"/node_modules", newMock(t, true, providers)
 	cmd := entry(t, []string{
 		m.trust(),
 		"OPENAI_API_KEY=" + rig.Canary(), "OPENAI_BASE_URL=" + m.URL + "/v1",
 		"ANTHROPIC_API_KEY=" + rig.Canary(), "ANTHROPIC_BASE_URL=" + m.URL,
 		"GEMINI_API_KEY=" + rig.Canary(), "GOOGLE_GEMINI_BASE_URL=" + m.URL,
-	}, "--redact", "off", "--grant", "OPENAI_API_KEY:proxy", "--grant", "ANTHROPIC_API_KEY:proxy", "--grant", "GEMINI_API_KEY:proxy",
-		"--", "node", "sdks.mjs")
+	}, "--redact", "off", "--grant", "OPENAI_API_KEY:proxy", "--grant", "ANTHROPIC_API_KEY:proxy",
+		"--grant", "GEMINI_API_KEY:proxy", "--", "node", "sdks.mjs")
 	rig.Write(t, cmd.Dir+"/sdks.mjs", readFile(t, "testdata/sdks.mjs"), 0o644)
 	rig.Must(t, os.Symlink(modules, cmd.Dir+"/node_modules"))
 	// A label shows both that the real key arrived, and that it did not come back.

@@ -45,11 +45,8 @@ func TestEventsArriveAtOnceAndCancellingReachesTheUpstream(t *testing.T) {
 
 func TestCancellingBeforeTheAnswer(t *testing.T) {
 	step := make(chan bool)
-	d, _ := front(
-		t,
-		true,
-		func(_ http.ResponseWriter, r *http.Request) { step <- true; <-r.Context().Done(); step <- true },
-	)
+	d, _ := front(t, true,
+		func(_ http.ResponseWriter, r *http.Request) { step <- true; <-r.Context().Done(); step <- true })
 	conn, err := net.Dial("tcp", d.address)
 	rig.Must(t, err)
 	fmt.Fprintf(conn, "GET /v1/x HTTP/1.1\r\nHost: x\r\n%s\r\n\r\n", d.authorization())
@@ -132,7 +129,7 @@ func (d *daemon) dialWebSocket(t *testing.T) *websocket.Conn {
 	t.Helper()
 	config, err := websocket.NewConfig("ws://"+d.address+"/v1/live", "http://"+d.address)
 	rig.Must(t, err)
-	config.Header.Set("Authorization", "Bearer "+d.grants[0].Placeholder)
+	config.Header.Set("Authorization", "Bearer "+d.Grants[0].Placeholder)
 	config.Header.Set("Sec-WebSocket-Extensions", "permessage-deflate")
 	conn, err := config.DialContext(t.Context())
 	rig.Must(t, err)

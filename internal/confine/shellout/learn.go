@@ -24,11 +24,12 @@ type Caller struct {
 	*plan.Resolver
 	Flags config.Settings
 
-	env   []procenv.Var
-	rules plan.Rules
-	given []procenv.Var   // the shell grants, and a ticket for them
-	init  *control.Client // nil if none is running
-	store *provision.Store
+	env     []procenv.Var
+	rules   plan.Rules
+	given   []procenv.Var   // the shell grants, and a ticket for them
+	toProxy []procenv.Var   // the variables that go with the placeholders among those
+	init    *control.Client // nil if none is running
+	store   *provision.Store
 }
 
 // Keys lists the settings that exec and shell take as flags.
@@ -108,7 +109,8 @@ func (c *Caller) learnFromInit() (err error) {
 	} else if err != nil {
 		return err
 	}
-	c.rules, c.given, err = c.init.Rules(procenv.Get(c.env, policy.Ticket))
+	rules, passed, err := c.init.Rules(procenv.Get(c.env, policy.Ticket))
+	c.rules, c.given, c.toProxy = rules, passed.Secrets, passed.Ordinary
 	return err
 }
 

@@ -1,18 +1,13 @@
 package route
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
 	"net/url"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
-	"entry/internal/policy/secret"
+	"entry/internal/policy/agentkeys"
 	"entry/internal/procenv"
 )
 
@@ -22,16 +17,28 @@ func resolve(name string, custom Route, env map[string]string) (Route, error) {
 	return Resolve(name, custom, func(variable string) string { return env[variable] })
 }
 
-func TestEveryBuiltinResolves(t *testing.T) {
+// Each key that a worker can get has a route, unless it signs requests or its address is the user's own.
+func TestEveryWorkerKeyHasARoute(t *testing.T) {
+	names := []string{"CLAUDE_CODE_OAUTH_TOKEN"}
+	for _, spec := range []string{"aider", "claude", "codex", "gemini", "qwen"} {
+		worker, _ := agentkeys.Parse(spec)
+		keys, _ := worker.Keys(func(string) string { return "" })
+		names = append(names, keys...)
+	}
 	upstreams := map[string]string{} // by variable
-	for _, b := range &builtins {
-		custom := Route{}
-		if b.upstream == "" {
+	for _, name := range names {
+		custom, known := Route{}, builtinOf(name)
+		if known.Upstream == "" && known.URLEnv != "" {
 			custom.Upstream = "https://own.test"
+		} else if known.Hosts == "" && known.HostEnv != "" {
+			custom.Hosts = []string{"own.test"}
 		}
-		r, err := resolve(b.name, custom, nil)
-		if err != nil {
-			t.Fatal(err)
+		r, err := resolve(name, custom, nil)
+		if err != nil || len(r.ModelsAt) == 0 {
+			t.Errorf("%s: %+v, %v", name, r, err)
+		}
+		if known.Hosts != "" && len(r.Hosts) == 0 {
+			t.Errorf("the upstream of %s is none of its hosts", name)
 		}
 		for _, v := range r.urlVars() {
 			if other, shared := upstreams[v.name]; shared && other != r.Upstream {
@@ -40,6 +47,66 @@ func TestEveryBuiltinResolves(t *testing.T) {
 			upstreams[v.name] = r.Upstream
 		}
 	}
+}
+
+func TestHosts(t *testing.T) {
+	for _, row := range []struct {
+		name, variable, value string
+		listed                []string
+		hosts, git            string
+	}{
+		{name: "GITLAB_TOKEN", hosts: "gitlab.com", git: "gitlab.com"},
+		{"GITLAB_TOKEN", "GITLAB_HOST", "https://Git.test:8443/lab/", nil, "git.test:8443", "git.test:8443"},
+		{name: "GH_TOKEN", listed: []string{" HTTPS://Hub.test:443/ "}, hosts: "hub.test", git: "hub.test"},
+		{name: "T", listed: []string{"*.a.test", "[::1]:8"}, hosts: "*.a.test [::1]:8", git: "*.a.test [::1]:8"},
+		{name: "MOONSHOT_API_KEY", hosts: "api.moonshot.ai api.moonshot.cn"},
+		{"MOONSHOT_API_KEY", "MOONSHOT_API_BASE", "https://api.moonshot.cn/v1", nil, "api.moonshot.ai api.moonshot.cn", ""},
+		{"OPENAI_API_KEY", "OPENAI_BASE_URL", "https://gateway.test/v1", nil, "", ""},
+		{"AZURE_API_KEY", "AZURE_RESOURCE_NAME", "shop", nil, "shop.openai.azure.com", ""},
+	} {
+		r, err := resolve(row.name, Route{Hosts: row.listed}, map[string]string{row.variable: row.value})
+		if err != nil || strings.Join(r.Hosts, " ") != row.hosts || strings.Join(r.GitHosts, " ") != row.git {
+			t.Errorf("%+v: got %+v, %v", row, r, err)
+		}
+	}
+}
+
+func TestWhichRoutesAreMasked(t *testing.T) {
+	on, off := true, false
+	for _, row := range []struct {
+		name   string
+		custom Route
+		want   bool
+	}{
+		{"OPENAI_API_KEY", Route{}, true},
+		{"OPENAI_API_KEY", Route{Upstream: "https://gateway.test"}, true},
+		{"OPENAI_API_KEY", Route{MaskRequests: &off}, false},
+		{"TEAM_KEY", Route{Hosts: []string{"api.anthropic.com"}}, true},
+		{"TEAM_KEY", Route{Upstream: "https://api.openai.com/v1", URLEnv: "U"}, true},
+		{"TEAM_KEY", Route{Hosts: []string{"gateway.test"}}, false},
+		{"TEAM_KEY", Route{Hosts: []string{"gateway.test"}, MaskRequests: &on}, true},
+		{"GITHUB_TOKEN", Route{}, false},
+	} {
+		if r, err := resolve(row.name, row.custom, nil); err != nil || r.IsForModels() != row.want {
+			t.Errorf("%+v: got %+v, %v", row, r, err)
+		}
+	}
+}
+
+// A host that is accepted can stand in a URL, in a shell's quotes and in git's settings, and reads back the same.
+func FuzzParseHost(f *testing.F) {
+	for _, seed := range []string{"a.test", "*.a.test:8", "[::1]:443", "https://a.test/", "a'b", "u:p@a", "*", "A.test."} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		h, err := ParseHost(text)
+		if err != nil {
+			return
+		}
+		if again, err := ParseHost(h.String()); err != nil || again != h || strings.ContainsAny(h.String(), "'\" /@=\n") {
+			t.Fatalf("%q became %+v, and then %+v, %v", text, h, again, err)
+		}
+	})
 }
 
 func TestEnv(t *testing.T) {
@@ -51,7 +118,8 @@ func TestEnv(t *testing.T) {
 	}{
 		{"OPENAI_API_KEY", Route{}, nil, "https://api.openai.com/v1", "OPENAI_BASE_URL=/v1 OPENAI_API_BASE=/v1"},
 		{
-			"OPENAI_API_KEY", Route{Upstream: "https://file.test"}, map[string]string{"OPENAI_API_BASE": " https://set.test/a%20b/\r"},
+			"OPENAI_API_KEY", Route{Upstream: "https://file.test"},
+			map[string]string{"OPENAI_API_BASE": " https://set.test/a%20b/\r"},
 			"https://set.test/a%20b", "OPENAI_BASE_URL=/a%20b OPENAI_API_BASE=/a%20b",
 		},
 		{
@@ -71,7 +139,7 @@ func TestEnv(t *testing.T) {
 			name, path, _ := strings.Cut(word, "=")
 			want = append(want, procenv.Var{Name: name, Value: origin + path})
 		}
-		if got := (Grant{row.name, "p", r}).Env(origin); !slices.Equal(got, want) {
+		if got := (Grant{Name: row.name, Placeholder: "p", Route: r}).Env(origin); !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
@@ -86,6 +154,10 @@ func TestResolveNamesTheFault(t *testing.T) {
 		{Route{}, "routes:"},
 		{Route{Upstream: up}, "url_env"},
 		{Route{URLEnv: "U"}, "no upstream"},
+		{Route{Hosts: []string{"u:hidden@api.test"}}, "is not a host"},
+		{Route{Hosts: []string{"api.test/hidden"}}, "is not a host"},
+		{Route{Hosts: []string{"*.com"}}, "anybody's host"},
+		{Route{Hosts: []string{"api.test"}, Upstream: up}, "url_env"},
 		{Route{URLEnv: "T", Upstream: up}, "another variable"},
 		{Route{URLEnv: "A=B", Upstream: up}, "another variable"},
 		{Route{URLEnv: "U", Upstream: "api.test/hidden"}, "not a URL"},
@@ -102,12 +174,8 @@ func TestResolveNamesTheFault(t *testing.T) {
 		{Route{URLEnv: "U", Upstream: up, Allow: []string{""}}, "allow entry"},
 		{Route{URLEnv: "U", Upstream: up, Allow: []string{"GET /**"}}, "allow entry"},
 	} {
-		if _, err := resolve(
-			"T",
-			row.custom,
-			nil,
-		); err == nil || !strings.Contains(err.Error(), row.want) ||
-			strings.Contains(err.Error(), "hidden") {
+		_, err := resolve("T", row.custom, nil)
+		if err == nil || !strings.Contains(err.Error(), row.want) || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("%+v: got %v, want %q", row.custom, err, row.want)
 		}
 	}
@@ -115,12 +183,15 @@ func TestResolveNamesTheFault(t *testing.T) {
 
 func TestAllow(t *testing.T) {
 	for entry, requests := range map[string]map[string]bool{
-		"get":                    {"GET /v1/a/b": true, "POST /v1/a": false},
-		"/v1/models":             {"PUT /v1/models": true, "GET /v1/models/a": false, "GET /v1/modelsx": false, "GET /v1": false},
+		"get":        {"GET /v1/a/b": true, "POST /v1/a": false},
+		"/v1/models": {"PUT /v1/models": true, "GET /v1/models/a": false, "GET /v1/modelsx": false, "GET /v1": false},
+
 		"POST /chat/completions": {"POST /v1/chat/completions": true, "GET /v1/chat/completions": false},
 		"* /files/*":             {"GET /v1/files/a/b": true, "GET /v1/files": false},
 		"/files/*/content":       {"GET /v1/files/a/content": true, "GET /v1/files/a/b/content": false},
-		"/models/m*:run":         {"GET /v1/models/m1:run": true, "GET /v1/models/m1:delete": false, "GET /v1/models/x:run": false},
+		"/models/m*:run": {
+			"GET /v1/models/m1:run": true, "GET /v1/models/m1:delete": false, "GET /v1/models/x:run": false,
+		},
 	} {
 		rules, err := Route{Upstream: "https://api.test/v1", Allow: []string{entry}}.Rules()
 		if err != nil {
@@ -136,7 +207,7 @@ func TestAllow(t *testing.T) {
 
 // A path that is accepted stays in place under the decodings that servers apply.
 func FuzzContained(f *testing.F) {
-	for _, seed := range []string{"a/b", "../x", "%2e%2e/x", "%252e./x", `..\x`, "..;a/x", "%zz/%2e%2e/%2e%2e", "a..b/100%"} {
+	for seed := range strings.FieldsSeq(`a/b ../x %2e%2e/x %252e./x ..\x ..;a/x %zz/%2e%2e/%2e%2e a..b/100%`) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, rest string) {
@@ -167,42 +238,10 @@ func FuzzResolve(f *testing.F) {
 		if err != nil || u.Scheme != "https" && !isLoopback(u.Hostname()) {
 			t.Fatalf("accepted %q: %v", upstream, err)
 		}
-		for _, v := range (Grant{"T", "p", r}).Env(origin)[1:] {
+		for _, v := range (Grant{Name: "T", Placeholder: "p", Route: r}).Env(origin)[1:] {
 			if strings.ContainsAny(v.Name+v.Value, "\x00\n") || !Below(origin, v.Value) {
 				t.Fatalf("the child would get %q", v)
 			}
 		}
 	})
-}
-
-func TestPlaceholder(t *testing.T) {
-	a, b := Placeholder(), Placeholder()
-	if a == b || !IsPlaceholder(a) || IsPlaceholder(a+"0") || IsPlaceholder(a[:len(a)-3]+"x00") {
-		t.Errorf("%s, %s", a, b)
-	}
-}
-
-func TestFeed(t *testing.T) {
-	grants := []Grant{{"T", "p", Route{"https://api.test", "U", bearer, []string{"GET"}, true}}}
-	encode := func(key string) ([]byte, error) {
-		return Encode(grants, func(string) secret.Value { return secret.New(key) }, true)
-	}
-	first, _ := encode("\ufeffone\xff\r\n")
-	second, _ := encode("")
-	feed := NewDecoder(bytes.NewReader(append(first, second...)))
-	for _, key := range []string{"one\xff", ""} {
-		state, err := feed.Next()
-		if err != nil || !reflect.DeepEqual(state.Grants, grants) || !state.AccessLog || state.Keys["T"].Reveal() != key {
-			t.Errorf("got %+v, %v", state, err)
-		}
-	}
-	if _, err := feed.Next(); !errors.Is(err, io.EOF) {
-		t.Errorf("at the end: %v", err)
-	}
-	if _, err := NewDecoder(bytes.NewReader(first[:len(first)-5])).Next(); err == nil || errors.Is(err, io.EOF) {
-		t.Errorf("half a message: %v", err)
-	}
-	if _, err := encode("hidden\nlines"); err == nil || strings.Contains(fmt.Sprint(err), "hidden") {
-		t.Errorf("a key of two lines: %v", err)
-	}
 }

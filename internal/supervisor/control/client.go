@@ -117,19 +117,30 @@ func (c *Client) exchange(request []byte) (Reply, error) {
 	return decode[Reply](line)
 }
 
+// Passed is what a ticket passes on to a shell-out.
+type Passed struct {
+	Secrets  []procenv.Var // the shell grants, and a ticket for them
+	Ordinary []procenv.Var // the way to the proxy, for the grants that are placeholders
+}
+
 // Rules asks the init for its rules, and for the variables that a ticket passes on to a shell-out.
-func (c *Client) Rules(ticket string) (rules plan.Rules, given []procenv.Var, err error) {
+func (c *Client) Rules(ticket string) (rules plan.Rules, passed Passed, err error) {
 	reply, err := c.Ask(Request{Verb: GetRules, Ticket: ticket})
 	switch {
 	case err != nil:
-		return rules, nil, err
+		return rules, passed, err
 	case reply.Rules == nil:
-		return rules, nil, errVersion
+		return rules, passed, errVersion
 	case !c.Trusted:
-		return reply.Rules.Narrowing(), nil, nil
+		return reply.Rules.Narrowing(), passed, nil
 	}
 	for _, s := range reply.Secrets {
-		given = append(given, procenv.Var{Name: s.Name, Value: string(s.Value)})
+		v := procenv.Var{Name: s.Name, Value: string(s.Value)}
+		if s.Ordinary {
+			passed.Ordinary = append(passed.Ordinary, v)
+		} else {
+			passed.Secrets = append(passed.Secrets, v)
+		}
 	}
-	return *reply.Rules, given, nil
+	return *reply.Rules, passed, nil
 }

@@ -73,6 +73,8 @@ type Secret struct {
 	Name   string `json:"name"`
 	Value  []byte `json:"value,omitempty"`
 	Stored []byte `json:"stored,omitempty"`
+	// Ordinary marks a variable that only goes with a secret, as HTTPS_PROXY does with a placeholder.
+	Ordinary bool `json:"ordinary,omitempty"`
 }
 
 // Service is one service, as `entry status` shows it.

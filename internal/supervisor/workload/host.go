@@ -105,6 +105,23 @@ func (h *Host) Open(argv []string) (command *Workload, services []*Workload, err
 	return command, services, nil
 }
 
+// openProxy starts the proxy, if there is a proxy grant.
+func (h *Host) openProxy(c *plan.Container) error {
+	work := h.store.Resolver().ProxyWork(c)
+	if len(work.Grants) == 0 {
+		return nil
+	}
+	inherited := func() []int { return h.inherited() }
+	h.proxy = &proxy{work: work, store: h.store, loop: h.Loop, reaper: h.Reaper, log: h.Log, inherited: inherited}
+	if err := h.proxy.open(c); err != nil {
+		return err
+	}
+	if len(c.ShellRoutes) > 0 {
+		h.tickets.proxied = h.proxy.varsOf(c.ShellRoutes[0].Holder)
+	}
+	return nil
+}
+
 // hasRules reports whether exec, shell or status could learn anything from this init.
 func (h *Host) hasRules() bool {
 	s := h.Settings

@@ -1,86 +1,154 @@
 package workload
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/cli"
 	"entry/internal/cli/companion"
 	"entry/internal/confine"
 	"entry/internal/confine/launch"
 	"entry/internal/plan"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
-	"entry/internal/proxy/route"
+	"entry/internal/provision"
+	"entry/internal/proxy/supply"
 	"entry/internal/reaper"
+	"entry/internal/reaper/loop"
 	"entry/internal/sys"
 )
 
-// proxy runs entry-proxy. The init owns the port, which so outlives a restart.
+// proxy keeps entry-proxy running and supplied. The init owns the port, the placeholders and
+// the certificate authority, so a process notices a restart only by its open connections.
+// A nil proxy, as without a proxy grant, does nothing.
 type proxy struct {
-	host     *Host
-	program  string
-	grants   []route.Grant
-	byMember map[*plan.Member][]route.Grant
-	listener int
-	origin   string
+	work      supply.Proxy
+	store     *provision.Store
+	loop      *loop.Loop
+	reaper    *reaper.Reaper
+	log       *cli.Log
+	inherited func() []int
 
-	keyPipe        int // -1 while it is not running
-	sending, stale bool
-	ending         bool
+	listener int
+	trustDir string                   // holds the files of certificates; empty until there is one
+	vars     map[string][]procenv.Var // by holder
+
+	channel  int // -1 while it is not running
+	sending  bool
+	outdated bool          // the secrets changed while a message was being sent
+	delay    time.Duration // the last wait before a restart
+	ended    bool
 }
 
-func (h *Host) openProxy(c *plan.Container) (err error) {
-	p := &proxy{host: h, keyPipe: -1, byMember: map[*plan.Member][]route.Grant{}}
-	for _, m := range c.Members() {
-		for _, g := range m.Plan.Routes {
-			g.Placeholder = route.Placeholder()
-			p.grants = append(p.grants, g)
-			p.byMember[m] = append(p.byMember[m], g)
-		}
-	}
-	if len(p.grants) == 0 {
-		return nil
-	}
-	if _, err := p.keys(); err != nil {
-		return err
-	}
-	p.program, err = companion.Find(companion.Proxy)
+// open starts the proxy, and waits for the placeholders.
+func (p *proxy) open(c *plan.Container) (err error) {
+	p.channel = -1
+	origin, err := p.listen()
 	if err != nil {
-		return err
-	}
-	if err := p.listen(); err != nil {
 		return fmt.Errorf("cannot listen on loopback for the proxy: %w", err)
 	}
-	h.proxy = p
-	return p.start(0)
-}
-
-func (p *proxy) listen() (err error) {
-	p.listener, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	p.channel, err = p.work.Start(p.listener, p.secrets(), p.getenv, p.spawn)
 	if err != nil {
 		return err
 	}
+	_ = unix.SetNonblock(p.channel, true)
+
+	p.vars = map[string][]procenv.Var{}
+	for _, m := range c.Members() {
+		err = errors.Join(err, p.addHolder(m.Plan.Name, origin, m.Plan.Env))
+	}
+	if len(c.ShellRoutes) > 0 {
+		err = errors.Join(err, p.addHolder(c.ShellRoutes[0].Holder, origin, c.Command.Plan.Env))
+	}
+	p.work.Roots = nil
+	return err
+}
+
+func (p *proxy) listen() (origin string, err error) {
+	p.listener, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return "", err
+	}
 	if err := unix.Bind(p.listener, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
-		return err
+		return "", err
 	}
 	address, err := unix.Getsockname(p.listener)
 	if err != nil {
-		return err
+		return "", err
 	}
-	p.origin = fmt.Sprint("http://127.0.0.1:", address.(*unix.SockaddrInet4).Port)
-	return unix.Listen(p.listener, unix.SOMAXCONN)
+	origin = fmt.Sprint("http://127.0.0.1:", address.(*unix.SockaddrInet4).Port)
+	return origin, unix.Listen(p.listener, unix.SOMAXCONN)
 }
 
-// start starts the proxy, and again after it has ended. delay is the last wait before a start.
-func (p *proxy) start(delay time.Duration) error {
-	h := p.host
-	own := h.store.Resolver().Proxy()
-	confinement, err := confine.Prepare(confine.RequestFor(own))
+// addHolder works out a holder's variables, and writes the files that they name.
+func (p *proxy) addHolder(holder, origin string, env []procenv.Var) error {
+	const largestBundle = 8 << 20
+	if p.trustDir == "" && p.work.Authority.Certificate != nil {
+		if err := p.makeTrustDir(); err != nil {
+			return err
+		}
+	}
+	read := func(path string) ([]byte, error) { return sys.ReadFile(path, largestBundle) }
+	vars, files := p.work.Vars(supply.Client{
+		Holder: holder, Origin: origin, Env: env, TrustDir: p.trustDir, ReadFile: read,
+	})
+	p.vars[holder] = vars
+	for name, content := range files {
+		if err := writePublic(filepath.Join(p.trustDir, name), content); err != nil {
+			return fmt.Errorf("cannot write the proxy's certificate: %w", err)
+		}
+	}
+	return nil
+}
+
+// makeTrustDir makes a folder that every user can read. /dev/shm comes first: it can
+// be written under --read-only too, and a build that empties /tmp leaves it alone.
+func (p *proxy) makeTrustDir() (err error) {
+	for _, parent := range []string{"/dev/shm", p.getenv("TMPDIR"), "/tmp", "/run", "/dev"} {
+		if !filepath.IsAbs(parent) {
+			continue
+		}
+		p.trustDir, err = os.MkdirTemp(parent, "entry-ca-")
+		if err == nil {
+			return os.Chmod(p.trustDir, 0o755)
+		}
+	}
+	return errors.New("there is no folder for the proxy's certificate; mount a tmpfs on /dev/shm or /tmp")
+}
+
+func writePublic(path string, content []byte) error {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.EEXIST) {
+		return nil // its name follows from its content
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return errors.Join(sys.WriteAll(fd, content), unix.Fchmod(fd, 0o444))
+}
+
+// getenv also gives a variable that is withheld, as HTTPS_PROXY is for its password.
+func (p *proxy) getenv(name string) string {
+	found, _ := p.store.Lookup(name)
+	return found.Value.Reveal()
+}
+
+func (p *proxy) secrets() supply.Secrets {
+	keys := map[string]secret.Value{}
+	for _, g := range p.work.Grants {
+		keys[g.Name] = secret.New(p.getenv(g.Name))
+	}
+	return supply.Secrets{Keys: keys, Known: p.store.Secrets()}
+}
+
+// spawn runs entry-proxy, confined.
+func (p *proxy) spawn(program supply.Command) error {
+	confinement, err := confine.Prepare(confine.RequestFor(p.store.Resolver().Proxy()))
 	if err != nil {
 		return err
 	}
@@ -90,110 +158,92 @@ func (p *proxy) start(delay time.Duration) error {
 		return err
 	}
 	defer unix.Close(null)
-	r, w, err := sys.Pipe(0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(r)
 
-	began := time.Now()
 	c := launch.Command{
-		Path: p.program, Argv: []string{companion.Proxy}, Env: procenv.Set(own.Env, h.store.Vars(own.Grants)...),
-		Group: true, Setup: confinement.Apply, Close: h.inherited(),
+		Path: program.Path, Argv: []string{companion.Proxy}, Env: program.Env,
+		Group: true, Setup: confinement.Apply, Close: p.inherited(),
 	}
 	c.Pass(null, unix.Stdin, unix.Stdout)
-	c.Pass(p.listener, route.ListenerFD)
-	c.Pass(r, route.FeedFD)
-	_, err = h.Reaper.Start(c, func(status reaper.Status) {
-		h.Loop.Close(p.keyPipe)
-		p.keyPipe, p.sending = -1, false
+	c.Pass(program.Files[0], supply.ListenerFD)
+	c.Pass(program.Files[1], supply.ChannelFD)
+	began := time.Now()
+	_, err = p.reaper.Start(c, func(status reaper.Status) {
+		p.hangUp()
 		if time.Since(began) > 10*time.Second {
-			delay = 0
+			p.delay = 0
 		}
-		p.restart(delay, companion.Proxy+" "+status.String())
+		p.restartLater(companion.Proxy + " " + status.String())
 	})
+	return err
+}
+
+func (p *proxy) restartLater(why string) {
+	if p.ended {
+		return
+	}
+	p.log.Warnf("%s; starting it again", why)
+	p.delay = min(2*p.delay+10*time.Millisecond, 5*time.Second)
+	p.loop.After(p.delay, p.restart)
+}
+
+func (p *proxy) restart() {
+	if p.ended {
+		return
+	}
+	channel, err := supply.Spawn(p.listener, p.getenv, p.spawn)
 	if err != nil {
-		unix.Close(w)
-		return err
+		p.restartLater(err.Error())
+		return
 	}
-	_ = unix.SetNonblock(w, true)
-	p.keyPipe = w
+	_ = unix.SetNonblock(channel, true)
+	p.channel = channel
 	p.sendKeys()
-	return nil
 }
 
-func (p *proxy) restart(delay time.Duration, why string) {
-	if p.ending {
-		return
-	}
-	p.host.Log.Warnf("%s; starting it again", why)
-	delay = min(2*delay+10*time.Millisecond, 5*time.Second)
-	p.host.Loop.After(delay, func() {
-		if p.ending {
-			return
-		}
-		if err := p.start(delay); err != nil {
-			p.restart(delay, err.Error())
-		}
-	})
-}
-
-// keys returns the message that gives the proxy its routes and the present keys.
-func (p *proxy) keys() (message []byte, unfit error) {
-	return route.Encode(p.grants, func(name string) secret.Value {
-		found, _ := p.host.store.Lookup(name)
-		return found.Value
-	}, p.host.Settings.ProxyLog)
-}
-
-// sendKeys sends the proxy the present keys. Of rotations that come while it is slow to read, it gets the last.
+// sendKeys sends the proxy the present secrets. Of rotations that come while it is slow to read, it gets the last.
 func (p *proxy) sendKeys() {
-	if p == nil || p.keyPipe < 0 {
+	if p == nil || p.channel < 0 {
 		return
 	}
-	p.stale = p.sending
-	if p.stale {
+	if p.sending {
+		p.outdated = true
 		return
 	}
-	message, unfit := p.keys()
+	message, unfit := p.work.Message(p.secrets())
 	if unfit != nil {
-		p.host.Log.Warnf("%v; the proxy refuses requests for it until it is replaced", unfit)
+		p.log.Warnf("%v; the proxy refuses requests for it until it is replaced", unfit)
 	}
-	p.sending = true
-	p.host.Loop.Send(p.keyPipe, [][]byte{message}, func() {
+	p.sending, p.outdated = true, false
+	p.loop.Send(p.channel, [][]byte{message}, func() {
 		p.sending = false
-		if p.stale {
+		if p.outdated {
 			p.sendKeys()
 		}
 	})
 }
 
-// env points a process at the proxy, and keeps its own proxy settings from intercepting that.
-func (p *proxy) env(env []procenv.Var, m *plan.Member) []procenv.Var {
-	if len(m.Plan.Routes) == 0 {
-		return env
+// varsOf returns the variables that send a holder of grants through the proxy.
+func (p *proxy) varsOf(holder string) []procenv.Var {
+	if p == nil {
+		return nil
 	}
-	for _, g := range p.byMember[m] {
-		env = procenv.Set(env, g.Env(p.origin)...)
-	}
-	if !slices.ContainsFunc(env, func(v procenv.Var) bool { return strings.HasSuffix(strings.ToLower(v.Name), "_proxy") }) {
-		return env
-	}
-	// Programs differ in which spelling they prefer, so each gets a whole list.
-	upper, lower := procenv.Get(env, "NO_PROXY"), procenv.Get(env, "no_proxy")
-	for name, list := range map[string]string{"NO_PROXY": cmp.Or(upper, lower), "no_proxy": cmp.Or(lower, upper)} {
-		if list != "*" {
-			list = strings.TrimPrefix(list+",127.0.0.1", ",")
-		}
-		env = procenv.Set(env, procenv.Var{Name: name, Value: list})
-	}
-	return env
+	return p.vars[holder]
 }
 
-// end tells the proxy to exit, for good.
+// hangUp closes the channel, at which the proxy exits.
+func (p *proxy) hangUp() {
+	p.loop.Close(p.channel)
+	p.channel, p.sending = -1, false
+}
+
+// end ends the proxy for good.
 func (p *proxy) end() {
-	if p != nil {
-		p.host.Loop.Close(p.keyPipe)
-		p.keyPipe, p.ending = -1, true
+	if p == nil {
+		return
+	}
+	p.ended = true
+	p.hangUp()
+	if p.trustDir != "" {
+		_ = os.RemoveAll(p.trustDir)
 	}
 }

@@ -131,7 +131,7 @@ func (h *Host) deliver(c *launch.Command, run *Run) (err error) {
 		}
 		c.Env = procenv.Set(c.Env, procenv.Var{Name: policy.Ticket, Value: ticket})
 	}
-	c.Env = h.proxy.env(c.Env, run.Workload.Member)
+	c.Env = procenv.Set(c.Env, h.proxy.varsOf(run.Plan.Name)...)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"entry/internal/config"
 	"entry/internal/plan"
 	"entry/internal/policy"
+	"entry/internal/procenv"
 	"entry/internal/provision"
 	"entry/internal/reaper/loop"
 	"entry/internal/supervisor/control"
@@ -25,6 +26,8 @@ type tickets struct {
 	store    *provision.Store
 	rotation *rotation
 	status   func() []control.Service
+
+	proxied []procenv.Var // what sends a holder of the shell grants through the proxy
 
 	server       *control.Server
 	rights       map[string]right
@@ -172,13 +175,15 @@ func (t *tickets) serveSecrets(r control.Request, held right) (reply control.Rep
 // serveRules tells exec and shell what to follow, and gives the holder of a ticket its shell grants.
 func (t *tickets) serveRules(held right) (reply control.Reply, err error) {
 	if held.shell != "" {
-		for _, g := range t.grants(t.rights[held.shell]) {
+		grants := t.grants(t.rights[held.shell])
+		for _, g := range grants {
 			found, _ := t.store.Lookup(g.Name)
 			held.run.keepMasked(found.Named)
 			if g.Delivery == config.ByEnv {
 				reply.Secrets = append(reply.Secrets, control.Secret{Name: g.Name, Value: []byte(found.Value.Reveal())})
 			}
 		}
+		reply.Secrets = append(reply.Secrets, t.proxyVars(grants)...)
 		reply.Secrets = append(reply.Secrets, control.Secret{Name: policy.Ticket, Value: []byte(held.shell)})
 	}
 	t.rotation.catchUp()
@@ -190,4 +195,13 @@ func (t *tickets) serveRules(held right) (reply control.Reply, err error) {
 	}
 	reply.Rules = &rules
 	return reply, nil
+}
+
+// proxyVars returns the placeholders of the shell grants, and the settings that go with them.
+func (t *tickets) proxyVars(grants []plan.Grant) (vars []control.Secret) {
+	for _, v := range t.proxied {
+		isPlaceholder := slices.ContainsFunc(grants, func(g plan.Grant) bool { return g.Name == v.Name })
+		vars = append(vars, control.Secret{Name: v.Name, Value: []byte(v.Value), Ordinary: !isPlaceholder})
+	}
+	return vars
 }

@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"entry/internal/config"
+	"entry/internal/proxy/route"
+	"entry/internal/proxy/supply"
+)
+
+// routes gives each of a process's proxy grants its route.
+func (r *Resolver) routes(p *Process, grants []Grant) (routes []route.Grant, notes []string, err error) {
+	for _, g := range grants {
+		if g.Delivery != config.ByProxy {
+			continue
+		}
+		custom, hasCustom := r.in.Settings.Routes[g.Name]
+		resolved, err := route.Resolve(g.Name, custom, r.getenvOf(p))
+		switch {
+		case errors.Is(err, route.ErrNone) && !hasCustom && !g.ByName:
+			notes = append(notes,
+				fmt.Sprintf("withheld %s, which has no proxy route (add one under routes:, or --grant %[1]s)", g.Name))
+		case err != nil:
+			return nil, nil, g.At.Errorf("%w", err)
+		default:
+			routes = append(routes, route.Grant{Name: g.Name, Holder: p.name, Route: resolved})
+		}
+	}
+	return routes, notes, nil
+}
+
+// addRoutes sets a plan's routes.
+func (r *Resolver) addRoutes(plan *Plan, p *Process) error {
+	routes, notes, err := r.routes(p, plan.Grants)
+	plan.Routes, plan.Notes = routes, append(plan.Notes, notes...)
+	return err
+}
+
+// addShellRoutes sets the routes of the shell grants.
+func (r *Resolver) addShellRoutes(c *Container) error {
+	routes, notes, err := r.routes(r.Shells(), c.Shells)
+	c.ShellRoutes, c.Command.Plan.Notes = routes, append(c.Command.Plan.Notes, notes...)
+	return err
+}
+
+// ProxyWork returns what entry-proxy is to do for a container. It has no grants if no proxy is needed.
+func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
+	s := r.in.Settings
+	work := supply.Proxy{AccessLog: s.ProxyLog, Quiet: s.Quiet}
+	for _, m := range c.Members() {
+		routes := m.Plan.Routes
+		if m == c.Command {
+			routes = slices.Concat(routes, c.ShellRoutes)
+		}
+		work.Grants = append(work.Grants, routes...)
+		if !slices.ContainsFunc(routes, func(g route.Grant) bool { return len(g.Route.ModelsAt) > 0 }) {
+			continue
+		}
+		// What the process can tell a model comes mostly from its project and its home folder.
+		dir, _ := filepath.Abs(m.Plan.Dir)
+		home := m.Plan.Getenv("HOME")
+		if home == "" {
+			home = passwdHome()
+		}
+		for _, folder := range []string{dir, repositoryOf(dir), filepath.Clean(home)} {
+			if filepath.IsAbs(folder) && folder != "/" && !slices.Contains(work.Search, folder) {
+				work.Search = append(work.Search, folder)
+			}
+		}
+	}
+	return work
+}
+
+// repositoryOf returns the top of the git repository that dir is in, or "".
+func repositoryOf(dir string) string {
+	for ; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
+		if exists(filepath.Join(dir, ".git")) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// Proxy returns the plan of entry-proxy, which is sent its keys and needs no file of secrets.
+func (r *Resolver) Proxy() Plan {
+	plan := Plan{Name: "the proxy", Dir: "/", User: CurrentUser(), Isolate: !r.rules.NoConfine}
+	if plan.Isolate {
+		plan.Optional = r.rules.Sources
+	}
+	return plan
+}
