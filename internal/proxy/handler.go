@@ -54,7 +54,7 @@ func (h *handler) setSecrets(secrets supply.Secrets) {
 		h.keyHistory.add(name, key)
 	}
 	h.known.setGiven(secrets.Known)
-	h.keys.Store(&keys{secrets.Keys, redact.NewMatcher(h.keyHistory.all())})
+	h.keys.Store(&keys{secrets.Keys, redact.NewWholeMatcher(h.keyHistory.all())})
 }
 
 // sayOnce writes a line to stderr, unless it has been said or a great many others have.

@@ -77,4 +77,6 @@ func (k *known) addFound(secrets []secret.Named) {
 	}
 }
 
-func (k *known) rebuild() { k.matcher.Store(redact.NewMatcher(slices.Concat(k.given.all(), k.found))) }
+func (k *known) rebuild() {
+	k.matcher.Store(redact.NewWholeMatcher(slices.Concat(k.given.all(), k.found)))
+}

@@ -65,6 +65,7 @@ func (x *exchange) maskRequest() *refusal {
 		return refuse(http.StatusRequestEntityTooLarge, "JSON for a model is limited to %d MB", largestJSON>>20)
 	default:
 		rest := &maskedBody{source: io.MultiReader(&whole, body), body: r.Body, matcher: matcher, atEnd: func() {}}
+		rest.stream.OnMask = x.sayMasked
 		r.Body, r.ContentLength = rest, -1
 	}
 	return nil
@@ -80,17 +81,12 @@ func saysJSON(contentType string) bool {
 // maskWholeRequest masks a body or a WebSocket message. It goes by how the text starts, since
 // clients such as curl send JSON under any content type.
 func (x *exchange) maskWholeRequest(matcher *redact.Matcher, text []byte) []byte {
-	var names []string
-	if start := bytes.TrimLeft(text, " \t\r\n\ufeff"); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
-		text, names = jsonmask.Mask(matcher, text)
-	} else {
-		for _, match := range matcher.Find(text) {
-			names = append(names, match.Name)
-		}
-		if len(names) > 0 {
-			text = []byte(matcher.Replace(string(text)))
-		}
+	start := bytes.TrimLeft(text, " \t\r\n\ufeff")
+	if len(start) == 0 || start[0] != '{' && start[0] != '[' {
+		stream := redact.Stream{OnMask: x.sayMasked}
+		return append(bytes.Clone(stream.Mask(matcher, text)), stream.Flush(matcher)...)
 	}
+	text, names := jsonmask.Mask(matcher, text)
 	for _, name := range names {
 		x.sayMasked(name)
 	}

@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -212,11 +211,16 @@ func (d *daemon) raw(t *testing.T, target string, headers ...string) string {
 	t.Helper()
 	conn, err := net.Dial("tcp", d.address)
 	rig.Must(t, err)
+	return exchange(t, conn, d.address, target, headers)
+}
+
+func exchange(t *testing.T, conn net.Conn, host, target string, headers []string) string {
+	t.Helper()
 	defer conn.Close()
 	if !strings.Contains(strings.Join(headers, "\n"), "Host:") {
-		headers = append(headers, "Host: "+d.address)
+		headers = append(headers, "Host: "+host)
 	}
-	_, err = io.WriteString(conn, target+" HTTP/1.1\r\nConnection: close\r\n"+strings.Join(headers, "\r\n")+"\r\n\r\n")
+	_, err := io.WriteString(conn, target+" HTTP/1.1\r\nConnection: close\r\n"+strings.Join(headers, "\r\n")+"\r\n\r\n")
 	rig.Must(t, err)
 	return readAll(t, conn)
 }

@@ -1,0 +1,100 @@
+package supply
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"path"
+	"strings"
+	"testing"
+
+	"entry/internal/policy/secret"
+	"entry/internal/procenv"
+	"entry/internal/proxy/route"
+)
+
+func proxyFor(t *testing.T, name string, hosts ...string) *Proxy {
+	t.Helper()
+	r, err := route.Resolve(name, route.Route{Hosts: hosts}, procenv.Getter(nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	grants := []route.Grant{{Name: name, Route: r, Placeholder: "p"}}
+	return &Proxy{Grants: grants, Authority: Authority{Certificate: []byte("ours\n")}, Roots: []byte("mozilla\n")}
+}
+
+func TestMessages(t *testing.T) {
+	other := secret.Named{Name: "OTHER", Value: secret.New("two")}
+	encode := func(name, key string) ([]byte, error) {
+		keys := map[string]secret.Value{name: secret.New(key)}
+		return proxyFor(t, name, "a.test").Message(Secrets{keys, []secret.Named{other}})
+	}
+	first, _ := encode("OPENAI_API_KEY", "\ufeffone\xff\r\n")
+	second, _ := encode("T", "")
+	messages := NewDecoder(bytes.NewReader(append(first, second...)))
+	p, secrets, err := messages.Next()
+	if err != nil || p.Grants[0].Placeholder != "p" || secrets.Keys["OPENAI_API_KEY"].Reveal() != "one\xff" ||
+		len(secrets.Known) != 1 {
+		t.Errorf("got %+v, %+v, %v", p, secrets, err)
+	}
+	if _, secrets, err := messages.Next(); err != nil || secrets.Known != nil {
+		t.Errorf("a proxy with no model's route was told %+v, %v", secrets, err)
+	}
+	if _, _, err := messages.Next(); !errors.Is(err, io.EOF) {
+		t.Errorf("at the end: %v", err)
+	}
+	if _, _, err := NewDecoder(bytes.NewReader(first[:len(first)-5])).Next(); err == nil || errors.Is(err, io.EOF) {
+		t.Errorf("half a message: %v", err)
+	}
+	if _, err := encode("T", "hidden\nlines"); err == nil || strings.Contains(err.Error(), "hidden") {
+		t.Errorf("a key of two lines: %v", err)
+	}
+}
+
+func TestNoExceptionTakesARoutePastTheProxy(t *testing.T) {
+	p := proxyFor(t, "T", "npm.corp.test", "*.pkg.test", "10.1.2.3")
+	for entry, stays := range map[string]bool{
+		"*": false, "corp.test": false, ".corp.test": false, "*.corp.test": false, "NPM.corp.test:443": false,
+		"a.pkg.test": false, "10.0.0.0/8": false, "10.1.2.3": false,
+		"wiki.corp.test": true, "orp.test": true, "192.168.0.0/16": true, "::1": true,
+	} {
+		env := []procenv.Var{{Name: "no_proxy", Value: "db, " + entry}, {Name: "http_proxy", Value: "http://parent"}}
+		vars, _ := p.Vars(Client{Origin: "http://ours", Env: env})
+		want, wantHTTP := "db,127.0.0.1,localhost", "http://ours"
+		if stays {
+			want, wantHTTP = "db,"+entry+",127.0.0.1,localhost", ""
+		}
+		if procenv.Get(vars, "NO_PROXY") != want || procenv.Get(vars, "http_proxy") != wantHTTP {
+			t.Errorf("%s: got %v", entry, vars)
+		}
+	}
+}
+
+func TestEachProgramKeepsItsRoots(t *testing.T) {
+	block := func(kind, body string) string {
+		return "-----BEGIN " + kind + "-----\n" + body + "\n-----END " + kind + "-----\n"
+	}
+	system, own := block("CERTIFICATE", "system"), block("CERTIFICATE", "own")
+	disk := map[string]string{
+		SystemBundles()[1]: system,
+		"/own.pem":         "\ufeff" + strings.ReplaceAll(own+"note\n"+block("PRIVATE KEY", "key"), "\n", "\r\n"),
+	}
+	c := Client{
+		Env:      []procenv.Var{{Name: "SSL_CERT_FILE", Value: "/own.pem"}, {Name: "PIP_CERT", Value: "/own.pem"}},
+		ReadFile: func(path string) ([]byte, error) { return []byte(disk[path]), nil },
+	}
+	check := func(want map[string]string) {
+		t.Helper()
+		vars, files := proxyFor(t, "GH_TOKEN").Vars(c)
+		for name, before := range want {
+			if got := string(files[path.Base(procenv.Get(vars, name))]); got != "ours\n"+before {
+				t.Errorf("%s holds %q", name, got)
+			}
+		}
+	}
+	check(map[string]string{
+		"SSL_CERT_FILE": own, "CURL_CA_BUNDLE": own, "PIP_CERT": own, "GIT_SSL_CAINFO": system, "NODE_EXTRA_CA_CERTS": "",
+	})
+	c.ReadFile = nil
+	check(map[string]string{"SSL_CERT_FILE": "mozilla\n"})
+}
