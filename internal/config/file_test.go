@@ -95,11 +95,11 @@ func TestBadFileNamesItsCause(t *testing.T) {
 // Each setting means the same as a flag, as a variable and as a key.
 func TestThreeSpellingsAgree(t *testing.T) {
 	values := map[string][]string{
-		"GLOB":                 {"A", "B_*"},
-		"NAME":                 {"A"},
-		"NAME[:DELIVERY[:AS]]": {"A", "B:fd", "C:env:D"},
-		"COMMAND":              {"vault kv get a"},
-		"NAME[:env|socket]":    {"A:socket"},
+		"GLOB":                    {"A", "B_*"},
+		"NAME":                    {"A"},
+		"NAME[:DELIVERY[:AS]]":    {"A", "B:fd", "C:env:D"},
+		"COMMAND":                 {"vault kv get a"},
+		"NAME[:env|socket|proxy]": {"A:socket"},
 		"CLI[:MODEL][:proxy]": {
 			"claude",
 			"aider:o3:proxy",

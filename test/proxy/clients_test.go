@@ -52,7 +52,8 @@ func TestRealClients(t *testing.T) {
 			git ls-remote origin new$$; printf 'url=https://github.com\n' | git credential fill`, "refs/heads/new"},
 		"gh": {"gh api user; gh auth token", echoed},
 		"npm": {`printf '%s\n' registry=https://npm.example.com '//npm.example.com/:_authToken=${REGISTRY_TOKEN}' > .npmrc
-			echo {} > package.json; npm install --silent --no-audit --cache cache @team/lib; node -p 'require("@team/lib")'`,
+			echo {} > package.json; npm install --no-audit --fetch-retries 0 @team/lib
+			node -p 'require("@team/lib")'`,
 			"@team/lib"},
 		"curl": {`curl -fsS -u "dev:$GH_TOKEN" https://api.github.com/user https://other.example.org`, public},
 		"urllib": {`/usr/bin/python3 -c 'import os, urllib.request as u

@@ -3,6 +3,7 @@ package proxy
 import (
 	"bufio"
 	"compress/gzip"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -160,7 +161,7 @@ func TestTheAuthorityIsBelievedOnlyAboutTheRoutes(t *testing.T) {
 		} else {
 			template.DNSNames = []string{name}
 		}
-		der, err := x509.CreateCertificate(nil, template, authority, key.Public(), key)
+		der, err := x509.CreateCertificate(rand.Reader, template, authority, key.Public(), key)
 		rig.Must(t, err)
 		leaf, err := x509.ParseCertificate(der)
 		rig.Must(t, err)

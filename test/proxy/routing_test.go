@@ -77,7 +77,7 @@ func TestEachPlaceholderHasItsOwnRoute(t *testing.T) {
 	handlerA, seenA := recorder()
 	handlerB, seenB := recorder()
 	a, b := newMock(t, false, handlerA), newMock(t, false, handlerB)
-	d := start(t, []string{a.trust()},
+	d := start(t, []string{a.trust(), "NODE_EXTRA_CA_CERTS=" + b.authority.File},
 		grant(t, "KEY", route.Route{Upstream: a.URL, Header: "x-api-key"}),
 		grant(t, "TOKEN", route.Route{Upstream: a.URL}),
 		grant(t, "OTHER", route.Route{Upstream: b.URL}),

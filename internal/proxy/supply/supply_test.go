@@ -76,11 +76,16 @@ func TestEachProgramKeepsItsRoots(t *testing.T) {
 	}
 	system, own := block("CERTIFICATE", "system"), block("CERTIFICATE", "own")
 	disk := map[string]string{
-		SystemBundles()[1]: system,
-		"/own.pem":         "\ufeff" + strings.ReplaceAll(own+"note\n"+block("PRIVATE KEY", "key"), "\n", "\r\n"),
+		SystemBundles()[1]:    system,
+		"/home/.gitconfig":    "[http \"https://a.test\"]\r\n\tsslcainfo = ~/../own.pem\r\n",
+		"/opt/node/etc/npmrc": "\ufeffcafile=\"/own.pem\"",
+		"/own.pem":            "\ufeff" + strings.ReplaceAll(own+"note\n"+block("PRIVATE KEY", "key"), "\n", "\r\n"),
 	}
 	c := Client{
-		Env:      []procenv.Var{{Name: "SSL_CERT_FILE", Value: "/own.pem"}, {Name: "PIP_CERT", Value: "/own.pem"}},
+		Env: []procenv.Var{
+			{Name: "SSL_CERT_FILE", Value: "/own.pem"}, {Name: "PIP_CERT", Value: "/own.pem"},
+			{Name: "HOME", Value: "/home"}, {Name: "PATH", Value: "/bin:/opt/node/bin"},
+		},
 		ReadFile: func(path string) ([]byte, error) { return []byte(disk[path]), nil },
 	}
 	check := func(want map[string]string) {
@@ -93,7 +98,8 @@ func TestEachProgramKeepsItsRoots(t *testing.T) {
 		}
 	}
 	check(map[string]string{
-		"SSL_CERT_FILE": own, "CURL_CA_BUNDLE": own, "PIP_CERT": own, "GIT_SSL_CAINFO": system, "NODE_EXTRA_CA_CERTS": "",
+		"SSL_CERT_FILE": own, "CURL_CA_BUNDLE": own, "PIP_CERT": own, "NODE_EXTRA_CA_CERTS": "",
+		"GIT_SSL_CAINFO": system + own, "npm_config_cafile": system + own, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": system,
 	})
 	c.ReadFile = nil
 	check(map[string]string{"SSL_CERT_FILE": "mozilla\n"})

@@ -20,20 +20,25 @@ type trustVar struct {
 	additive bool
 	// onlyIfSet says that its readers fall back to another of these variables.
 	onlyIfSet bool
+	// setting is the key that does the same in its reader's own files, which the variable overrides.
+	setting, files string
 }
 
 var trustVars = [...]trustVar{
 	{name: "SSL_CERT_FILE"}, // OpenSSL, Go, Python's ssl and httpx, Ruby, uv, rustls
 	{name: "CURL_CA_BUNDLE", fallback: "SSL_CERT_FILE"},
 	{name: "REQUESTS_CA_BUNDLE", fallback: "CURL_CA_BUNDLE"}, // pip too
-	{name: "GIT_SSL_CAINFO"},
-	{name: "CARGO_HTTP_CAINFO", fallback: "SSL_CERT_FILE"},
+	{name: "GIT_SSL_CAINFO", setting: "sslCAInfo", files: "~/.gitconfig ~/.config/git/config /etc/gitconfig"},
+	{name: "CARGO_HTTP_CAINFO", fallback: "SSL_CERT_FILE", setting: "cainfo", files: "~/.cargo/config.toml"},
 	{name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"},
 	{name: "NODE_EXTRA_CA_CERTS", additive: true}, // Bun too
 	{name: "DENO_CERT", additive: true},
-	{name: "PIP_CERT", onlyIfSet: true},
+	{name: "PIP_CERT", onlyIfSet: true, setting: "cert", files: "~/.config/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf"},
 	{name: "NPM_CONFIG_CAFILE", onlyIfSet: true},
-	{name: "npm_config_cafile", onlyIfSet: true},
+	{
+		name: "npm_config_cafile", fallback: "NPM_CONFIG_CAFILE", onlyIfSet: true,
+		setting: "cafile", files: "~/.npmrc PREFIX/etc/npmrc /etc/npmrc",
+	},
 	{name: "NIX_SSL_CERT_FILE", onlyIfSet: true},
 	{name: "CODEX_CA_CERTIFICATE", onlyIfSet: true},
 }
@@ -67,7 +72,8 @@ func (p *Proxy) trust(c Client) (vars []procenv.Var, files map[string][]byte) {
 	}
 	fileFor := map[string]string{} // by what went into it
 	for _, v := range &trustVars {
-		if v.onlyIfSet && procenv.Get(c.Env, v.name) == "" {
+		configured := c.configured(v)
+		if v.onlyIfSet && procenv.Get(c.Env, v.name) == "" && configured == nil {
 			continue
 		}
 		var paths []string
@@ -76,19 +82,59 @@ func (p *Proxy) trust(c Client) (vars []procenv.Var, files map[string][]byte) {
 				paths = append(paths, value)
 			}
 		}
-		origin := fmt.Sprint(v.additive, paths)
+		origin := fmt.Sprint(v.additive, paths, configured)
 		if fileFor[origin] == "" {
 			before := c.firstBundle(paths)
 			if before == nil && !v.additive {
 				before = system
 			}
 			content := slices.Concat(p.Authority.Certificate, before)
+			for _, path := range configured { // a setting may hold for one URL only, so it replaces nothing
+				content = append(content, c.firstBundle([]string{path})...)
+			}
 			fileFor[origin] = nameFor(content)
 			files[fileFor[origin]] = content
 		}
 		vars = append(vars, procenv.Var{Name: v.name, Value: path.Join(c.TrustDir, fileFor[origin])})
 	}
 	return vars, files
+}
+
+// configured returns the files of certificates that the settings of a variable's reader name.
+func (c Client) configured(v trustVar) (paths []string) {
+	home := procenv.Get(c.Env, "HOME")
+	var files []string
+	for file := range strings.FieldsSeq(v.files) {
+		below, inPrefix := strings.CutPrefix(file, "PREFIX")
+		if !inPrefix {
+			files = append(files, inHome(file, home))
+			continue
+		}
+		for bin := range strings.SplitSeq(procenv.Get(c.Env, "PATH"), ":") {
+			files = append(files, path.Join(bin, "..", below))
+		}
+	}
+	for _, file := range files {
+		if c.ReadFile == nil || !path.IsAbs(file) {
+			continue
+		}
+		content, _ := c.ReadFile(file)
+		for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
+			key, value, _ := strings.Cut(line, "=")
+			value = inHome(strings.Trim(value, " \t\r\n\"'"), home)
+			if strings.EqualFold(strings.TrimSpace(key), v.setting) && path.IsAbs(value) {
+				paths = append(paths, value)
+			}
+		}
+	}
+	return paths
+}
+
+func inHome(file, home string) string {
+	if below, ok := strings.CutPrefix(file, "~/"); ok {
+		return path.Join(home, below)
+	}
+	return file
 }
 
 // firstBundle returns the certificates of the first file that has any. Nothing else in

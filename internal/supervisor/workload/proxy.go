@@ -87,15 +87,13 @@ func (p *proxy) listen() (origin string, err error) {
 
 // addHolder works out a holder's variables, and writes the files that they name.
 func (p *proxy) addHolder(holder, origin string, env []procenv.Var) error {
-	const largestBundle = 8 << 20
 	if p.trustDir == "" && p.work.Authority.Certificate != nil {
 		if err := p.makeTrustDir(); err != nil {
 			return err
 		}
 	}
-	read := func(path string) ([]byte, error) { return sys.ReadFile(path, largestBundle) }
 	vars, files := p.work.Vars(supply.Client{
-		Holder: holder, Origin: origin, Env: env, TrustDir: p.trustDir, ReadFile: read,
+		Holder: holder, Origin: origin, Env: env, TrustDir: p.trustDir, ReadFile: readRegular,
 	})
 	p.vars[holder] = vars
 	for name, content := range files {
@@ -119,6 +117,21 @@ func (p *proxy) makeTrustDir() (err error) {
 		}
 	}
 	return errors.New("there is no folder for the proxy's certificate; mount a tmpfs on /dev/shm or /tmp")
+}
+
+// readRegular reads a file that the workload may have put there. It cannot be made to wait, as for a pipe.
+func readRegular(path string) ([]byte, error) {
+	const largest = 8 << 20
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil || !sys.Is(&stat, unix.S_IFREG) {
+		return nil, err
+	}
+	return sys.ReadAll(fd, largest)
 }
 
 func writePublic(path string, content []byte) error {
