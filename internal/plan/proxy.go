@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -17,8 +18,9 @@ func (r *Resolver) routes(p *Process, grants []Grant) (routes []route.Grant, not
 		if g.Delivery != config.ByProxy {
 			continue
 		}
-		custom, hasCustom := r.in.Settings.Routes[g.Name]
-		resolved, err := route.Resolve(g.Name, custom, r.getenvOf(p))
+		variable := cmp.Or(g.As, g.Name)
+		custom, hasCustom := r.in.Settings.Routes[variable]
+		resolved, err := route.Resolve(variable, custom, r.getenvOf(p))
 		switch {
 		case errors.Is(err, route.ErrNone) && !hasCustom && !g.ByName:
 			notes = append(notes,
@@ -26,7 +28,7 @@ func (r *Resolver) routes(p *Process, grants []Grant) (routes []route.Grant, not
 		case err != nil:
 			return nil, nil, g.At.Errorf("%w", err)
 		default:
-			routes = append(routes, route.Grant{Name: g.Name, Holder: p.name, Route: resolved})
+			routes = append(routes, route.Grant{Name: g.Name, As: g.As, Holder: p.name, Route: resolved})
 		}
 	}
 	return routes, notes, nil

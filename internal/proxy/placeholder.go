@@ -43,7 +43,7 @@ func placeholderFor(g route.Grant, key secret.Value) string {
 	}
 	// Another holder, or one with other rights, gets another placeholder.
 	mac := hmac.New(sha512.New, []byte(seed))
-	fmt.Fprintf(mac, "placeholder %q %q %q", g.Name, g.Holder, g.Route.Allow)
+	fmt.Fprintf(mac, "placeholder %q %q %q", g.Variable(), g.Holder, g.Route.Allow)
 	first := mac.Sum(nil)
 	if prefix == "" {
 		return route.PlainMark + hex.EncodeToString(first[:16])

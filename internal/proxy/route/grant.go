@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"strings"
 
 	"entry/internal/procenv"
@@ -9,17 +10,21 @@ import (
 // Grant is one process's right to use the key Name through the proxy.
 type Grant struct {
 	Name   string
+	As     string // the variable that holds the placeholder, if that is not Name
 	Holder string // tells apart the processes that have a grant of one key
 	Route  Route  // as Resolve returned it
 	// Placeholder is what the process has in place of the key. entry-proxy makes it.
 	Placeholder string
 }
 
+// Variable returns the name by which the process knows the key.
+func (g Grant) Variable() string { return cmp.Or(g.As, g.Name) }
+
 // Env returns the placeholder and the URL variables, given the proxy's origin,
 // "http://127.0.0.1:PORT". The URL keeps the upstream's path and names no key:
 // the placeholder picks the route, so two keys can share a URL variable.
 func (g Grant) Env(origin string) []procenv.Var {
-	env := []procenv.Var{{Name: g.Name, Value: g.Placeholder}}
+	env := []procenv.Var{{Name: g.Variable(), Value: g.Placeholder}}
 	upstream, err := g.Route.URL()
 	if err != nil {
 		return env // the route has only hosts

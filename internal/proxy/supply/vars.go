@@ -116,12 +116,12 @@ func (c Client) gitVars(grants []route.Grant) []procenv.Var {
 	served := map[string]bool{}
 	for _, g := range grants {
 		for _, host := range g.Route.GitHosts {
-			if served[host] || !isShellName(g.Name) {
+			if served[host] || !isShellName(g.Variable()) {
 				continue
 			}
 			served[host] = true
 			// The helper names the variable, so a child from which that is withheld gets nothing.
-			helper := fmt.Sprintf(`!f() { test -z "$%s" || echo "password=$%[1]s"; }; f`, g.Name)
+			helper := fmt.Sprintf(`!f() { test -z "$%s" || echo "password=$%[1]s"; }; f`, g.Variable())
 			section := "credential.https://" + host
 			options = append(options,
 				"'"+section+".username="+g.Route.GitUser+"'",

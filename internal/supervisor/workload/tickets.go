@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -200,7 +201,7 @@ func (t *tickets) serveRules(held right) (reply control.Reply, err error) {
 // proxyVars returns the placeholders of the shell grants, and the settings that go with them.
 func (t *tickets) proxyVars(grants []plan.Grant) (vars []control.Secret) {
 	for _, v := range t.proxied {
-		isPlaceholder := slices.ContainsFunc(grants, func(g plan.Grant) bool { return g.Name == v.Name })
+		isPlaceholder := slices.ContainsFunc(grants, func(g plan.Grant) bool { return cmp.Or(g.As, g.Name) == v.Name })
 		vars = append(vars, control.Secret{Name: v.Name, Value: []byte(v.Value), Ordinary: !isPlaceholder})
 	}
 	return vars
