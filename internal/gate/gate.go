@@ -8,6 +8,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"entry/internal/gate/effect"
@@ -23,6 +24,11 @@ type Settings struct {
 	Readable  []string // exceptions to Hidden and to the credential names
 	Protected []string // only read
 	Refuse    []string // WORD or WORD=HINT
+
+	// Confined says that the command will run in entry's shell. That hides what a walk must not reach, but for
+	// the files in Exposed, and shows a copy without its secrets in place of each file in Cleaned.
+	Confined         bool
+	Exposed, Cleaned []string
 }
 
 // A Refusal is the error for something that may not run.
@@ -41,6 +47,9 @@ type Gate struct {
 	settings                    Settings
 	resolver                    *place.Resolver
 	hidden, readable, protected *place.Set
+	exposed                     *place.Set            // what no walk may take in
+	start                       string                // the folder that the command starts in
+	made                        map[string]bool       // the files that an earlier part of the command may have made
 	neighbours                  map[string]*place.Set // the credential files of a folder
 	allowed                     map[allowed]bool
 }
@@ -53,15 +62,21 @@ type allowed struct {
 // New returns a gate.
 func New(s Settings) *Gate {
 	r := new(place.Resolver)
-	return &Gate{
+	g := &Gate{
 		settings: s, resolver: r, neighbours: map[string]*place.Set{}, allowed: map[allowed]bool{},
 		hidden: place.NewSet(r, s.Hidden), readable: place.NewSet(r, s.Readable), protected: place.NewSet(r, s.Protected),
 	}
+	g.exposed, g.made = g.hidden, map[string]bool{}
+	if s.Confined {
+		g.exposed = place.NewSet(r, s.Exposed)
+	}
+	return g
 }
 
 // Judge returns a *Refusal for an act that may not happen. A effect.Script is a
 // command line. The act's Dir is absolute.
 func (g *Gate) Judge(act effect.Act) error {
+	g.start = path.Clean(act.Dir)
 	if act.Kind != effect.Script && act.Kind != effect.Command {
 		return g.apply(act)
 	}

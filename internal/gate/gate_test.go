@@ -31,6 +31,15 @@ func newWorld(t testing.TB) world {
 		rig.Write(t, filepath.Join(root, file), "x", 0o644)
 	}
 	project := root + "/home/project"
+	for file, content := range map[string]string{
+		".env": "API_TOKEN=%s", ".dev.vars": "API_TOKEN=%s", ".env.test": "PORT=1\nAPI_TOKEN=test-token",
+		"tls/server.key": "%s", "ca.pem": "-----BEGIN CERTIFICATE-----\n%s", ".docker/Dockerfile": "FROM scratch",
+		"src/config.yml": "port: 1\napi_token: %s", "compose.yaml": "POSTGRES_PASSWORD: shop2024",
+		"src/old.js":          "apiKey = '%s'",
+		"../.aws/credentials": "aws_secret_access_key = %s", "../.docker/config.json": `{"identitytoken": "%s"}`,
+	} {
+		rig.Write(t, filepath.Join(project, file), strings.ReplaceAll(content, "%s", rig.Canary()), 0o644)
+	}
 	rig.Write(t, project+"/.npmrc", "//registry.test/:_authToken=${NPM_TOKEN}", 0o644)
 	rig.Write(t, project+"/web/.npmrc", "//registry.test/:_authToken="+rig.Canary(), 0o644)
 	for link, target := range map[string]string{

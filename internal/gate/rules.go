@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"entry/internal/gate/effect"
-	"entry/internal/gate/place"
-	"entry/internal/policy/credfile"
 	"entry/internal/policy/credpath"
 )
 
@@ -19,7 +17,7 @@ func (k kinds) has(kind effect.Kind) bool { return k&(1<<kind) != 0 }
 
 const (
 	writes kinds = 1<<effect.Write | 1<<effect.Redirect | 1<<effect.Fill | 1<<effect.Remove
-	opens        = writes | 1<<effect.Read | 1<<effect.Use | 1<<effect.Walk
+	opens        = writes | 1<<effect.Read | 1<<effect.Load | 1<<effect.Use | 1<<effect.Walk
 	paths        = opens | 1<<effect.List
 )
 
@@ -40,10 +38,7 @@ var rules = []struct {
 		"withheld-variable", 1 << effect.Variable, namesWithheld,
 		"go on without it, or ask the user to pass it with --shell-grant",
 	},
-	{
-		"credential-file", paths, opensCredential,
-		"use a template such as .env.example for the names, or ask the user to do this step",
-	},
+	{"credential-file", paths, opensCredential, ""}, // its advice depends on the file
 	{"hidden-path", paths, opensHidden, askTheUser},
 	{
 		"tree-walk", 1<<effect.Walk | 1<<effect.Remove, walksHidden,
@@ -88,56 +83,6 @@ func namesWithheld(s *subject) (string, bool) {
 	return s.Value + " is withheld from this shell", true
 }
 
-func opensCredential(s *subject) (string, bool) {
-	names := []string{s.written, s.at.Path}
-	if !effect.IsSeen(s.written) { // a program's own glob: .env* picks .env
-		names = []string{strings.ReplaceAll(s.written, "*", "")}
-	}
-	for _, file := range slices.Compact(names) {
-		if rule, found := credpath.Match(file); found && s.counts(rule) && !s.isExempt() {
-			return fmt.Sprintf("%s is a credential: %s", s.shown(file), rule), true
-		}
-		if writes.has(s.Kind) && credpath.IsPublic(file) && !s.isExempt() {
-			return s.shown(file) + " is in a credential folder, and may only be read", true
-		}
-	}
-	if !s.at.IsFile || s.Kind == effect.List {
-		return "", false
-	}
-	// A name such as .npmrc leaves doubt, which the content settles.
-	if rule, found := credfile.Judge(s.at.Path, credfile.OnDisk(s.at.Path)); found && !s.isExempt() {
-		return fmt.Sprintf("%s is a credential: %s", s.shown(s.at.Path), rule), true
-	}
-	if s.at.Linked == (place.Inode{}) {
-		return "", false
-	}
-	for _, dir := range []string{s.Dir, path.Dir(s.at.Path)} {
-		if name, found := s.credentialsIn(dir).Alias(s.at.Linked); found && !s.isExempt() {
-			return s.shown(name) + " is a hard link to a credential", true
-		}
-	}
-	return "", false
-}
-
-// counts reports whether a name that looks like a credential's is taken for one.
-func (s *subject) counts(rule string) bool {
-	nameRules := []string{credpath.RuleDotenv, credpath.RuleSSHKey, credpath.RuleKey, credpath.RuleStore}
-	byName := slices.Contains(nameRules, rule)
-	switch {
-	case s.Kind == effect.List: // only names are shown, and of a file that is nothing new
-		return !byName && strings.HasSuffix(rule, " folder")
-	case s.at.Exists:
-		return !byName || !s.at.IsDir // a Python environment is often called .env
-	case s.Kind == effect.Redirect:
-		return true
-	case strings.ContainsAny(s.Value, " \n") && s.Kind == effect.Use: // a sentence
-		return false
-	case rule == credpath.RuleKey || rule == credpath.RuleStore: // entry.key may be a property or a setting
-		return strings.Contains(s.Value, "/")
-	}
-	return true
-}
-
 func opensHidden(s *subject) (string, bool) {
 	member, found := s.heldBy(s.hidden)
 	if !found || s.isExempt() || s.Kind == effect.List && !s.at.IsDir && s.at.Exists {
@@ -147,10 +92,14 @@ func opensHidden(s *subject) (string, bool) {
 }
 
 func walksHidden(s *subject) (string, bool) {
-	member, found := s.inSet(s.hidden.Below)
+	guarded := s.hidden
+	if s.Kind == effect.Walk {
+		guarded = s.exposed
+	}
+	member, found := s.inSet(guarded.Below)
 	known, _, unseen := strings.Cut(s.written, effect.Unknown)
 	if unseen && known != "" && s.Kind == effect.Walk && s.mayBeAbove() {
-		member, found = s.hidden.Below(s.resolver.Resolve(known[:strings.LastIndexByte(known, '/')+1]).Path)
+		member, found = guarded.Below(s.resolver.Resolve(known[:strings.LastIndexByte(known, '/')+1]).Path)
 	}
 	if !found {
 		return "", false
@@ -159,15 +108,16 @@ func walksHidden(s *subject) (string, bool) {
 }
 
 func walksUnseen(s *subject) (string, bool) {
+	isSafe := s.settings.Confined && len(s.settings.Exposed) == 0
 	return "the command goes through folders that the gate cannot see before it runs",
-		strings.HasPrefix(s.written, effect.Unknown) && s.mayBeAbove()
+		!isSafe && strings.HasPrefix(s.written, effect.Unknown) && s.mayBeAbove()
 }
 
 // mayBeAbove reports whether a path with an unknown part can be at or above a
 // hidden one. "$ROOT/dist" cannot, unless a hidden path has a dist in it.
 func (s *subject) mayBeAbove() bool {
 	last := path.Base(s.written)
-	return strings.Trim(last, ".*"+effect.Unknown) == "" || s.hidden.Passes(strings.ReplaceAll(last, effect.Unknown, "*"))
+	return strings.Trim(last, ".*"+effect.Unknown) == "" || s.exposed.Passes(strings.ReplaceAll(last, effect.Unknown, "*"))
 }
 
 func changesProtected(s *subject) (string, bool) {

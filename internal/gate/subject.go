@@ -2,8 +2,8 @@ package gate
 
 import (
 	"fmt"
-	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"entry/internal/gate/effect"
@@ -62,28 +62,16 @@ func (s *subject) heldBy(set *place.Set) (member string, found bool) {
 	return member, found && !credpath.IsPublic(member)
 }
 
-// isExempt reports whether the act only reads a file that is left readable.
+// isExempt reports whether the act reaches only a cleaned copy, or only reads a file that is left readable.
 func (s *subject) isExempt() bool {
+	if slices.Contains(s.settings.Cleaned, s.written) {
+		return true
+	}
 	if s.at.Path == "" || writes.has(s.Kind) && !strings.HasPrefix(path.Base(s.at.Path), "known_hosts") {
 		return false
 	}
 	_, found := s.readable.Holds(s.at.Path)
-	return found || credpath.IsPublic(s.at.Path)
-}
-
-// credentialsIn returns the files in a folder that their names mark as credentials.
-func (s *subject) credentialsIn(dir string) *place.Set {
-	if s.neighbours[dir] == nil {
-		var files []string
-		entries, _ := os.ReadDir(dir) // a folder that cannot be listed shows none
-		for _, entry := range entries {
-			if _, found := credpath.Match(entry.Name()); found && path.IsAbs(dir) {
-				files = append(files, path.Join(dir, entry.Name()))
-			}
-		}
-		s.neighbours[dir] = place.NewSet(s.resolver, files)
-	}
-	return s.neighbours[dir]
+	return found || credpath.IsPublic(s.at.Path) && (!s.at.IsFile || !holdsSecret(s.at.Path))
 }
 
 // shown returns the word for a message, and what it stands for if that differs.

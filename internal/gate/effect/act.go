@@ -18,6 +18,8 @@ const (
 	Text Kind = iota
 	// Read is a plain read.
 	Read
+	// Load is a program's own read of a file of variables, as with --env-file.
+	Load
 	// List shows the names in a folder.
 	List
 	// Use may read or write; it is all that is known of most programs.
@@ -44,15 +46,16 @@ const (
 	Export
 
 	// The other kinds appear only in tables. Each becomes some of those above.
-	code     // a program in another language
-	sedCode  // a sed script
-	filter   // a glob that picks the files of a walk
-	chdir    // the folder that operands start from
-	tarDir   // the same, where the folder counts as walked
-	pathList // a file that names what to walk
-	target   // the destination of a copy
-	link     // what a link points at
-	format   // the columns of ps
+	code      // a program in another language
+	sedCode   // a sed script
+	filter    // a glob that picks the files of a walk
+	chdir     // the folder that operands start from
+	tarDir    // the same, where the folder counts as walked
+	pathList  // a file that names what to walk
+	target    // the destination of a copy
+	link      // what a link points at
+	gitObject // a path that is only named, or REVISION:PATH, which is printed
+	format    // the columns of ps
 )
 
 // Act is one thing that a command does.

@@ -13,11 +13,18 @@ const maxCopied = 256
 // readOther reads a program that no table knows. It may open any word but a pattern to leave out.
 func readOther(r *reading) {
 	for args := r.Args[1:]; len(args) > 0; args = args[1:] {
-		switch option, _, attached := strings.Cut(args[0], "="); {
-		case !has("--exclude --extend-exclude --exclude-dir --ignore --ignore-pattern --ignore-glob", option):
+		option, value, attached := strings.Cut(args[0], "=")
+		isPattern := has("--exclude --extend-exclude --exclude-dir --ignore --ignore-pattern --ignore-glob", option)
+		if !isPattern && option != "--env-file" {
 			r.add(Use, args[0])
-		case !attached && len(args) > 1:
+			continue
+		}
+		if !attached && len(args) > 1 {
 			args = args[1:]
+			value = args[0]
+		}
+		if !isPattern {
+			r.add(Load, value)
 		}
 	}
 }

@@ -1,11 +1,17 @@
 package effect
 
+const (
+	gitText  = "-S -G --grep --format --pretty --author"
+	gitPatch = "-p -u -U -c --patch --unified --cc --word-diff --color-words --patch-with-stat --patch-with-raw"
+)
+
 // plain lists the programs that work on single files, or on none.
 var plain = []program{
 	{
 		names: "echo printf test [ : true false basename dirname realpath readlink stat mkdir mktemp which type hash " +
 			"seq sleep expr tr yes export unset exit return kill pkill pgrep man df " +
-			"git:check-ignore git:check-attr git:ls-files git:status git:branch git:rev-parse",
+			"git:check-ignore git:check-attr git:ls-files git:status git:branch git:rev-parse " +
+			"git:ls-tree git:rev-list git:shortlog git:update-index",
 		custom: func(*reading) {},
 	},
 	{
@@ -76,9 +82,18 @@ var plain = []program{
 		values: []values{{Text, "-m --message --author"}, {Read, "-F --file"}},
 	},
 	{
-		names:  "git:log git:diff git:show",
-		values: []values{{Text, "-S -G --grep --format --pretty --author"}},
-		forms:  []form{{when: "--no-index", operands: Walk}},
+		names:  "git:log",
+		values: []values{{Text, gitText}, {Use, "-L"}},
+		forms:  []form{{when: gitPatch, operands: Use}, {operands: Text}},
+	},
+	{
+		names:  "git:diff git:show",
+		values: []values{{Text, gitText}},
+		forms: []form{
+			{when: "--no-index", operands: Walk},
+			{when: gitPatch, operands: Use},
+			{when: "--stat --numstat --shortstat --name-only --name-status --quiet", operands: gitObject},
+		},
 	},
 	{names: "git:clean", values: []values{{Text, "-e --exclude"}}},
 	{
@@ -87,6 +102,7 @@ var plain = []program{
 		lead:   []Kind{Text}, leadUnless: "-e -f",
 		forms: []form{{when: "--no-index", operands: Walk, start: "."}, {operands: Read}},
 	},
+	{names: "git:restore", forms: []form{{when: "--staged -S", operands: Text}, {operands: Use}}},
 	{names: "git:rm", forms: []form{{when: "--cached", operands: Text}, {operands: Use}}},
 	{names: "gh glab", values: []values{{Text, "-t --title -b --body -q --jq --search -m --message"}}},
 	{names: "kubectl oc helm", values: []values{{Text, "-o --output --set --set-string --template"}}},

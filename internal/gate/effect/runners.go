@@ -1,5 +1,7 @@
 package effect
 
+const envFile = "--env-file --env-file-if-exists"
+
 // runners lists the programs that run another command, a script or code.
 var runners = []program{
 	{
@@ -25,7 +27,7 @@ var runners = []program{
 	{
 		names: "builtin busybox toybox nohup setsid unbuffer chronic xvfb-run fakeroot unshare " +
 			"uv:run poetry:run pipenv:run pdm:run bundle:exec pnpm:exec entry:exec",
-		ordered: true, forms: []form{{operands: Command}},
+		ordered: true, values: []values{{Load, envFile}}, forms: []form{{operands: Command}},
 	},
 	{names: "uv poetry pipenv pdm bundle pnpm entry", ordered: true, sub: true},
 	{names: "exec", ordered: true, values: []values{{Text, "-a"}}, forms: []form{{operands: Command}}},
@@ -60,7 +62,7 @@ var runners = []program{
 	},
 	{
 		names: "node nodejs bun tsx ts-node", ordered: true, stdin: code,
-		values: []values{{code, "-e --eval --print"}, {Read, "-r --require --import --env-file"}},
+		values: []values{{code, "-e --eval --print"}, {Read, "-r --require --import"}, {Load, envFile}},
 		forms:  []form{{when: "-p", operands: code}, {operands: Use}},
 	},
 	{names: "deno", ordered: true, sub: true},

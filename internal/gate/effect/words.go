@@ -1,9 +1,6 @@
 package effect
 
-import (
-	"strings"
-	"unicode"
-)
+import "strings"
 
 func (r *reading) addAll(kind Kind, words []string) {
 	for _, word := range words {
@@ -23,7 +20,7 @@ func (r *reading) add(kind Kind, word string) {
 		r.acts = append(r.acts, Uses(word, r.Dir)...)
 	case code:
 		r.runs = true
-		r.addFragments(word)
+		r.addCode(word)
 	case sedCode:
 		r.addSedFiles(word)
 	case filter:
@@ -43,6 +40,10 @@ func (r *reading) add(kind Kind, word string) {
 		r.emit(Use, word)
 		if IsSeen(Join(r.Dir, word)) {
 			r.emit(Walk, word)
+		}
+	case gitObject:
+		if strings.Contains(word, ":") {
+			r.add(Use, word)
 		}
 	case format:
 		if strings.Contains(word, "environ") {
@@ -87,46 +88,19 @@ func Picks(glob string) (acts []Act) {
 	if strings.HasPrefix(glob, "!") {
 		return nil
 	}
-	before, rest, _ := strings.Cut(glob, "{")
-	choices, after, _ := strings.Cut(rest, "}")
-	if len(glob) > maxCopied {
-		before, choices, after = glob, "", ""
-	}
-	for choice := range strings.SplitSeq(choices, ",") {
-		acts = append(acts, Act{Kind: Read, Value: Unknown + "/" + before + choice + after})
+	for globs := []string{glob}; len(globs) > 0; globs = globs[1:] {
+		// The innermost braces come first.
+		inner, after, _ := strings.Cut(globs[0], "}")
+		opener := strings.LastIndexByte(inner, '{')
+		if opener < 0 || len(inner) == len(globs[0]) || len(glob) > maxCopied || len(globs)+len(acts) > maxCopied {
+			acts = append(acts, Act{Kind: Read, Value: Unknown + "/" + globs[0]})
+			continue
+		}
+		for choice := range strings.SplitSeq(inner[opener+1:], ",") {
+			globs = append(globs, inner[:opener]+choice+after)
+		}
 	}
 	return acts
-}
-
-func isName(c rune) bool { return c == '_' || unicode.IsLetter(c) || unicode.IsDigit(c) }
-
-func isPath(c rune) bool { return isName(c) || strings.ContainsRune("/.-~*"+Unknown, c) }
-
-// addFragments finds the paths and variables in code of any language.
-func (r *reading) addFragments(text string) {
-	proc := strings.Contains(text, "/proc")
-	for rest := text; ; {
-		start := strings.IndexFunc(rest, isPath)
-		if start < 0 {
-			break
-		}
-		// f().env is a property, and \.env part of a pattern.
-		property := start > 0 && rest[start] == '.' && strings.ContainsAny(rest[start-1:start], `)]?\`)
-		rest = rest[start:]
-		token := rest[:len(rest)-len(strings.TrimLeftFunc(rest, isPath))]
-		rest = rest[len(token):]
-		switch {
-		case proc && (token == "environ" || strings.HasSuffix(token, "/environ")):
-			r.emit(Environ, "/proc/*/environ")
-		case !property && !strings.HasPrefix(rest, "(") && strings.Trim(token, "*/.") != "":
-			r.emit(Use, token)
-		}
-	}
-	if strings.Contains(text, "env") || strings.Contains(text, "ENV") {
-		for name := range strings.FieldsFuncSeq(text, func(c rune) bool { return !isName(c) }) {
-			r.emit(Variable, name)
-		}
-	}
 }
 
 // addSedFiles finds the files of sed's r and w commands.

@@ -17,6 +17,7 @@ type Place struct {
 	Exists bool
 	IsDir  bool
 	IsFile bool // a regular one
+	Size   int64
 	// Linked identifies a regular file that has other names too.
 	Linked Inode
 }
@@ -55,6 +56,7 @@ func (r *Resolver) Resolve(file string) Place {
 	if at.Exists {
 		at.IsDir = stat.Mode&syscall.S_IFMT == syscall.S_IFDIR
 		at.IsFile = stat.Mode&syscall.S_IFMT == syscall.S_IFREG
+		at.Size = stat.Size
 		if at.IsFile && stat.Nlink > 1 {
 			at.Linked = Inode{stat.Dev, stat.Ino}
 		}

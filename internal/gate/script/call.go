@@ -33,6 +33,7 @@ func (w *walker) invoke(f *function, args []string) {
 func (w *walker) call(c *syntax.CallExpr) {
 	chained := w.chained
 	var calls []effect.Call
+	w.notePresenceInCall(c.Args)
 	w.vary(c.Args, func(e *expansion) {
 		if args := e.fields(c.Args...); len(args) > 0 {
 			calls = append(calls, effect.Call{Args: args, Dir: e.dir(), Stdin: w.stdin})

@@ -76,6 +76,7 @@ func (e *expansion) add(values []expand.Variable) *axis {
 }
 
 func (e *expansion) scan(node syntax.Node) bool {
+	e.notePresenceInTest(node)
 	switch node := node.(type) {
 	case *syntax.ParamExp:
 		if node.Param != nil {
@@ -93,7 +94,9 @@ func (e *expansion) scan(node syntax.Node) bool {
 
 func (e *expansion) parameter(param *syntax.ParamExp) {
 	name := key(param.Param.Value)
-	e.emit(effect.Act{Kind: effect.Variable, Value: name})
+	if !e.asksPresence(param) {
+		e.emit(effect.Act{Kind: effect.Variable, Value: name})
+	}
 	values := e.vars[name]
 	switch {
 	case e.names[name] != nil:

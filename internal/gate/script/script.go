@@ -43,6 +43,8 @@ type walker struct {
 	stdin, stdout []string
 	chained       bool // && follows, so what comes next runs only if this worked
 
+	presenceTests map[*syntax.ParamExp]bool
+
 	parser        *syntax.Parser
 	words         map[string]bool
 	steps         int
@@ -53,7 +55,7 @@ type walker struct {
 // visit for each act, and for each word as a Text act, up to the first error.
 func Walk(start effect.Act, env []string, visit func(effect.Act) error) error {
 	w := walker{
-		visit: visit, parser: syntax.NewParser(), words: map[string]bool{},
+		visit: visit, parser: syntax.NewParser(), words: map[string]bool{}, presenceTests: map[*syntax.ParamExp]bool{},
 		vars: make(map[string][]expand.Variable, len(env)), functions: map[string]*function{},
 	}
 	for _, entry := range env {

@@ -22,6 +22,11 @@ func Dirs() []string {
 // KeyDirs lists those of Dirs that are there for keys alone, in forms that no rule can know.
 func KeyDirs() []string { return []string{".ssh", ".gnupg", ".nextflow/secrets"} }
 
+// InKeyDir reports whether a path is one of KeyDirs, or lies below one.
+func InKeyDir(file string) bool {
+	return slices.ContainsFunc(KeyDirs(), func(dir string) bool { return strings.Contains(file+"/", "/"+dir+"/") })
+}
+
 // Files lists the single credential files, as paths below a home folder.
 func Files() []string {
 	return []string{

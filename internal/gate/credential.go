@@ -1,0 +1,168 @@
+package gate
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"entry/internal/gate/effect"
+	"entry/internal/gate/place"
+	"entry/internal/policy"
+	"entry/internal/policy/credpath"
+	"entry/internal/policy/detect"
+	"entry/internal/policy/secret"
+)
+
+// opensCredential judges a file that exists by its content, and anything else by its name.
+func opensCredential(s *subject) (string, bool) {
+	if s.isExempt() || s.Kind == effect.Load && s.settings.Confined {
+		return "", false
+	}
+	for _, file := range slices.Compact([]string{s.written, s.at.Path}) {
+		if rule, found := s.byName(file); found {
+			s.instead = adviceFor(file)
+			return fmt.Sprintf("%s is a credential: %s", s.shown(file), rule), true
+		}
+		if writes.has(s.Kind) && credpath.IsPublic(file) && !s.isInProject(file) {
+			s.instead = askTheUser
+			return s.shown(file) + " is in a credential folder, and may only be read", true
+		}
+	}
+	if !s.at.IsFile || s.Kind == effect.List {
+		return "", false
+	}
+	if rule, found := s.byContent(); found {
+		s.instead = adviceFor(s.at.Path)
+		return fmt.Sprintf("%s holds %s", s.shown(s.at.Path), rule), true
+	}
+	if s.at.Linked == (place.Inode{}) {
+		return "", false
+	}
+	for _, dir := range []string{s.Dir, path.Dir(s.at.Path)} {
+		if name, found := s.credentialsIn(dir).Alias(s.at.Linked); found && name != s.at.Path {
+			s.instead = adviceFor(name)
+			return s.shown(name) + " is a hard link to a credential", true
+		}
+	}
+	return "", false
+}
+
+// byName judges what has no content to go by: a folder, a file that is not there, or a path that is not known.
+func (s *subject) byName(file string) (rule string, found bool) {
+	if !effect.IsSeen(s.written) {
+		return s.byPattern(file)
+	}
+	rule, found = credpath.Match(file)
+	_, isByBase := credpath.MatchBase(strings.ToLower(path.Base(file)))
+	switch {
+	case !found:
+		return "", false
+	case credpath.InKeyDir(file) && !s.isInProject(file): // only names are listed, and of a file that is nothing new
+		return rule, s.Kind != effect.List || !isByBase
+	case s.at.IsFile:
+		return "", false
+	case s.at.IsDir: // ~/.aws, but neither a project's .docker nor a Python environment called .env
+		return rule, !isByBase && !s.isInProject(file)
+	case s.at.Exists: // a password manager's pipe
+		return rule, s.Kind != effect.List
+	}
+	// It may be made, or be there by the time that it is read. A *.pem or *.key is as often a certificate or a setting.
+	isMade := s.Kind != effect.Read && s.Kind != effect.Walk && (s.Kind != effect.Use || isByBase)
+	isDoubtful := slices.Contains([]string{".pem", ".key", ".p12", ".pfx"}, path.Ext(file))
+	if isMade {
+		s.made[file] = true
+	}
+	return rule, !s.made[file] && !isDoubtful && !strings.ContainsAny(s.Value, " \n")
+}
+
+// byPattern judges a path with a part that is not known, or a glob that a program expands: .env* picks .env.
+func (s *subject) byPattern(file string) (rule string, found bool) {
+	if file == "" || s.Kind == effect.List || s.Kind == effect.Use && strings.ContainsAny(s.Value, " \n") {
+		return "", false
+	}
+	base := path.Base(file)
+	picksDotenv, _ := path.Match(base, ".env")
+	file = strings.ReplaceAll(file, "*", "")
+	namesDotenv := detect.IsDotenv(file) && path.Ext(file) != "" && !credpath.IsTemplate(path.Base(file))
+	if picksDotenv && base[0] != '*' || namesDotenv {
+		return credpath.RuleDotenv, true
+	}
+	// A key that is written or handed to a program there is most likely a new one, in a temporary folder.
+	_, isByBase := credpath.MatchBase(strings.ToLower(path.Base(file)))
+	if isByBase && s.Kind != effect.Read && !credpath.InKeyDir(file) {
+		return "", false
+	}
+	return credpath.Match(file)
+}
+
+// largestUnnamed bounds the files that are read although nothing in their name suggests a credential.
+const largestUnnamed = 256 << 10
+
+// byContent asks the detector. An agent's work is in source code and settings, so a secret in those is left to
+// masking, unless the file is mostly there to hold it or is about to be printed with a real key in it.
+func (s *subject) byContent() (rule string, found bool) {
+	file := s.at.Path
+	nameRule, isNamed := credpath.Match(file)
+	if !isNamed && (!detect.IsSettings(file) || s.at.Size > largestUnnamed) {
+		return "", false
+	}
+	result, err := detect.File(file)
+	if err == nil && !result.Found() && s.written != file {
+		result, err = detect.FileAs(file, s.written)
+	}
+	if err != nil {
+		return "what cannot be checked: " + nameRule, isNamed
+	}
+	if result.Kind == detect.Harmless || result.Kind == detect.Source {
+		return "", false
+	}
+	isRandom := func(one secret.Named) bool { return policy.LooksRandom(one.Value.Reveal()) }
+	isForSecrets := result.Kind == detect.Credential || isNamed || detect.IsDotenv(file) || path.Base(file)[0] == '.'
+	first := result.Spans[0]
+	rule = fmt.Sprintf("a secret, on line %d (%s)", first.Line, first.Rule)
+	return rule, isForSecrets || s.Kind != effect.Use && slices.ContainsFunc(result.Values(), isRandom)
+}
+
+// isInProject reports whether a path lies below the folder that the command starts in, and that is no home folder.
+func (s *subject) isInProject(file string) bool {
+	holdsHome := credpath.Within(s.getenv("HOME"), s.start) || path.Dir(s.start) == "/home" || s.start == "/root"
+	_, isInCredentials := credpath.Match(s.start)
+	return !holdsHome && !isInCredentials && credpath.Within(file, s.start)
+}
+
+// adviceFor says how to get on without a credential.
+func adviceFor(file string) string {
+	_, isKey := credpath.MatchBase(strings.ToLower(path.Base(file)))
+	switch {
+	case credpath.InKeyDir(file):
+		return "let ssh, git or gpg use the key through an agent, or ask the user to do this step"
+	case detect.IsDotenv(strings.ReplaceAll(file, "*", "")):
+		return "use a template such as .env.example for the names, and let the application load the file itself"
+	case isKey:
+		return "make a new key for tests under another name, or ask the user to do this step"
+	}
+	return "ask the user for the setting that you need, or to pass the secret with --shell-grant"
+}
+
+// credentialsIn returns the files in a folder that have several names, and that one of them marks as credentials.
+func (s *subject) credentialsIn(dir string) *place.Set {
+	if s.neighbours[dir] == nil {
+		var files []string
+		entries, _ := os.ReadDir(dir) // a folder that cannot be listed shows none
+		for _, entry := range entries {
+			file := path.Join(dir, entry.Name())
+			if _, found := credpath.Match(entry.Name()); found && path.IsAbs(dir) && holdsSecret(file) {
+				files = append(files, file)
+			}
+		}
+		s.neighbours[dir] = place.NewSet(s.resolver, files)
+	}
+	return s.neighbours[dir]
+}
+
+func holdsSecret(file string) bool {
+	result, err := detect.File(file)
+	return err != nil || result.Found()
+}
