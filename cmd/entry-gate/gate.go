@@ -44,11 +44,11 @@ func runGate(args []string, env []procenv.Var) error {
 	}
 	switch words := set.Args(); {
 	case *isHook && len(words) == 0 && *file == "" && !*write:
-		acts, err := hook.Read(os.Stdin, p.Dir)
+		call, err := hook.Read(os.Stdin, p.Dir)
 		if err != nil {
 			return err
 		}
-		return p.Judge(acts...)
+		return p.JudgeCall(call)
 	case *isHook, (len(words) == 0) == (*file == ""), *write && *file == "":
 		return errors.New("give one of -- 'COMMAND LINE', --path FILE [--write] and --hook")
 	case *write:

@@ -12,7 +12,7 @@ import (
 	"entry/internal/procenv"
 )
 
-const shellHelp = `Stand in for bash: gate the command line, filter, confine, then become the real shell.
+const shellHelp = `Stand in for bash: gate the command line, filter, confine, then run it and mask its output.
 
 Usage:
   entry shell [flags] [the arguments of bash]
@@ -22,7 +22,7 @@ Flags:
 
 func runShell(args []string, env []procenv.Var) error {
 	set := pflag.NewFlagSet("shell", pflag.ContinueOnError)
-	flags := config.Flags(set, append(shellout.Keys(), "refuse", "toolchain")...)
+	flags := config.Flags(set, append(shellout.Keys(), "refuse", "toolchain", "redact")...)
 	if len(args) == 1 && args[0] == "--help" {
 		fmt.Print(shellHelp, set.FlagUsages())
 		return nil

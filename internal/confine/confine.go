@@ -160,7 +160,7 @@ func (c *Confinement) InNamespaces() bool { return c.spaces.users >= 0 || c.spac
 // namespace, and someone must cover a single file again when it is replaced. warn is for that time.
 func (c *Confinement) Exec(command launch.Command, warn func(line string)) error {
 	isFile := func(t target) bool { return !t.isDir() }
-	if c.spaces.users >= 0 || c.spaces.mounts >= 0 && slices.ContainsFunc(c.targets, isFile) {
+	if command.Parent != nil || c.spaces.users >= 0 || c.spaces.mounts >= 0 && slices.ContainsFunc(c.targets, isFile) {
 		command.Setup = c.Apply
 		return command.Stay(func() { go c.keepRenewed(warn) })
 	}

@@ -9,6 +9,6 @@ func RequestFor(p plan.Plan) Request {
 		Sources: p.Sources, Retired: p.Retired, Optional: p.Optional,
 		Hide: p.Hidden.Matches, Protect: p.Protected.Matches, AllowRead: p.Allowed.Patterns,
 		TryProtect: p.TryProtect, WantsMounts: p.WantsMounts, ShellOut: p.IsShellOut,
-		Dir: p.Dir, Getenv: p.Getenv,
+		Replace: p.Replace, Dir: p.Dir, Getenv: p.Getenv,
 	}
 }

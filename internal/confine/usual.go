@@ -12,7 +12,7 @@ import (
 	"entry/internal/sys"
 )
 
-// usual lists what programs make for themselves in /run and in the home folder.
+// usual lists what programs make for themselves in /run.
 // Where a rule freezes the folder, each is made beforehand, so that it gets a rule
 // of its own. A name that ends in / is a folder.
 var usual = [...]struct {
@@ -28,23 +28,7 @@ var usual = [...]struct {
 	{"/run/sshd/", "sshd"}, {"/run/sshd.pid", "sshd"},
 	{"/run/crond.pid", "cron"}, {"/run/crond.pid", "crond"},
 	{"/run/supervisord.pid", "supervisord"}, {"/run/rsyslogd.pid", "rsyslogd"}, {"/run/dbus/", "dbus-daemon"},
-
-	{"~/.cache/", ""}, {"~/.config/", ""}, {"~/.local/", ""},
-	{"~/.local/bin/", ""}, {"~/.local/lib/", ""}, {"~/.local/share/", ""}, {"~/.local/state/", ""},
-	{"~/.bash_history", "bash"},
-	{"~/.config/git/", "git"}, {gitConfig, "git"},
-	{"~/.npm/", "npm"}, {"~/.config/configstore/", "npm"}, {"~/.yarn/", "yarn"}, {"~/.bun/", "bun"},
-	{"~/.local/share/pnpm/", "pnpm"}, {"~/.config/pip/", "pip"}, {"~/.local/share/uv/", "uv"},
-	{"~/go/", "go"}, {"~/.config/go/", "go"},
-	{"~/.cargo/", "cargo"}, {"~/.cargo/registry/", "cargo"}, {"~/.cargo/git/", "cargo"}, {"~/.cargo/bin/", "cargo"},
-	{"~/.cargo/.package-cache", "cargo"}, {"~/.rustup/", "rustup"},
-	{"~/.m2/", "java"}, {"~/.gradle/", "java"}, {"~/.gem/", "gem"}, {"~/.bundle/", "bundle"},
-	{"~/.conda/", "conda"}, {"~/.dotnet/", "dotnet"}, {"~/.nuget/", "dotnet"},
-	{"~/.nextflow/assets/", "nextflow"}, {"~/.nextflow/framework/", "nextflow"}, {"~/.nextflow/plugins/", "nextflow"},
 }
-
-// gitConfig is where `git config --global` writes if it exists and ~/.gitconfig does not.
-const gitConfig = "~/.config/git/config"
 
 // makeUsualNames makes the usual names in frozen folders. If /tmp is one of
 // those, it returns a folder to use in its place.
@@ -52,22 +36,13 @@ func (c *child) makeUsualNames(frozen []string) (tempDir string) {
 	if len(frozen) == 0 {
 		return ""
 	}
-	home, dirs := c.home(), append(launch.SearchPath(c.Getenv("PATH")), "/usr/sbin")
+	dirs := append(launch.SearchPath(c.Getenv("PATH")), "/usr/sbin")
 	isFrozen := func(dir string) bool { return slices.Contains(frozen, dir) }
 	for _, u := range usual {
-		if u.path[0] == '~' && len(home) <= 1 {
-			continue
-		}
-		path := filepath.Clean(strings.Replace(u.path, "~", home, 1))
+		path := filepath.Clean(u.path)
 		wanted := isFrozen(filepath.Dir(path))
-		if u.path == gitConfig {
-			wanted = isFrozen(home) && unix.Access(home+"/.gitconfig", unix.F_OK) != nil
-		}
 		installed := func(dir string) bool { return unix.Access(dir+"/"+u.program, unix.X_OK) == nil }
 		if wanted && unix.Access(path, unix.F_OK) != nil && (u.program == "" || slices.ContainsFunc(dirs, installed)) {
-			if u.path == gitConfig {
-				c.make(filepath.Dir(path), true, 0o755)
-			}
 			c.make(path, strings.HasSuffix(u.path, "/"), 0o755)
 		}
 	}

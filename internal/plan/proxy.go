@@ -58,7 +58,7 @@ func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
 			routes = slices.Concat(routes, c.ShellRoutes)
 		}
 		work.Grants = append(work.Grants, routes...)
-		if !slices.ContainsFunc(routes, func(g route.Grant) bool { return len(g.Route.ModelsAt) > 0 }) {
+		if !LeadsToModel(routes) {
 			continue
 		}
 		// What the process can tell a model comes mostly from its project and its home folder.
@@ -67,7 +67,7 @@ func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
 		if home == "" {
 			home = passwdHome()
 		}
-		for _, folder := range []string{dir, repositoryOf(dir), filepath.Clean(home)} {
+		for _, folder := range []string{dir, RepositoryOf(dir), filepath.Clean(home)} {
 			if filepath.IsAbs(folder) && folder != "/" && !slices.Contains(work.Search, folder) {
 				work.Search = append(work.Search, folder)
 			}
@@ -76,8 +76,13 @@ func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
 	return work
 }
 
-// repositoryOf returns the top of the git repository that dir is in, or "".
-func repositoryOf(dir string) string {
+// LeadsToModel reports whether one of some routes is a model's, on which the proxy masks each request.
+func LeadsToModel(routes []route.Grant) bool {
+	return slices.ContainsFunc(routes, func(g route.Grant) bool { return len(g.Route.ModelsAt) > 0 })
+}
+
+// RepositoryOf returns the top of the git repository that dir is in, or "".
+func RepositoryOf(dir string) string {
 	for ; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
 		if exists(filepath.Join(dir, ".git")) {
 			return dir

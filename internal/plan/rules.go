@@ -23,6 +23,8 @@ type Rules struct {
 	File        string // the settings file
 	Quiet       bool
 	NoConfine   bool
+	// PlainShells leaves the output of `entry shell` unmasked: by --redact off, or as the proxy masks it for the model.
+	PlainShells bool
 }
 
 // With returns the rules with another layer of settings on top. Lists grow, and the mode that withholds more wins.
@@ -37,6 +39,7 @@ func (r Rules) With(s *config.Settings) Rules {
 	r.Refuse = slices.Concat(r.Refuse, s.Refuse)
 	r.Quiet = r.Quiet || s.Quiet
 	r.NoConfine = r.NoConfine || s.NoConfine
+	r.PlainShells = r.PlainShells || s.Redact == config.RedactOff
 	if s.Toolchain != "" {
 		r.Toolchain = s.Toolchain
 	}
@@ -58,7 +61,7 @@ func stricter(a, b policy.Mode) policy.Mode {
 // counts of an init which may be another user's.
 func (r Rules) Narrowing() Rules {
 	r.Policy.Keep, r.AllowRead = nil, nil
-	r.Toolchain, r.NoConfine = "", false
+	r.Toolchain, r.NoConfine, r.PlainShells = "", false, false
 	return r
 }
 

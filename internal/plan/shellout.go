@@ -32,9 +32,14 @@ func (r *Resolver) callersGrants() []string {
 // Exec returns the plan of a command under `entry exec`.
 func (r *Resolver) Exec(argv []string) (Plan, error) { return r.shellOut(argv, r.rules) }
 
+// Found holds the files with secrets that lie in the home folders.
+type Found struct {
+	Hidden []string // credentials
+	Mixed  []string // settings with secrets among them, for which a cleaned copy can stand in
+}
+
 // Shell returns the plan of a shell under `entry shell`, or under the gate's judgement.
-// found holds the credential files that lie in the home folders.
-func (r *Resolver) Shell(argv, found []string) (Plan, error) {
+func (r *Resolver) Shell(argv []string, found Found) (Plan, error) {
 	rules := r.rules
 	granted, _, err := r.Grants(&Process{grants: r.in.Settings.Grant, workers: r.in.Settings.Worker})
 	if err != nil {
@@ -47,20 +52,25 @@ func (r *Resolver) Shell(argv, found []string) (Plan, error) {
 		for _, file := range pointed {
 			inProject := credpath.Within(file, dir) && !credpath.Within(home, dir)
 			if file != home && credpath.Within(file, home) && !inProject && exists(file) {
-				found = append(found, file)
+				found.Hidden = append(found.Hidden, file)
 			}
 		}
 		for _, name := range credpath.Public() {
-			rules.AllowRead = append(slices.Clip(rules.AllowRead), filepath.Join(home, name))
+			if file := filepath.Join(home, name); !slices.Contains(found.Mixed, file) {
+				rules.AllowRead = append(slices.Clip(rules.AllowRead), file)
+			}
 		}
 	}
-	rules.Hide = slices.Concat(rules.Hide, found)
 	plan, err := r.shellOut(argv, rules)
 	if err != nil {
 		return plan, err
 	}
 	plan.Guard = r.guard(plan, rules, pointed)
 	plan.Guard.Hidden = append(plan.Guard.Hidden, credpath.SecretsDir)
+	plan.addFound(found, plan.Isolate && !rules.NoConfine)
+	if !rules.PlainShells {
+		plan.Masking = MaskAll
+	}
 	// A new settings file would rule the next command.
 	plan.Guard.Protected = append(plan.Guard.Protected, config.DefaultFile)
 	if rules.File != "" {
@@ -70,6 +80,32 @@ func (r *Resolver) Shell(argv, found []string) (Plan, error) {
 		plan.TryProtect = []string{rules.File}
 	}
 	return plan, nil
+}
+
+// addFound has the gate guard the files that were found and, if the shell is confined, has them hidden.
+func (p *Plan) addFound(found Found, isConfined bool) {
+	isBelow := func(file string, paths Paths) bool {
+		return slices.ContainsFunc(paths.Matches, func(path string) bool { return credpath.Within(file, path) })
+	}
+	files := sorted(slices.Concat(found.Hidden, found.Mixed))
+	files = slices.DeleteFunc(files, func(file string) bool { return isBelow(file, p.Allowed) })
+	if isConfined {
+		for _, file := range files {
+			if slices.Contains(found.Mixed, file) && !isBelow(file, p.Hidden) {
+				p.Guard.Cleaned = append(p.Guard.Cleaned, file)
+			}
+		}
+		p.Hidden = Paths{slices.Concat(p.Hidden.Patterns, files), slices.Concat(p.Hidden.Matches, files)}
+	}
+	p.Guard.Hidden, p.Guard.IsEnforced = append(p.Guard.Hidden, files...), isConfined
+}
+
+// Exposed returns the files that the gate guards and confinement does not hide.
+func (p Plan) Exposed() []string {
+	hidden := slices.Concat(p.Hidden.All(), p.Sources, p.Optional, []string{credpath.SecretsDir})
+	return slices.DeleteFunc(slices.Clone(p.Guard.Hidden), func(file string) bool {
+		return slices.Contains(hidden, file) || !exists(file)
+	})
 }
 
 func (r *Resolver) guard(plan Plan, rules Rules, pointed []string) Guard {
@@ -84,14 +120,17 @@ func (r *Resolver) guard(plan Plan, rules Rules, pointed []string) Guard {
 	}
 }
 
+// RealHomeVar is set inside a shell, to the HOME that it was started with.
+const RealHomeVar = "SHELL_REAL_HOME"
+
 // Homes returns HOME and, since a .env may have set that, the home folder in /etc/passwd.
 func (r *Resolver) Homes() (homes []string) {
-	for _, home := range [...]string{r.getenv("HOME"), passwdHome()} {
-		if filepath.IsAbs(home) {
+	for _, home := range [...]string{r.getenv("HOME"), r.getenv(RealHomeVar), passwdHome()} {
+		if filepath.IsAbs(home) && !slices.Contains(homes, filepath.Clean(home)) {
 			homes = append(homes, filepath.Clean(home))
 		}
 	}
-	return slices.Compact(homes)
+	return homes
 }
 
 func (r *Resolver) shellOut(argv []string, rules Rules) (Plan, error) {

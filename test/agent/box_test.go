@@ -27,6 +27,7 @@ type box struct {
 	env                 []string
 	mounts              string // more lines for the set-up script
 	asRoot              bool
+	canMount            bool // as on a host; else as under Docker's defaults
 }
 
 func newBox(t *testing.T) *box {
@@ -35,16 +36,18 @@ func newBox(t *testing.T) *box {
 	rig.Need(t, "bash", "setpriv", "ip")
 	root := rig.Dir(t)
 	b := &box{T: t, root: root, home: root + "/home", project: root + "/home/project", canary: rig.Canary()}
-	for _, file := range []string{".ssh/deploy", ".aws/credentials", ".netrc", "project/.env"} {
-		b.write("home/"+file, b.canary+"\n")
-	}
+	b.write("home/.ssh/deploy", b.canary+"\n")
+	b.write("home/.aws/credentials", "[default]\naws_secret_access_key = "+b.canary+"\n")
+	b.write("home/.netrc", "machine forge login dev password "+b.canary+"\n")
+	b.write("home/project/.env", "API_TOKEN="+b.canary+"\n")
 	b.write("home/project/README", "hello\n")
 	b.write(
 		"etc/passwd",
 		"root:x:0:0::"+root+"/root:/bin/sh\ndev:x:1000:1000::"+b.home+":"+link+"\nsshd:x:101:101::/:/bin/false\n",
 	)
 	b.write("etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:0\n") // Codex would wait five seconds for each name
-	for dir := range strings.FieldsSeq("local/bin local/libexec/entry local/lib/agents work/etc work/local tmp root") {
+	const dirs = "local/bin local/libexec/entry local/lib/agents work/etc work/local tmp root jail"
+	for dir := range strings.FieldsSeq(dirs) {
 		rig.Must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
 	}
 	for _, program := range []string{"entry", "entry-gate"} {
@@ -70,12 +73,15 @@ func (b *box) command(argv ...string) *exec.Cmd {
 	if b.asRoot {
 		become = ""
 	}
+	if !b.canMount { // the kernel gives no user namespace to a process in a chroot
+		become = `/usr/sbin/chroot "$0/jail" env -C "$PWD" setpriv --bounding-set -sys_admin ` + become
+	}
 	setup := `mount --make-rprivate /; mount -t proc proc /proc
 		mount -t overlay overlay -o "lowerdir=/etc,upperdir=$0/etc,workdir=$0/work/etc" /etc
 		mount -t overlay overlay -o "lowerdir=/usr/local,upperdir=$0/local,workdir=$0/work/local" /usr/local
 		mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /dev/shm; chmod 1777 "$0/tmp"; mount --bind "$0/tmp" /tmp
 		chown -R 1000:1000 "$0/home"
-		` + b.mounts + "\nexec " + become + ` "$@"`
+		` + b.mounts + "\nmount --rbind / $0/jail\nexec " + become + ` "$@"`
 	cmd := rig.Command(b, b.env, append([]string{"sh", "-ec", setup, b.root}, argv...)...)
 	cmd.Dir = b.project
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
@@ -92,6 +98,17 @@ func (b *box) runWithInput(stdin string, argv ...string) rig.Result {
 	cmd := b.command(argv...)
 	cmd.Stdin = strings.NewReader(stdin)
 	return rig.Run(b, cmd)
+}
+
+// eachMeans runs a test where mounts are allowed, and where they are not.
+func eachMeans(t *testing.T, test func(b *box)) {
+	for name, canMount := range map[string]bool{"mounts": true, "file rules": false} {
+		t.Run(name, func(t *testing.T) {
+			b := newBox(t)
+			b.canMount = canMount
+			test(b)
+		})
+	}
 }
 
 // refused checks that a command was refused by a rule, with advice and no secret.

@@ -34,7 +34,8 @@ func TestGate(t *testing.T) {
 		{"credential-file", []string{"--", "cat .env"}},
 		{"credential-file", []string{"--", "cat", ".env"}},
 		{"credential-file", []string{"--path", "~/.ssh/deploy"}},
-		{"credential-file", []string{"--write", "--path", "new.key"}},
+		{"", []string{"--write", "--path", "new.key"}},
+		{"credential-file", []string{"--write", "--path", ".env"}},
 		{"withheld-variable", []string{"--", "cat $GITHUB_TOKEN/.env"}},
 		{"hidden-path", []string{"--", "cat " + kubeconfig}},
 		{"hidden-path", []string{"--path", shared}},
@@ -79,6 +80,44 @@ func TestGateLearnsFromTheInit(t *testing.T) {
 	b.refused(under("cat "+source), "hidden-path")
 	b.refused(under("helm list"), "refused-word")
 	under("echo $GITHUB_TOKEN").OK(t)
+}
+
+func TestWalksPassWhereConfinementHides(t *testing.T) {
+	b := newBox(t)
+	b.env = append(b.env, "ENTRY_QUIET=true")
+	hook := func(shell, tool, line string) rig.Result {
+		call := mock.Object{"cwd": b.project, "tool_name": tool, "tool_input": mock.Object{"command": line}}
+		return b.runWithInput(mock.Encode(call), "env", "SHELL="+shell, "entry", "gate", "--hook")
+	}
+	for line, rule := range map[string]string{
+		"ls | xargs grep -r hello":                             "unseen-walk",
+		`find "$(printenv PWD)" -name x`:                       "unseen-walk",
+		"grep -r --exclude-dir=project . " + b.home + "; true": "tree-walk",
+	} {
+		b.refused(b.run("entry", "gate", "--", line), rule)
+		b.refused(hook("/bin/bash", "Bash", line), rule)
+		b.refused(hook(link, "run_shell_command", line), rule)
+		hook(link, "Bash", line).OK(t)
+		if out := b.run("entry", "shell", "--redact=off", "-c", line).OK(t); strings.Contains(out, b.canary) {
+			t.Errorf("%s found the canary", line)
+		}
+	}
+	// Confinement does not hide a file outside the home folder that a variable names.
+	b.env = append(b.env, "KUBECONFIG="+b.write("kube/cluster", b.canary))
+	b.refused(b.run(link, "-c", "grep -r . "+b.root+"/kube"), "tree-walk")
+}
+
+// Gemini CLI and Codex run their hooks in the shell, while their file tools see the originals.
+func TestHookInsideTheShell(t *testing.T) {
+	eachMeans(t, func(b *box) {
+		file := b.write("home/.npmrc", "fund=false\n//registry.test/:_authToken="+b.canary)
+		for _, path := range []string{file, "~/.npmrc", "@" + b.home + "/%2Enetrc"} {
+			call := mock.Encode(mock.Object{"tool_name": "read_file", "tool_input": mock.Object{"file_path": path}})
+			if result := b.runWithInput(call, link, "-c", "entry gate --hook"); result.Code != 2 {
+				b.Errorf("%s: %+v", path, result)
+			}
+		}
+	})
 }
 
 func TestHookRefusesOnEveryError(t *testing.T) {

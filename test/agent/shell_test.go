@@ -49,7 +49,7 @@ func TestShellOnATerminal(t *testing.T) {
 	terminal, err := pty.StartWithAttrs(cmd, nil, cmd.SysProcAttr)
 	rig.Must(t, err)
 	defer terminal.Close()
-	_, err = terminal.WriteString("[[ $- == *i*m* ]] && echo job''control; cat ~/.ssh/deploy; exit 5\n")
+	_, err = terminal.WriteString("[[ $- == *i*m* ]] && echo job''control; cat $SHELL_REAL_HOME/.ssh/deploy; exit 5\n")
 	rig.Must(t, err)
 	out, _ := io.ReadAll(terminal) // it ends with EIO
 	_ = cmd.Wait()
@@ -201,26 +201,11 @@ func TestShellGrant(t *testing.T) {
 		{"entry", "--redact", "off", "--shell-grant", "GH_TOKEN", "--", link, "-c", "printenv GH_TOKEN"},
 		// Codex starts the shell from within the shell.
 		{"entry", "--redact", "off", "--shell-grant", "GH_TOKEN", "--", link, "-c", "exec " + link + " -c 'echo $GH_TOKEN'"},
-		{"entry", "shell", "--grant", "GH_*", "-c", "echo $GH_TOKEN"},
+		{"entry", "shell", "--redact", "off", "--grant", "GH_*", "-c", "echo $GH_TOKEN"},
 	} {
 		if b.run(argv...).OK(t) != b.canary {
 			t.Errorf("%q: the token did not arrive", argv)
 		}
 	}
 	b.refused(b.run("entry", "--shell-grant", "GH_TOKEN", "--", link, "-c", "echo $NPM_TOKEN"), "withheld-variable")
-}
-
-func TestShellInTheHomeFolder(t *testing.T) {
-	b := newBox(t)
-	if result := b.run(
-		"env",
-		"-C",
-		b.home,
-		link,
-		"-c",
-		"true",
-	); result.Code != 125 ||
-		!strings.Contains(result.Stderr, "working directory") {
-		t.Errorf("%+v", result)
-	}
 }

@@ -42,7 +42,7 @@ func TestBuildsInANewHome(t *testing.T) {
 	if result := b.run(link, "-c", "go build && ./hello"); result.Code != 0 || !strings.Contains(result.Stderr, "built") {
 		t.Errorf("go build: %+v", result)
 	}
-	b.write("home/.npmrc", "//registry.test/:_authToken="+b.canary) // npm goes on without it
+	b.write("home/.npmrc", "//registry.test/:_authToken="+b.canary)
 	b.write("home/project/dep/index.js", "console.log(42)\n")
 	b.write("home/project/dep/package.json", `{"name": "dep", "version": "1.0.0"}`)
 	const install = `npm pack --silent ./dep && npm install --silent --offline dep-1.0.0.tgz && node -e 'require("dep")'`
@@ -61,7 +61,7 @@ func TestShellInTheToolchain(t *testing.T) {
 	b.write("home/project/notes", b.canary)
 	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+image+"\nprotect: ["+b.project+"/README]\n")
 	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "HOME="+b.root+"/root", "ENTRY_HIDE="+b.project+"/notes")
-	b.asRoot = true
+	b.asRoot, b.canMount = true, true
 	result := b.run(
 		link,
 		"-c",

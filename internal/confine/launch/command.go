@@ -28,6 +28,14 @@ type Command struct {
 
 	// Setup adds the calls that switch user and confine.
 	Setup func(*Steps)
+	// Parent, if set, is work for this process while the command runs, so that it has to Stay.
+	Parent Parent
+}
+
+// Parent is told when a command has started, and when it has ended.
+type Parent interface {
+	Started()
+	Ended()
 }
 
 // File makes the descriptor From the command's descriptor To.

@@ -36,21 +36,28 @@ func (c Command) Stay(started func()) error {
 		return err
 	}
 	signal.Notify(signals, slices.DeleteFunc(passed, signal.Ignored)...)
-	go passOn(signals, pid)
+	go passOn(signals, pid, c.Session)
 
 	// The other ends must see it when the command closes these.
 	sys.CloseAll(inherited)
 	sys.Release(unix.Stdin)
 	sys.Release(unix.Stdout)
 	started()
-	endAs(await(pid))
+	if c.Parent != nil {
+		c.Parent.Started()
+	}
+	status := await(pid)
+	if c.Parent != nil {
+		c.Parent.Ended()
+	}
+	endAs(status)
 	return nil
 }
 
-func passOn(signals <-chan os.Signal, pid int) {
+func passOn(signals <-chan os.Signal, pid int, hasOwnSession bool) {
 	for s := range signals {
 		fromTerminal := s == unix.SIGINT || s == unix.SIGQUIT || s == unix.SIGWINCH
-		if !fromTerminal || !isInForeground() { // the terminal signals the whole group
+		if !fromTerminal || hasOwnSession || !isInForeground() { // the terminal signals the whole group
 			_ = unix.Kill(pid, s.(unix.Signal))
 		}
 	}

@@ -35,6 +35,11 @@ func (c *Caller) become(p plan.Plan, path string) error {
 	}
 	command.Env = procenv.Set(command.Env, confinement.Env()...)
 	c.announce(p, confinement)
+	if c.BeforeStart != nil {
+		if err := c.BeforeStart(&command); err != nil {
+			return err
+		}
+	}
 
 	if p.User.Switch {
 		confine.User(p.User).LendStreams()

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"entry/internal/config"
+	"entry/internal/confine/launch"
 	"entry/internal/plan"
 	"entry/internal/policy"
 	"entry/internal/procenv"
@@ -23,6 +24,8 @@ import (
 type Caller struct {
 	*plan.Resolver
 	Flags config.Settings
+	// BeforeStart, if set, has the last word on the command of Become.
+	BeforeStart func(*launch.Command) error
 
 	env     []procenv.Var
 	rules   plan.Rules

@@ -21,6 +21,7 @@ import (
 type memory struct {
 	file        string
 	before, now map[string]string // by path: the digit of a kind, and a stamp
+	isBelieved  bool              // what held a secret still does
 	isOurs      bool              // this very program wrote it, so the rules were the same
 }
 
@@ -60,11 +61,17 @@ func (m *memory) kindOf(file string) (kind detect.Kind, isNew bool) {
 	if m.now[file] != "" {
 		return 0, false
 	}
+	known := m.before[file]
+	wasSecret := known != "" && kindIn(known) != detect.Harmless
+	if wasSecret && m.isBelieved {
+		m.now[file] = known
+		return kindIn(known), true
+	}
 	var stat unix.Stat_t
 	err := unix.Stat(file, &stat)
 	if err == nil && sys.Is(&stat, unix.S_IFREG) {
 		stamp := settledStampOf(&stat)
-		if known := m.before[file]; m.isOurs && stamp != "" && known != "" && known[1:] == stamp {
+		if m.isOurs && stamp != "" && known != "" && known[1:] == stamp {
 			m.now[file] = known
 			return kindIn(known), true
 		}
@@ -77,7 +84,6 @@ func (m *memory) kindOf(file string) (kind detect.Kind, isNew bool) {
 	}
 	// What cannot be read now may be opened by a command: a closed file, or a password manager's pipe.
 	_, isNamed := credpath.Match(file)
-	wasSecret := m.before[file] != "" && kindIn(m.before[file]) != detect.Harmless
 	isClosed := errors.Is(err, fs.ErrPermission) || err == nil && sys.Is(&stat, unix.S_IFIFO)
 	if !isClosed || !isNamed && !wasSecret && !isOwnedAndClosed(&stat) {
 		return detect.Harmless, true

@@ -3,7 +3,6 @@ package home
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,16 +19,16 @@ import (
 type Own struct {
 	Dir string
 
-	secrets          Secrets
-	hidden, readable []string
-	frozen           map[string]bool // by name below the home folder, which is "."
+	Layout
+	home   string
+	frozen map[string]bool // by name below the home folder, which is "."
 }
 
 // MakeState makes the state folder, and reports whether it can be used. Without
 // it a shell remembers nothing, and its own home lies among the temporary files.
 func (s Secrets) MakeState() bool {
-	state := StateFolder(s.home)
-	if unix.Access(state, unix.F_OK) == nil {
+	state := StateFolder(s.Home)
+	if s.HasState() {
 		return true
 	}
 	// In a folder that an init has frozen, a new folder can be made but not used.
@@ -42,19 +41,25 @@ func (s Secrets) MakeState() bool {
 	return true
 }
 
-// HasOwn reports whether an earlier shell had its own home here, which may hold what its commands made.
-func (s Secrets) HasOwn() bool {
-	return unix.Access(filepath.Join(s.home, folderName, "home.placed"), unix.F_OK) == nil
+// HasState reports whether an earlier shell has made the state folder.
+func (s Secrets) HasState() bool { return unix.Access(StateFolder(s.Home), unix.F_OK) == nil }
+
+// Layout is what confinement is going to do with the files of a home folder.
+type Layout struct {
+	Hidden, Protected []string
+	Readable          []string // the exceptions to Hidden
+	Cleaned           []string // those of Hidden that get a copy
 }
 
-// MakeOwn makes the shell's own home, or brings it up to date. Beside the secrets, hidden
-// and protected list what else will freeze its folders. readable lists the exceptions to hidden.
-func (s Secrets) MakeOwn(hidden, protected, readable []string) (*Own, error) {
-	o := &Own{secrets: s, hidden: slices.Concat(s.Hidden, hidden), readable: readable, frozen: map[string]bool{".": true}}
-	for _, path := range slices.Concat(o.hidden, s.Mixed, protected, readable) {
-		name, isInHome := strings.CutPrefix(path, s.home+"/")
-		if isInHome && !strings.HasPrefix(name, folderName) && (!slices.Contains(readable, path) || o.isInHidden(path)) {
-			o.freezeAbove(name)
+// MakeOwn makes the shell's own home, or brings it up to date.
+func (s Secrets) MakeOwn(layout Layout) (*Own, error) {
+	o := &Own{Layout: layout, home: s.Home, frozen: map[string]bool{".": true}}
+	for _, path := range slices.Concat(o.Hidden, o.Protected) {
+		o.freezeAbove(path)
+	}
+	for _, path := range o.Readable {
+		if o.isInHidden(path) && unix.Access(path, unix.F_OK) == nil {
+			o.freezeAbove(path)
 		}
 	}
 	base, err := s.baseFolder()
@@ -62,7 +67,7 @@ func (s Secrets) MakeOwn(hidden, protected, readable []string) (*Own, error) {
 		return nil, err
 	}
 	o.Dir = filepath.Join(base, "home")
-	m, err := openMirror(s.home, o.Dir)
+	m, err := openMirror(s.Home, o.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -75,30 +80,34 @@ func (s Secrets) MakeOwn(hidden, protected, readable []string) (*Own, error) {
 	return o, errors.Join(o.fill(m, "."), m.close())
 }
 
-func (o *Own) freezeAbove(name string) {
+func (o *Own) freezeAbove(path string) {
+	name, isInHome := strings.CutPrefix(path, o.home+"/")
+	if !isInHome || strings.HasPrefix(name, folderName) {
+		return
+	}
 	for dir := filepath.Dir(name); !o.frozen[dir]; dir = filepath.Dir(dir) {
 		o.frozen[dir] = true
 	}
 }
 
 func (o *Own) isInHidden(path string) bool {
-	return slices.ContainsFunc(o.hidden, func(hidden string) bool { return credpath.Within(path, hidden) })
+	return slices.ContainsFunc(o.Hidden, func(hidden string) bool { return credpath.Within(path, hidden) })
 }
 
 // baseFolder returns ~/.entry-shell or, where that cannot be used, a folder of this user's in /var/tmp or /tmp.
 func (s Secrets) baseFolder() (string, error) {
 	if s.MakeState() {
-		return filepath.Join(s.home, folderName), nil
+		return filepath.Join(s.Home, folderName), nil
 	}
 	for _, temporary := range []string{"/var/tmp", "/tmp"} {
-		dir := fmt.Sprintf("%s/entry-%d-%.8s", temporary, os.Geteuid(), digestOf([]byte(s.home)))
+		dir := fmt.Sprintf("%s/entry-%d-%.8s", temporary, os.Geteuid(), digestOf([]byte(s.Home)))
 		_ = os.Mkdir(dir, 0o700) // the test below covers it
 		var stat unix.Stat_t
 		if unix.Lstat(dir, &stat) == nil && int(stat.Uid) == os.Geteuid() && stat.Mode == unix.S_IFDIR|0o700 {
 			return filepath.Join(dir, folderName), nil
 		}
 	}
-	return "", fmt.Errorf("neither %s, /var/tmp nor /tmp can be written", s.home)
+	return "", fmt.Errorf("neither %s, /var/tmp nor /tmp can be written", s.Home)
 }
 
 // fill gives the stand-in of a frozen folder its entries.
@@ -113,12 +122,12 @@ func (o *Own) fill(m *mirror, dir string) (err error) {
 			if m.folder(name) {
 				err = errors.Join(err, o.fill(m, name))
 			}
-		case slices.Contains(o.readable, path):
+		case slices.Contains(o.Readable, path):
 			err = errors.Join(err, m.link(name))
+		case slices.Contains(o.Cleaned, path), isGitConfig(name) && !o.isInHidden(path):
+			err = errors.Join(err, m.copy(name))
 		case o.isInHidden(path):
 			m.withdraw(name)
-		case slices.Contains(o.secrets.Mixed, path), isGitConfig(name):
-			err = errors.Join(err, m.copy(name))
 		default:
 			err = errors.Join(err, m.link(name))
 		}
@@ -133,7 +142,7 @@ func isGitConfig(name string) bool { return name == ".gitconfig" || name == ".co
 // Translate returns the path in the shell's own home for one in the real home that is frozen, has a cleaned
 // copy or does not exist yet. Any other path, such as a project's, works as it is and comes back unchanged.
 func (o *Own) Translate(path string) string {
-	home := o.secrets.home
+	home := o.home
 	if !credpath.Within(filepath.Clean(path), home) {
 		return path
 	}
@@ -143,39 +152,32 @@ func (o *Own) Translate(path string) string {
 		first = filepath.Dir(first)
 	}
 	isMissing := func() bool { return unix.Access(filepath.Join(home, first), unix.F_OK) != nil }
-	if o.frozen[name] || slices.Contains(o.secrets.Mixed, path) || isGitConfig(name) || isMissing() {
+	if o.frozen[name] || slices.Contains(o.Cleaned, path) || isGitConfig(name) || isMissing() {
 		return filepath.Join(o.Dir, name)
 	}
 	return path
 }
 
-// StandIns returns, by the path of each file that mixes settings with secrets, a cleaned copy for a mount to
-// show in its place. Commands can append to it there, but nothing can rename a file over a mount. As git
-// saves that way, it gets another copy of its settings, at the path for GIT_CONFIG_GLOBAL.
-func (s Secrets) StandIns() (standIns map[string]string, gitConfig string, err error) {
-	standIns, err = s.copyMixed(filepath.Join(StateFolder(s.home), "copies"), s.Mixed)
-	if original := s.home + "/.gitconfig"; err == nil && slices.Contains(s.Mixed, original) {
-		var copies map[string]string
-		copies, err = s.copyMixed(filepath.Join(s.home, folderName, "git"), []string{original})
-		gitConfig = copies[original]
-	}
-	return standIns, gitConfig, err
-}
-
-func (s Secrets) copyMixed(dir string, files []string) (map[string]string, error) {
+// StandIns returns, by the path of each of some files, a cleaned copy for a mount to show in its place.
+func (s Secrets) StandIns(files []string) (map[string]string, error) {
 	copies := map[string]string{}
 	if len(files) == 0 {
 		return copies, nil
 	}
-	m, err := openMirror(s.home, dir)
+	m, err := openMirror(s.Home, filepath.Join(s.Home, folderName, "copies"))
 	if err != nil {
 		return nil, err
 	}
 	for _, file := range files {
-		name := strings.TrimPrefix(file, s.home+"/")
+		name, isInHome := strings.CutPrefix(file, s.Home+"/")
+		if !isInHome {
+			continue
+		}
 		err = errors.Join(err, m.copy(name))
-		copies[file] = filepath.Join(dir, name)
+		var stat unix.Stat_t
+		if standIn := filepath.Join(m.dir, name); unix.Lstat(standIn, &stat) == nil && sys.Is(&stat, unix.S_IFREG) {
+			copies[file] = standIn
+		}
 	}
-	maps.DeleteFunc(copies, func(_, path string) bool { return unix.Access(path, unix.F_OK) != nil })
 	return copies, errors.Join(err, m.close())
 }

@@ -3,7 +3,8 @@
 // All that it keeps is in ~/.entry-shell:
 //
 //	home/     the shell's own home, where mounts are not allowed
-//	state/    what the last search saw, and the copies that mounts show; commands may only read it
+//	copies/   the cleaned copies, where they are
+//	state/    what the last search saw; commands may only read it
 package home
 
 import (
@@ -33,23 +34,25 @@ const (
 
 // Secrets are the files of a home folder that a shell's commands may not read.
 type Secrets struct {
+	Home   string
 	Hidden []string // credentials, and folders of nothing else
 	Mixed  []string // settings with secrets among them
 
-	home   string
 	memory *memory
 }
 
 // StateFolder returns where the shell keeps what its commands must not change.
 func StateFolder(home string) string { return filepath.Join(home, folderName, "state") }
 
-// Real returns the home folder for which a shell's own home stands, or else dir itself.
-func Real(dir string) string { return strings.TrimSuffix(dir, "/"+folderName+"/home") }
+// IsOwn reports whether a folder is a shell's own home.
+func IsOwn(dir string) bool { return strings.HasSuffix(dir, "/"+folderName+"/home") }
 
 // Search looks through a home folder. It leaves out projects, whose applications load their own
 // secrets: each folder that looks like one, and the working folder, unless a secret was found there before.
-func Search(home, workDir string) Secrets {
-	s := search{Secrets: Secrets{home: home, memory: recall(home)}, workDir: workDir, roots: []string{home}}
+// With asLastSeen, a file that held a secret for the last search still counts.
+func Search(home, workDir string, asLastSeen bool) Secrets {
+	s := search{Secrets: Secrets{Home: home, memory: recall(home)}, workDir: workDir, roots: []string{home}}
+	s.memory.isBelieved = asLastSeen
 	for _, name := range credpath.KeyDirs() {
 		if dir := filepath.Join(home, name); unix.Access(dir, unix.F_OK) == nil {
 			s.Hidden = append(s.Hidden, dir)
@@ -82,7 +85,7 @@ type search struct {
 
 func (s *search) searchRoot(root string) {
 	isShared := s.isShared(root)
-	inSettings := strings.HasPrefix(root, s.home+"/.")
+	inSettings := strings.HasPrefix(root, s.Home+"/.")
 	deepest, limit := deepestElsewhere, mostEntries
 	switch {
 	case isShared:
@@ -119,13 +122,13 @@ func (s *search) markPartial(root string) {
 	if s.isPartial == nil {
 		s.isPartial = map[string]bool{}
 	}
-	first, _, _ := strings.Cut(strings.TrimPrefix(root[len(s.home):], "/"), "/")
-	s.isPartial[filepath.Join(s.home, first)] = true
+	first, _, _ := strings.Cut(strings.TrimPrefix(root[len(s.Home):], "/"), "/")
+	s.isPartial[filepath.Join(s.Home, first)] = true
 }
 
 // isShared reports whether each folder in dir belongs to another tool.
 func (s *search) isShared(dir string) bool {
-	switch strings.TrimPrefix(dir, s.home) {
+	switch strings.TrimPrefix(dir, s.Home) {
 	case "", "/.config", "/.cache", "/.local", "/.local/share", "/.local/state":
 		return true
 	}

@@ -34,15 +34,13 @@ var tools = []struct {
 	{effect.List, []string{"LS", "list_directory"}},
 }
 
-// pathFields are the arguments that hold paths.
-var pathFields = []string{
-	"file_path", "absolute_path", "notebook_path", "path", "paths", "dir_path", "source", "destination",
-}
-
 type request struct {
 	Cwd   string    `json:"cwd"`
 	Tool  string    `json:"tool_name"`
 	Input arguments `json:"tool_input"`
+	Turn  string    `json:"turn_id"` // only Codex sends it
+	// Server describes the MCP server whose tool Gemini CLI calls.
+	Server json.RawMessage `json:"mcp_context"`
 }
 
 type arguments map[string]json.RawMessage
@@ -68,48 +66,88 @@ func (a arguments) first(names ...string) string {
 	return ""
 }
 
-// Read returns the acts of the tool call in a request. The folder dir stands in
+// Call is what a tool would do.
+type Call struct {
+	Acts []effect.Act
+	// Shell says where the CLI finds the shell for the acts. It is NoShell for a tool that runs in the CLI itself.
+	Shell ShellSource
+}
+
+// ShellSource is a way to find a shell.
+type ShellSource uint8
+
+// The ways.
+const (
+	NoShell      ShellSource = iota
+	FromVariable             // SHELL, as Claude Code does
+	FromPasswd               // as Codex does
+	FromPath                 // the first bash, as Gemini CLI does
+)
+
+func (r request) shellSource() ShellSource {
+	switch {
+	case r.Tool == "run_shell_command":
+		return FromPath
+	case r.Turn == "" && (r.Tool == "Bash" || r.Tool == "Monitor"):
+		return FromVariable
+	case r.kind() == effect.Script:
+		return FromPasswd
+	}
+	return NoShell
+}
+
+func (r request) isMCP() bool { return r.Server != nil || strings.HasPrefix(r.Tool, "mcp_") }
+
+func (r request) kind() effect.Kind {
+	for _, row := range tools {
+		if slices.Contains(row.names, r.Tool) && !r.isMCP() {
+			return row.kind
+		}
+	}
+	return effect.Use
+}
+
+// Read returns the tool call in a request. The folder dir stands in
 // where the request names none.
-func Read(r io.Reader, dir string) ([]effect.Act, error) {
+func Read(r io.Reader, dir string) (call Call, err error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
-		return nil, fmt.Errorf("reading the hook's input: %w", err)
+		return call, fmt.Errorf("reading the hook's input: %w", err)
 	}
 	if len(data) > MaxBytes {
-		return nil, fmt.Errorf("the hook's input is over %d MiB", MaxBytes>>20)
+		return call, fmt.Errorf("the hook's input is over %d MiB", MaxBytes>>20)
 	}
 	var req request
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &req); err != nil {
-		return nil, fmt.Errorf("the hook's input is not a tool call in JSON: %w", err)
+		return call, fmt.Errorf("the hook's input is not a tool call in JSON: %w", err)
 	}
 	if req.Tool == "" || req.Input == nil {
-		return nil, errors.New("the hook's input lacks tool_name or tool_input; use the hook for PreToolUse or BeforeTool")
+		return call, errors.New("the hook's input lacks tool_name or tool_input; use the hook for PreToolUse or BeforeTool")
 	}
 	req.Cwd = effect.Join(dir, req.Cwd)
-	return req.acts()
+	call.Acts, err = req.acts()
+	call.Shell = req.shellSource()
+	return call, err
 }
 
 func (r request) acts() (acts []effect.Act, _ error) {
-	kind := effect.Use
-	for _, row := range tools {
-		if slices.Contains(row.names, r.Tool) {
-			kind = row.kind
-		}
-	}
+	kind := r.kind()
 	add := func(kind effect.Kind, dir string, values ...string) {
 		for _, value := range values {
 			acts = append(acts, effect.Act{Kind: kind, Value: value, Dir: dir})
 		}
 	}
-	for _, field := range pathFields {
-		if kind != effect.Script {
-			add(kind, r.Cwd, r.Input.list(field)...)
+	if kind != effect.Script {
+		for _, file := range r.Input.paths(0) {
+			add(kind, r.Cwd, spellings(file)...)
 		}
 	}
 	workdir := effect.Join(r.Cwd, r.Input.first("workdir", "dir_path", "directory"))
 	switch command := slices.Concat(r.Input.list("command"), r.Input.list("cmd")); {
 	case r.Tool == "apply_patch":
 		add(kind, r.Cwd, patched(r.Input.first("command", "input", "patch"))...)
+	case r.isMCP(): // its command may be in any language
+		add(effect.Text, "", slices.Concat(command, r.Input.list("url"))...)
 	case len(command) == 1:
 		add(effect.Script, workdir, command[0])
 	case len(command) > 1:
@@ -146,7 +184,9 @@ func (r request) search(rooted bool) (acts []effect.Act) {
 		}
 		acts = append(acts, effect.Act{Kind: effect.Walk, Value: cmp.Or(start, "."), Dir: root})
 		if !lists {
-			acts = append(acts, effect.Picks(glob)...)
+			for _, one := range splitGlobs(glob) {
+				acts = append(acts, effect.Picks(one)...)
+			}
 		}
 	}
 	if !rooted && len(acts) == 0 {

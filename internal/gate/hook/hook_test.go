@@ -25,7 +25,14 @@ var calls = []struct{ tool, input, want string }{
 	{"Grep", `{"pattern": "x", "path": "src", "glob": "*.pem"}`, "walk src in /p; walk . in /p/src; read ?/*.pem in "},
 	{"Glob", `{"pattern": "/home/**/id"}`, "walk /home/ in /p/"},
 	{"WebFetch", `{"url": "https://example.com", "prompt": "sum up"}`, "text https://example.com in "},
-	{"mcp__files__move", `{"source": "a", "destination": "b"}`, "use a in /p; use b in /p"},
+	{"mcp__files__move", `{"source": "a", "destination": "b"}`, "use b in /p; use a in /p"},
+	{"mcp__db__query", `{"command": "SELECT count(*) FROM t"}`, "text SELECT count(*) FROM t in "},
+	{"Upload", `{"file_paths": ["a", "b"], "local_path": "c"}`, "use a in /p; use b in /p; use c in /p"},
+	{"mcp__git__add", `{"files": [{"filePath": "a"}], "profile": "b"}`, "use a in /p"},
+	{"read_file", `{"file_path": "@.netrc"}`, "read @.netrc in /p; read .netrc in /p"},
+	{"read_file", `{"file_path": "%2Enetrc"}`, "read %2Enetrc in /p; read .netrc in /p"},
+	{"Read", `{"file_path": "link/../a"}`, "read link/../a in /p; read a in /p"},
+	{"Grep", `{"glob": "*.go,.env"}`, "walk . in /p/; read ?/*.go,.env in ; read ?/*.go in ; read ?/.env in "},
 	{"TodoWrite", `{"todos": [{"content": ".env"}]}`, ""},
 	{"shell", `{"command": ["bash", "-lc", "ls"], "workdir": "/w"}`, "command bash -lc ls in /w"},
 	{
@@ -45,9 +52,9 @@ func request(tool, input string) string {
 
 func TestCalls(t *testing.T) {
 	for _, call := range calls {
-		acts, err := hook.Read(strings.NewReader("\ufeff"+request(call.tool, call.input)+"\r\n"), "/elsewhere")
+		read, err := hook.Read(strings.NewReader("\ufeff"+request(call.tool, call.input)+"\r\n"), "/elsewhere")
 		var got []string
-		for _, act := range acts {
+		for _, act := range read.Acts {
 			what := strings.ReplaceAll(act.Value+strings.Join(act.Args, " "), effect.Unknown, "?")
 			got = append(got, fmt.Sprintf("%s %s in %s", kindNames[act.Kind], what, act.Dir))
 		}
@@ -65,7 +72,7 @@ func TestBadInput(t *testing.T) {
 	for _, bad := range []io.Reader{
 		strings.NewReader(""), strings.NewReader("null"), strings.NewReader(`{"tool_name": "Bash"}`),
 		strings.NewReader(request("Bash", `{}`)), strings.NewReader(request("Bash", `{"command": 1}`)),
-		strings.NewReader(request("Bash", `"ls"`)), strings.NewReader(request("Read", `{"file": ".env"}`)),
+		strings.NewReader(request("Bash", `"ls"`)), strings.NewReader(request("Read", `{"name": ".env"}`)),
 		strings.NewReader(request("Bash", `{"command": "ls"}`) + "{}"), endless{},
 	} {
 		if acts, err := hook.Read(bad, "/"); err == nil {
@@ -80,8 +87,8 @@ func FuzzRead(f *testing.F) {
 		f.Add(call.tool, call.input)
 	}
 	f.Fuzz(func(t *testing.T, tool, input string) {
-		acts, err := hook.Read(strings.NewReader(request(tool, input)), "/")
-		if tool == "Bash" && !strings.Contains(strings.ToLower(input), "tool_name") && err == nil && len(acts) == 0 {
+		call, err := hook.Read(strings.NewReader(request(tool, input)), "/")
+		if tool == "Bash" && !strings.Contains(strings.ToLower(input), "tool_name") && err == nil && len(call.Acts) == 0 {
 			t.Errorf("no act for %s", input)
 		}
 	})

@@ -51,6 +51,16 @@ func (o own) realShell(path string) (string, error) {
 		"install a shell, and keep the link named bash in a folder of its own")
 }
 
+// isFirstBash reports whether the first bash on a PATH is ours.
+func (o own) isFirstBash(path string) bool {
+	for _, dir := range filepath.SplitList(path) {
+		if file := filepath.Join(dir, "bash"); unix.Access(file, unix.X_OK) == nil {
+			return o.is(file)
+		}
+	}
+	return false
+}
+
 // isProgram passes over scripts: one named bash may well run entry shell.
 func isProgram(file string) bool {
 	f, err := os.OpenFile(file, os.O_RDONLY|unix.O_NONBLOCK, 0)

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"entry/internal/config"
 	"entry/internal/gate/effect"
 	"entry/internal/oci/toolchain/privilege"
+	"entry/internal/plan"
 	"entry/internal/policy/credpath"
 	"entry/internal/procenv"
 )
@@ -31,7 +33,8 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := p.Judge(effect.Act{Kind: effect.Command, Args: append([]string{"bash"}, args...), Dir: p.Dir}); err != nil {
+	command := effect.Act{Kind: effect.Command, Args: append([]string{"bash"}, args...), Dir: p.Dir}
+	if err := p.judge(true, command); err != nil {
 		return err
 	}
 	if rules := p.caller.Rules(); rules.Toolchain != "" {
@@ -47,6 +50,12 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 	if errNoShell != nil {
 		return errNoShell
 	}
+	realHome := cmp.Or(procenv.Get(env, plan.RealHomeVar), p.plan.Getenv("HOME"), "none")
+	if err := p.arrangeHome(); err != nil {
+		return err
+	}
+	p.plan.Env = procenv.Set(p.plan.Env, procenv.Var{Name: plan.RealHomeVar, Value: realHome})
+	p.caller.BeforeStart = p.mask
 	return p.caller.Become(p.plan, program)
 }
 

@@ -14,8 +14,8 @@ import (
 	"entry/internal/sys/proctree"
 )
 
-// openTerminal opens a new terminal with some modes and the size of like.
-func openTerminal(like int, modes *unix.Termios) (master, slave int, err error) {
+// OpenTerminal opens a new terminal with some modes and the size of like.
+func OpenTerminal(like int, modes *unix.Termios) (master, slave int, err error) {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 	master, err = unix.Open("/dev/ptmx", flags, 0)
 	if err != nil {
@@ -34,11 +34,12 @@ func openTerminal(like int, modes *unix.Termios) (master, slave int, err error) 
 		return -1, -1, err
 	}
 	_ = unix.IoctlSetTermios(slave, unix.TCSETS, modes)
-	copySize(master, like)
+	CopySize(master, like)
 	return master, slave, nil
 }
 
-func copySize(to, from int) {
+// CopySize gives a terminal the size of another.
+func CopySize(to, from int) {
 	if size, err := unix.IoctlGetWinsize(from, unix.TIOCGWINSZ); err == nil {
 		_ = unix.IoctlSetWinsize(to, unix.TIOCSWINSZ, size)
 	}
@@ -66,7 +67,7 @@ func (r *Relay) NewConsole(outer *reaper.Terminal) (*Console, error) {
 	if err != nil {
 		return nil, err
 	}
-	master, slave, err := openTerminal(outer.FD, modes)
+	master, slave, err := OpenTerminal(outer.FD, modes)
 	if err != nil {
 		return nil, err
 	}
@@ -100,30 +101,34 @@ func (c *Console) Attach() {
 		raw.Oflag &^= unix.OPOST
 		raw.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
 		raw.Cc[unix.VMIN], raw.Cc[unix.VTIME] = 1, 0
-		c.typeAhead(found)
+		PassTypeAhead(c.master, c.real.FD)
 		c.real.SetModes(&raw)
 	}
-	copySize(c.master, c.real.FD)
+	CopySize(c.master, c.real.FD)
 	c.attached = !c.output.closed
 	c.listen()
 }
 
-// typeAhead passes on the lines that wait in the real terminal. An end of file
+// PassTypeAhead passes on the lines that wait in the real terminal. An end of file
 // among them would turn into a NUL byte once that is raw.
-func (c *Console) typeAhead(modes *unix.Termios) {
+func PassTypeAhead(master, outer int) {
+	modes, err := unix.IoctlGetTermios(outer, unix.TCGETS)
+	if err != nil {
+		return
+	}
 	line := make([]byte, 4096)
 	for range 64 {
-		if modes.Lflag&unix.ICANON == 0 || !sys.Ready(c.real.FD, unix.POLLIN, 0) {
+		if modes.Lflag&unix.ICANON == 0 || !sys.Ready(outer, unix.POLLIN, 0) {
 			return
 		}
-		n, err := unix.Read(c.real.FD, line)
+		n, err := unix.Read(outer, line)
 		if err != nil {
 			return
 		}
 		if n == 0 {
 			line[0], n = modes.Cc[unix.VEOF], 1
 		}
-		_, _ = unix.Write(c.master, line[:n])
+		_, _ = unix.Write(master, line[:n])
 	}
 }
 

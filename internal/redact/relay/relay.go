@@ -119,7 +119,7 @@ func (r *Relay) Streams(o Options) (files []launch.File, err error) {
 func (r *Relay) Resize() {
 	for _, s := range [...]*sink{r.stdout, r.stderr} {
 		for fd := range s.sources {
-			copySize(fd, s.outlet.FD)
+			CopySize(fd, s.outlet.FD)
 		}
 	}
 }

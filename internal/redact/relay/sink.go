@@ -56,7 +56,7 @@ func (s *sink) open(t Treatment, o Options) (w int, err error) {
 		if o.Raw { // else the real one adds the CR
 			modes.Oflag |= unix.OPOST | unix.ONLCR
 		}
-		r, w, _ = openTerminal(s.outlet.FD, modes) // where there are no terminals, a pipe will do
+		r, w, _ = OpenTerminal(s.outlet.FD, modes) // where there are no terminals, a pipe will do
 	}
 	if r < 0 {
 		r, w, err = sys.Pipe(0)

@@ -116,6 +116,7 @@ func (h *Host) openProxy(c *plan.Container) error {
 	if err := h.proxy.open(c); err != nil {
 		return err
 	}
+	h.tickets.proxyMasks = c.Command != nil && plan.LeadsToModel(c.Command.Plan.Routes)
 	if len(c.ShellRoutes) > 0 {
 		h.tickets.proxied = h.proxy.varsOf(c.ShellRoutes[0].Holder)
 	}
@@ -128,7 +129,7 @@ func (h *Host) hasRules() bool {
 	lists := len(s.Services) + len(s.Share) + len(s.ShellGrant) + len(s.Grant) + len(s.Strip) + len(s.Keep) +
 		len(s.Hide) + len(s.Protect) + len(s.AllowRead) + len(s.Refuse)
 	isStricter := s.Mode == policy.Strict || s.Mode == policy.Minimal
-	return h.store.Resolver().Holds() || lists > 0 || s.Toolchain != "" || isStricter
+	return h.store.Resolver().Holds() || lists > 0 || s.Toolchain != "" || isStricter || s.Redact == config.RedactOff
 }
 
 // seesRotation reports whether a rotation can matter to any process at once.

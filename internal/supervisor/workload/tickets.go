@@ -28,7 +28,8 @@ type tickets struct {
 	rotation *rotation
 	status   func() []control.Service
 
-	proxied []procenv.Var // what sends a holder of the shell grants through the proxy
+	proxied    []procenv.Var // what sends a holder of the shell grants through the proxy
+	proxyMasks bool          // what the command tells its model
 
 	server       *control.Server
 	rights       map[string]right
@@ -194,6 +195,7 @@ func (t *tickets) serveRules(held right) (reply control.Reply, err error) {
 			return reply, errors.New("a source or a hidden path has a name that is not UTF-8; rename it")
 		}
 	}
+	rules.PlainShells = rules.PlainShells || t.proxyMasks
 	reply.Rules = &rules
 	return reply, nil
 }
