@@ -26,7 +26,7 @@ services:
 
   protected:
     <<: *demo
-    entrypoint: [/opt/entry/entry, --grant, DATABASE_URL, --]
+    entrypoint: [/opt/entry/entry, --grant, DATABASE_URL, --strip, API_TOKEN, --]
     volumes: ["entry:/opt/entry:ro"]
     depends_on:
       install: {condition: service_completed_successfully}

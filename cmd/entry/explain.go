@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -15,6 +16,9 @@ import (
 	"entry/internal/plan"
 	"entry/internal/procenv"
 	"entry/internal/provision"
+	"entry/internal/provision/fetch"
+	"entry/internal/provision/source"
+	"entry/internal/supervisor/control"
 	"entry/internal/supervisor/workload"
 )
 
@@ -22,54 +26,116 @@ func newExplainCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [flags]",
 		Short: "List each variable's verdict and rule, never a value",
-		Long:  "Takes the init's flags, and shows what its command would get.",
-		Args:  cobra.NoArgs,
+		Long: "With no flag it describes the running init, if there is one. Otherwise it takes the\n" +
+			"init's flags, shows what the command would get, and exits as the init would.",
+		Args: cobra.NoArgs,
 	}
-	asJSON, flags := cmd.Flags().Bool("json", false, "print JSON"), config.Flags(cmd.Flags())
+	set := cmd.Flags()
+	asJSON := set.Bool("json", false, "print JSON")
+	envFile := set.String("env-file", "", "judge the variables in this `FILE`, as those of an entrypoint")
+	asSettings := set.Bool("settings", false, "print a settings file that grants each secret by name")
+	flags := config.Flags(set)
+	cmd.MarkFlagsMutuallyExclusive("json", "settings")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		_, store, err := loadStore(env, flags)
+		if set.NFlag() == 0 || set.NFlag() == 1 && *asJSON {
+			if err := explainRunning(env, *asJSON); !errors.Is(err, control.ErrNoInit) {
+				return err
+			}
+		}
+		defaults := config.Defaults("")
+		defaults.Entrypoint = isEntrypoint() || *envFile != ""
+		if *envFile != "" {
+			fromFile, err := source.EnvFile(*envFile, env)
+			if err != nil {
+				return err
+			}
+			env = fromFile
+		}
+		store, err := loadStore(env, defaults, flags)
 		if err != nil {
+			return cli.MaskVariables(err, env)
+		}
+		if *asSettings {
+			_, err := fmt.Print(store.Resolver().Starter())
 			return err
 		}
-		rows, err := explain(store)
-		if err != nil {
-			return cli.Mask(err, store.Secrets())
-		}
-		if *asJSON {
-			return printJSON(rows)
-		}
-		out := bufio.NewWriter(os.Stdout)
-		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "NAME\tVERDICT\tRULE")
-		for _, row := range rows {
-			if len(row.Grants) > 0 {
-				row.Rule += "; granted to " + strings.Join(row.Grants, ", ")
-			}
-			fmt.Fprintf(table, "%s\t%s\t%s\n", cli.Printable(row.Name), row.Verdict, cli.Printable(row.Rule))
-		}
-		return cmp.Or(table.Flush(), out.Flush())
+		return cli.Mask(explain(store, *asJSON), store.Secrets())
 	}
 	return cmd
 }
 
 // explain makes the init's plans and checks, and so fails where the init would.
-func explain(store *provision.Store) ([]plan.Explanation, error) {
-	container, err := store.Resolver().Container([]string{"COMMAND"})
+func explain(store *provision.Store, asJSON bool) error {
+	container, err := store.Resolver().Container()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := cmp.Or(workload.Check(store, container), workload.CheckConfinement(container)); err != nil {
-		return nil, err
+	confinements, err := workload.Confinements(container)
+	if err := cmp.Or(workload.Check(store, container), err); err != nil {
+		return err
 	}
-	return store.Resolver().Explain(container), nil
+	var processes []control.Service
+	for i, m := range container.Members() {
+		processes = append(processes, control.Service{Name: m.Plan.Name, Confinement: confinements[i].Means()})
+	}
+	return cmp.Or(printExplanation(store.Resolver().Explain(container), processes, asJSON), container.Refusal)
 }
 
-// loadStore reads the settings and the secrets as the init would.
-func loadStore(env []procenv.Var, flags *config.Layer) (*config.Settings, *provision.Store, error) {
-	settings, err := config.Load(config.Defaults(""), flags, env)
+// explainRunning describes the running init, and judges by its rules the variables that only this process has.
+func explainRunning(env []procenv.Var, asJSON bool) error {
+	client, err := control.FindInit()
 	if err != nil {
-		return nil, nil, err
+		return err
+	}
+	reply, err := client.Ask(control.Request{Verb: control.Explain})
+	if err != nil {
+		return err
+	}
+	rules, _, err := client.Rules("")
+	if err != nil {
+		return err
+	}
+	return printExplanation(plan.ExplainOthers(reply.Explained, rules, env), reply.Services, asJSON)
+}
+
+func printExplanation(rows []plan.Explanation, processes []control.Service, asJSON bool) error {
+	if asJSON {
+		return printJSON(rows)
+	}
+	out := bufio.NewWriter(os.Stdout)
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tVERDICT\tRULE")
+	for _, row := range rows {
+		if len(row.Grants) > 0 {
+			row.Rule += "; granted to " + strings.Join(row.Grants, ", ")
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", cli.Printable(row.Name), row.Verdict, cli.Printable(row.Rule))
+	}
+	err := table.Flush()
+	gap := "\n"
+	for _, p := range processes {
+		if p.Confinement != "" && p.Confinement != "none" {
+			fmt.Fprintf(out, "%s%s is confined by %s\n", gap, cli.Printable(p.Name), p.Confinement)
+			gap = ""
+		}
+	}
+	return cmp.Or(err, out.Flush())
+}
+
+// loadStore reads the settings and the secrets as the init would. Not knowing its command line, it
+// takes there to be a command unless the settings are only for services or a sidecar.
+func loadStore(env []procenv.Var, defaults config.Settings, flags *config.Layer) (*provision.Store, error) {
+	settings, err := config.Load(defaults, flags, env)
+	if err != nil {
+		return nil, err
+	}
+	hasOwnGrants := len(settings.Grant)+len(settings.Worker)+len(settings.ShellGrant) > 0
+	if hasOwnGrants || len(settings.Services)+len(settings.Share) == 0 {
+		settings.Command = []string{"COMMAND"}
 	}
 	store, err := openStore(env, &settings)
-	return &settings, store, err
+	if err != nil {
+		return nil, err
+	}
+	return store, cli.Mask(fetch.Once(store, &settings), store.Secrets())
 }

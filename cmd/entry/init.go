@@ -3,9 +3,11 @@ package main
 import (
 	"errors"
 	"io"
+	"os"
 
 	"github.com/spf13/pflag"
 
+	"entry/internal/cli"
 	"entry/internal/config"
 	"entry/internal/procenv"
 	"entry/internal/provision"
@@ -13,6 +15,7 @@ import (
 	"entry/internal/reaper/footprint"
 	"entry/internal/reaper/loop"
 	"entry/internal/supervisor"
+	"entry/internal/supervisor/control"
 	"entry/internal/supervisor/workload"
 )
 
@@ -34,23 +37,46 @@ func runInit(program string, args []string, env []procenv.Var) error {
 	if request != "" {
 		return runSubcommand([]string{request}, env)
 	}
-
-	var (
-		settings config.Settings
-		store    *provision.Store
-	)
-	r.Interruptibly(func() { // a source may be a pipe that nobody writes to
-		settings, err = config.Load(config.Defaults(program), flags, env)
-		if err == nil {
-			store, err = openStore(env, &settings)
-		}
-	})
+	settings, store, early, err := workload.Resume(env, argv)
+	if err == nil && store == nil {
+		r.Interruptibly(func() { // a source may be a pipe that nobody writes to
+			settings, store, err = takeIn(program, flags, argv, env)
+		})
+	}
 	if err != nil {
 		return err
 	}
 	footprint.DelayCollector(l)
-	return supervisor.Run(workload.NewHost(&settings, store, l, r), argv)
+	return supervisor.Run(workload.NewHost(settings, store, l, r), early)
 }
+
+// takeIn reads the settings and the secrets of a first start.
+func takeIn(
+	program string, flags *config.Layer, argv []string, env []procenv.Var,
+) (*config.Settings, *provision.Store, error) {
+	defaults := config.Defaults(program)
+	defaults.Command, defaults.Entrypoint, defaults.IsPID1 = argv, isEntrypoint(), os.Getpid() == 1
+	if config.IsOtherInit(program) && !defaults.IsPID1 {
+		// A tini that is a link to entry, below an entry, is to be a tini and no more.
+		_, err := control.FindInit()
+		defaults.SkipFile = !errors.Is(err, control.ErrNoInit)
+	}
+	settings, err := config.Load(defaults, flags, env)
+	if settings.LogJSON {
+		cli.UseJSON()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := workload.Admit(&settings, env, subcommandNames()); err != nil {
+		return nil, nil, err
+	}
+	store, err := openStore(env, &settings)
+	return &settings, store, err
+}
+
+// isEntrypoint reports whether an engine, or its own init, started this process.
+func isEntrypoint() bool { return os.Getpid() == 1 || os.Getppid() <= 1 }
 
 // openStore takes in the secrets, and seals this process if there are any.
 func openStore(env []procenv.Var, settings *config.Settings) (*provision.Store, error) {

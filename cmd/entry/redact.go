@@ -20,13 +20,13 @@ func newRedactCommand(env []procenv.Var) *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	flags := config.Flags(cmd.Flags(), "mode", "strip", "keep",
-		"secrets_file", "secrets_dir", "secrets_fd", "secrets_socket", "quiet", "config")
+		"secrets_file", "secrets_dir", "secrets_fd", "secrets_command", "secrets_socket", "quiet", "config")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		settings, store, err := loadStore(env, flags)
+		store, err := loadStore(env, config.Defaults(""), flags)
 		if err != nil {
 			return err
 		}
-		log, secrets := cli.Log{Quiet: settings.Quiet}, store.Secrets()
+		log, secrets := cli.Log{Quiet: store.Resolver().Rules().Quiet}, store.Secrets()
 		if len(secrets) == 0 {
 			log.Notef("no secret is known here, so nothing is masked; give them as variables or with --secrets-file")
 		}

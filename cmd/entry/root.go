@@ -29,6 +29,7 @@ var subcommands = [...]subcommand{
 	{"secret", newSecretCommand},
 	{"status", newStatusCommand},
 	{"health", newHealthCommand},
+	{"restart", newRestartCommand},
 	{"redact", newRedactCommand},
 	{"gate", func([]procenv.Var) *cobra.Command {
 		return handOver(companion.Gate, "gate -- 'COMMAND LINE'", "Refuse a command that goes for credentials")
@@ -49,6 +50,13 @@ var subcommands = [...]subcommand{
 
 func findSubcommand(word string) int {
 	return slices.IndexFunc(subcommands[:], func(sub subcommand) bool { return sub.name == word })
+}
+
+func subcommandNames() (names []string) {
+	for _, sub := range subcommands {
+		names = append(names, sub.name)
+	}
+	return names
 }
 
 func isSubcommand(word string) bool {

@@ -39,17 +39,22 @@ func Code(err error) int {
 // value where a name belongs.
 func Report(err error, env []procenv.Var) int {
 	if err != nil && err.Error() != "" {
-		var secrets []secret.Named
-		for i, verdict := range (policy.Policy{}).JudgeAll(env) {
-			if verdict.Class == policy.Secret {
-				secrets = append(secrets, secret.Named{Name: env[i].Name, Value: secret.New(env[i].Value)})
-			}
-		}
 		var log Log
-		log.Warnf("%s", Mask(err, secrets))
+		log.Fail(MaskVariables(err, env))
 		log.Flush(time.Second)
 	}
 	return Code(err)
+}
+
+// MaskVariables is Mask for the secrets among some variables.
+func MaskVariables(err error, env []procenv.Var) error {
+	var secrets []secret.Named
+	for i, verdict := range (policy.Policy{}).JudgeAll(env) {
+		if verdict.Class == policy.Secret {
+			secrets = append(secrets, secret.Named{Name: env[i].Name, Value: secret.New(env[i].Value)})
+		}
+	}
+	return Mask(err, secrets)
 }
 
 // Mask returns an error with the same exit code and none of the secrets in its text.
@@ -57,18 +62,38 @@ func Mask(err error, secrets []secret.Named) error {
 	if err == nil {
 		return nil
 	}
-	return coded{Status(Code(err)), redact.NewMatcher(secrets).Replace(err.Error())}
+	return coded{Status(Code(err)), redact.NewMatcher(secrets).Replace(err.Error()), adviceOf(err)}
 }
 
 // WithCode returns an error with another exit code.
-func WithCode(code int, err error) error { return coded{Status(code), err.Error()} }
+func WithCode(code int, err error) error { return coded{Status(code), err.Error(), adviceOf(err)} }
 
 type coded struct {
 	Status
-	text string
+	text   string
+	advice []string
 }
 
 func (c coded) Error() string { return c.text }
+
+func (c coded) Advice() []string { return c.advice }
+
+// adviceOf returns the lines that an error offers for pasting. They hold only names.
+func adviceOf(err error) []string {
+	var has interface{ Advice() []string }
+	if errors.As(err, &has) {
+		return has.Advice()
+	}
+	return nil
+}
+
+// Fail tells the user of the error that ends a program, and then gives each line of its advice.
+func (l *Log) Fail(err error) {
+	l.Warnf("%s", err)
+	for _, line := range adviceOf(err) {
+		l.Warnf("  %s", line)
+	}
+}
 
 // Unmaskable returns the notice of the secrets that output will show as they are. It is empty for none.
 func Unmaskable(secrets []secret.Named) string {

@@ -21,6 +21,9 @@ const (
 	maxNames   = 20       // of a list in a message
 )
 
+// UseJSON makes each message of this process one line of JSON.
+func UseJSON() {}
+
 // Log writes to stderr without ever blocking on it. The zero Log is ready.
 type Log struct {
 	Quiet   bool   // drop notices
@@ -107,6 +110,10 @@ func Withheld(names []string, grantAs string) string {
 	}
 	return fmt.Sprintf("withheld %s (to pass one on, add %s)", List(names), fmt.Sprintf(grantAs, Word(names[0])))
 }
+
+// InsteadOfInitStreams says how to reach the container's log where /proc/1/fd/1 is closed.
+// A cron job's own stdout is a pipe to its mailer, but it can open the daemon's.
+const InsteadOfInitStreams = "write to /dev/stdout, or in a crontab to /proc/$(cat /run/crond.pid)/fd/1"
 
 // Word quotes text for a shell where it needs that, so that it can be pasted.
 func Word(text string) string {

@@ -197,6 +197,10 @@ func Load(defaults Settings, flags *Layer, env []procenv.Var) (Settings, error) 
 	if err := flags.Apply(&s); err != nil {
 		return s, err
 	}
+	if s.SkipFile {
+		s.File = ""
+		return s, s.check()
+	}
 	named := s.File != ""
 	if !named {
 		s.File = DefaultFile
@@ -211,13 +215,18 @@ func Load(defaults Settings, flags *Layer, env []procenv.Var) (Settings, error) 
 			return s, err
 		}
 	}
+	return s, s.check()
+}
+
+// check refuses settings that do not go together.
+func (s *Settings) check() error {
 	switch {
 	case s.RestartOnRotate:
-		return s, errors.New("on_rotate: restart is for services; give the command a signal")
+		return errors.New("on_rotate: restart is for services; give the command a signal")
 	case (s.ShareSocket == "") != (len(s.Share) == 0):
-		return s, errors.New("--share and --share-socket go together")
+		return errors.New("--share and --share-socket go together")
 	}
-	return s, nil
+	return nil
 }
 
 // applyOtherVariable reads the variables that have no entry in the table.

@@ -19,6 +19,12 @@ const DefaultFile = "/etc/entry/entry.yaml"
 
 // Settings is all that the user chose.
 type Settings struct {
+	Command []string // on the command line; empty if there is none
+	// Entrypoint says that entry's variables were written for this command, and that its stdout is a log.
+	Entrypoint bool
+	IsPID1     bool
+	SkipFile   bool // the settings file is another init's
+
 	Process     // for the command on the command line
 	ShellGrant  []Grant
 	Passthrough []string

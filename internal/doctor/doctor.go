@@ -55,6 +55,7 @@ func Examine(env []procenv.Var) Report {
 	}
 	e.processes()
 	e.files()
+	e.initStreams()
 	e.writable()
 	e.engineSockets()
 	if e.LandlockABI < confine.MinABI {
@@ -87,6 +88,7 @@ func (e *exam) secretsIn(env []procenv.Var, spareOwn bool) (names []string) {
 	strict.Mode = policy.Strict
 	for i, verdict := range strict.JudgeAll(env) {
 		switch v := env[i]; {
+		case verdict.Class == policy.Pointer && slices.Contains(e.granted, strings.TrimSuffix(v.Name, "_FILE")):
 		case verdict.Class == policy.Pointer:
 			e.pointed = append(e.pointed, policy.PointsAt(v)...)
 		case verdict.Class != policy.Secret, v.Value == "", route.IsPlaceholder(v.Value), spareOwn && e.isOwn(v):
@@ -100,7 +102,9 @@ func (e *exam) secretsIn(env []procenv.Var, spareOwn bool) (names []string) {
 }
 
 func (e *exam) isOwn(v procenv.Var) bool {
-	return (v.Name == policy.Ticket || slices.Contains(e.granted, v.Name)) && procenv.Get(e.env, v.Name) == v.Value
+	own := procenv.Get(e.env, v.Name)
+	// In the command's place, this process has only the name of a grant that came from a source.
+	return slices.Contains(e.granted, v.Name) && (own == v.Value || own == "") || v.Name == policy.Ticket && own == v.Value
 }
 
 func (e *exam) find(check Check, place, detail string, names ...string) {

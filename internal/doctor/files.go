@@ -107,18 +107,8 @@ func readableBelow(path string) (files []string) {
 
 func canRead(path string) bool { return head(path, 1) != "" }
 
-// head returns the first bytes of a regular file. It opens nothing else, which could block or have effects.
+// head returns the first bytes of a regular file, or "".
 func head(path string, size int) string {
-	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil || !sys.Is(&stat, unix.S_IFREG) {
-		return ""
-	}
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer unix.Close(fd)
-	data := make([]byte, size)
-	n, _ := unix.Read(fd, data)
-	return string(data[:max(n, 0)])
+	data, _ := sys.ReadHead(path, size)
+	return string(data)
 }

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,13 @@ func (e *exam) initMemory() {
 	}
 	defer unix.Close(fd)
 	place := describe(1) + ", " + path
+	if e.rules.IsOpen {
+		isOwn := func(name string) bool { return slices.Contains(e.granted, name) || procenv.Get(e.env, name) != "" }
+		if names := slices.DeleteFunc(slices.Clone(e.rules.Held), isOwn); len(names) > 0 {
+			e.find(Memory, place, "", names...)
+		}
+		return
+	}
 	if program(1) == "entry" && len(e.rules.Policy.Known) > 0 {
 		e.find(Memory, place, "it can be read, and holds every secret")
 		return

@@ -3,6 +3,8 @@ package doctor
 import (
 	"fmt"
 	"strings"
+
+	"entry/internal/cli"
 )
 
 // Check is a kind of finding.
@@ -24,6 +26,7 @@ const (
 	EngineSocket   Check = "engine-socket"
 	Arguments      Check = "argument-list"
 	Zombie         Check = "zombie"
+	InitStream     Check = "init-stream"
 )
 
 func (c Check) fix() string {
@@ -54,6 +57,8 @@ func (c Check) fix() string {
 		return "do not mount it: whoever can use it controls the host and reads every container's secrets"
 	case Arguments:
 		return "pass the secret by a grant; every process can read every argument list"
+	case InitStream:
+		return cli.InsteadOfInitStreams
 	case Zombie:
 		return "make entry the ENTRYPOINT, which reaps orphans; any other parent must wait for its children"
 	}

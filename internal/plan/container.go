@@ -19,6 +19,10 @@ type Container struct {
 	ShellRoutes []route.Grant
 	// Ungranted holds the names that are withheld, and that nobody gets.
 	Ungranted []string
+	Passed    []string // the secrets that go to every process for want of a decision
+	// Refusal is an *Undecided if the init must not start, although each plan could be carried out.
+	Refusal error
+	Stance  Stance
 }
 
 // Member is a process of a container, and its first plan.
@@ -35,10 +39,10 @@ func (c *Container) Members() []*Member {
 	return append([]*Member{c.Command}, c.Services...)
 }
 
-// Container checks all the processes of an init. It has no command if argv is empty.
-func (r *Resolver) Container(argv []string) (c *Container, err error) {
+// Container checks all the processes of an init.
+func (r *Resolver) Container() (c *Container, err error) {
 	c = new(Container)
-	if len(argv) > 0 {
+	if argv := r.in.Settings.Command; len(argv) > 0 {
 		c.Command, err = r.member(r.Command(argv))
 		if err != nil {
 			return nil, err
@@ -62,7 +66,10 @@ func (r *Resolver) Container(argv []string) (c *Container, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Ungranted = r.ungranted(c)
+	c.Ungranted, c.Passed, c.Stance = r.unreceived(c), r.passed(), r.stance(c)
+	if r.ungranted() == config.Refuse && len(r.undecided()) > 0 {
+		c.Refusal = &Undecided{r.undecided(), r.in.Settings}
+	}
 	return c, nil
 }
 
@@ -74,7 +81,9 @@ func (r *Resolver) member(p *Process, err error) (*Member, error) {
 	return &Member{p, plan}, err
 }
 
-func (r *Resolver) ungranted(c *Container) []string {
+// unreceived returns the withheld names that nobody gets, but for those that the settings have stripped or
+// given to a fetcher: a notice of those would tell the user nothing.
+func (r *Resolver) unreceived(c *Container) []string {
 	granted, inEnv := map[string]bool{policy.Ticket: true}, map[string]bool{}
 	for _, h := range c.holders() {
 		for _, g := range h.grants {
@@ -85,7 +94,9 @@ func (r *Resolver) ungranted(c *Container) []string {
 	view := r.view(config.Process{})
 	_, copies := view.inherited(func(name string) bool { return inEnv[name] })
 	names := slices.Concat(view.withheld, r.in.Sourced, copies)
-	return slices.DeleteFunc(names, func(name string) bool { return granted[name] })
+	return slices.DeleteFunc(names, func(name string) bool {
+		return granted[name] || r.isForFetcher(name) || r.isDecidedByKeys(name)
+	})
 }
 
 // holder is someone with grants.

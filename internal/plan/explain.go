@@ -6,6 +6,7 @@ import (
 
 	"entry/internal/config"
 	"entry/internal/policy"
+	"entry/internal/procenv"
 )
 
 // Explanation is what becomes of one variable, and why. It holds no value.
@@ -67,7 +68,24 @@ func (r *Resolver) Explain(c *Container) []Explanation {
 	}
 	for _, h := range c.holders() {
 		for _, g := range h.grants {
-			rows[g.Name].Grants = append(rows[g.Name].Grants, h.name+" by "+string(g.Delivery))
+			how := h.name + " by " + string(g.Delivery)
+			if g.As != ShownName(g.Name) {
+				how += " as " + g.As
+			}
+			rows[g.Name].Grants = append(rows[g.Name].Grants, how)
+		}
+	}
+	for _, row := range rows {
+		if isOwnFile(row.Name) {
+			row.Name, row.Rule = ShownName(row.Name), "a service's own "+ShownName(row.Name)+"_FILE holds it"
+		}
+		if r.isForFetcher(row.Name) && row.Verdict != Inherited {
+			row.Grants = append(row.Grants, "a secrets command")
+		}
+	}
+	if r.in.Earlier != nil {
+		for _, row := range r.in.Earlier.Explained {
+			rows[row.Name] = &row
 		}
 	}
 
@@ -75,6 +93,28 @@ func (r *Resolver) Explain(c *Container) []Explanation {
 	for _, row := range rows {
 		list = append(list, *row)
 	}
-	slices.SortFunc(list, func(a, b Explanation) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(list, byRowName)
 	return list
+}
+
+func byRowName(a, b Explanation) int { return strings.Compare(a.Name, b.Name) }
+
+// ExplainOthers adds to a running init's explanation the variables that it does not have, as its rules judge them.
+func ExplainOthers(rows []Explanation, rules Rules, env []procenv.Var) []Explanation {
+	listed := map[string]bool{GrantedVar: true, FDVar: true, policy.Ticket: true}
+	for _, row := range rows {
+		listed[row.Name] = true
+	}
+	for i, verdict := range rules.Policy.JudgeAll(env) {
+		row := Explanation{Name: env[i].Name, Verdict: Inherited, Rule: verdict.Rule}
+		if verdict.Withheld() {
+			row.Verdict = Withheld
+		}
+		if !listed[row.Name] && !config.IsVariable(row.Name) {
+			listed[row.Name] = true
+			rows = append(rows, row)
+		}
+	}
+	slices.SortStableFunc(rows, byRowName)
+	return rows
 }

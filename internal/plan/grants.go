@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,23 +9,34 @@ import (
 	"entry/internal/config"
 	"entry/internal/policy"
 	"entry/internal/policy/agentkeys"
+	"entry/internal/procenv"
 )
 
-// Grant gives a process one secret that exists.
+// Grant gives a process one secret that exists. Its As is never empty.
 type Grant struct {
 	config.Grant
 	ByName bool // the user wrote this very name
 }
 
+// String spells the grant as the user would.
+func (g Grant) String() string {
+	name := ShownName(g.Name)
+	switch {
+	case g.As != name:
+		return name + ":" + string(g.Delivery) + ":" + g.As
+	case g.Delivery != config.ByEnv:
+		return name + ":" + string(g.Delivery)
+	}
+	return name
+}
+
 // NamedGrants returns, in order, the names that settings grant other than by a glob.
 func NamedGrants(settings *config.Settings, getenv func(string) string) (names []string) {
-	grants := slices.Concat(settings.Grant, settings.ShellGrant, settings.Share)
 	workers := slices.Clone(settings.Worker)
 	for i := range settings.Services {
-		grants = append(grants, settings.Services[i].Grant...)
 		workers = append(workers, settings.Services[i].Worker...)
 	}
-	for _, g := range grants {
+	for _, g := range everyGrant(settings) {
 		if !policy.IsGlob(g.Name) {
 			names = append(names, g.Name)
 		}
@@ -38,6 +50,17 @@ func NamedGrants(settings *config.Settings, getenv func(string) string) (names [
 		}
 	}
 	return sorted(names)
+}
+
+func everyGrant(settings *config.Settings) []config.Grant {
+	grants := slices.Concat(settings.Grant, settings.ShellGrant, settings.Share)
+	for i := range settings.Services {
+		grants = append(grants, settings.Services[i].Grant...)
+	}
+	for _, fetcher := range settings.Fetchers {
+		grants = append(grants, fetcher.Grant...)
+	}
+	return grants
 }
 
 func workerKeys(g config.Grant, getenv func(string) string) (names []string, broad bool) {
@@ -66,6 +89,25 @@ type grantList struct {
 
 // Grants returns the secrets that a process gets now, and what the user should know of that.
 func (r *Resolver) Grants(p *Process) (grants []Grant, notes []string, err error) {
+	grants, notes, err = r.grantsOf(p)
+	if err != nil || len(p.argv) == 0 || p.isFetcher {
+		return grants, notes, err
+	}
+	// The command and the services also get what has no decision, if that is to pass.
+	taken := map[string]bool{}
+	for _, g := range grants {
+		taken[g.As] = true
+	}
+	for _, name := range r.passed() {
+		if !taken[name] && !slices.ContainsFunc(p.env, func(v procenv.Var) bool { return v.Name == name }) {
+			grants = append(grants, Grant{Grant: config.Grant{Name: name, Delivery: config.ByEnv, As: name, At: "--ungranted"}})
+		}
+	}
+	return grants, notes, nil
+}
+
+// grantsOf returns the secrets that a process's own grants give it.
+func (r *Resolver) grantsOf(p *Process) (grants []Grant, notes []string, err error) {
 	list := grantList{Resolver: r, ranks: map[string]rank{}, seen: map[config.Grant]bool{}}
 	for _, g := range p.grants {
 		if !policy.IsGlob(g.Name) && !list.add(g, g.Name, byName) {
@@ -73,7 +115,7 @@ func (r *Resolver) Grants(p *Process) (grants []Grant, notes []string, err error
 		}
 	}
 	for _, g := range p.grants {
-		if !policy.IsGlob(g.Name) {
+		if !policy.IsGlob(g.Name) && g.As == "" {
 			list.addWithMates(g, g.Name, byWorker)
 		}
 	}
@@ -82,18 +124,35 @@ func (r *Resolver) Grants(p *Process) (grants []Grant, notes []string, err error
 	}
 	for _, g := range p.grants {
 		if policy.IsGlob(g.Name) {
-			list.addGlob(g, r.view(p.own))
+			list.addGlob(g, p)
 		}
 	}
 	for _, name := range p.passthrough {
 		list.addPassthrough(name, len(p.workers) > 0)
 	}
-	for _, g := range list.grants {
-		if g.Delivery == config.ByEnv && list.seen[config.Grant{Name: g.Name, Delivery: config.ByProxy}] {
-			return nil, nil, g.At.Errorf("%s is granted both by env and by proxy; choose one", g.Name)
-		}
+	return list.grants, list.notes, checkClashes(list.grants)
+}
+
+// checkClashes refuses grants that undo each other.
+func checkClashes(grants []Grant) error {
+	isProxied, arrivesAs := map[string]bool{}, map[config.Grant]string{}
+	for _, g := range grants {
+		isProxied[g.Name] = isProxied[g.Name] || g.Delivery == config.ByProxy
 	}
-	return list.grants, list.notes, nil
+	for _, g := range grants {
+		place := config.Grant{As: g.As, Delivery: g.Delivery}
+		if g.Delivery == config.ByProxy { // its placeholder is a variable
+			place.Delivery = config.ByEnv
+		}
+		switch other := arrivesAs[place]; {
+		case g.Delivery == config.ByEnv && isProxied[g.Name]:
+			return g.At.Errorf("%s is granted both by env and by proxy; choose one", ShownName(g.Name))
+		case other != "" && other != g.Name:
+			return g.At.Errorf("%s and %s would both arrive as %s; choose one", ShownName(other), ShownName(g.Name), g.As)
+		}
+		arrivesAs[place] = g.Name
+	}
+	return nil
 }
 
 // Available returns what grants come to, and passes over those of a secret that is not there.
@@ -110,14 +169,20 @@ func (l *grantList) add(g config.Grant, name string, at rank) (exists bool) {
 	if !l.exists(name) {
 		return false
 	}
-	key := config.Grant{Name: name, Delivery: g.Delivery}
-	if earlier, has := l.ranks[name]; has && earlier < at || l.seen[key] {
+	g.Name, g.As = name, cmp.Or(g.As, name)
+	key := config.Grant{Name: name, Delivery: g.Delivery, As: g.As}
+	if l.isBeaten(name, at) || l.isBeaten(g.As, at) || l.seen[key] {
 		return true
 	}
-	l.ranks[name], l.seen[key] = at, true
-	g.Name = name
+	l.ranks[name], l.ranks[g.As], l.seen[key] = at, at, true
 	l.grants = append(l.grants, Grant{Grant: g, ByName: at == byName})
 	return true
+}
+
+// isBeaten reports whether a more particular grant gives a name, or delivers under it.
+func (l *grantList) isBeaten(name string, at rank) bool {
+	earlier, has := l.ranks[name]
+	return has && earlier < at
 }
 
 // addWithMates also grants what the name is of no use without, such as the other half of an AWS key.
@@ -144,9 +209,12 @@ func (l *grantList) addWorker(g config.Grant, getenv func(string) string) {
 	}
 }
 
-func (l *grantList) addGlob(g config.Grant, v *view) {
-	for _, name := range slices.Concat(v.withheld, l.in.Sourced) {
-		if policy.Match(g.Name, name) && !policy.ExactGrantOnly(name) && name != policy.Ticket {
+func (l *grantList) addGlob(g config.Grant, p *Process) {
+	needsExactName := func(name string) bool {
+		return policy.ExactGrantOnly(name) || name == policy.Ticket || isOwnFile(name) || !p.isFetcher && l.isForFetcher(name)
+	}
+	for _, name := range slices.Concat(l.view(p.own).withheld, l.in.Sourced) {
+		if policy.Match(g.Name, name) && !needsExactName(name) {
 			l.addWithMates(g, name, byGlob)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 
 	"entry/internal/policy"
 	"entry/internal/policy/credpath"
-	"entry/internal/procenv"
 	"entry/internal/sys"
 )
 
@@ -82,11 +81,7 @@ func (r *Resolver) pointedAt(v *view, plan Plan) (files []string) {
 		if verdict.Class != policy.Pointer || plan.Gets(variable.Name) {
 			continue
 		}
-		for _, file := range policy.PointsAt(variable) {
-			if absolute, err := filepath.Abs(anchor(file, procenv.Get(r.in.Env, "HOME"))); err == nil {
-				files = append(files, absolute)
-			}
-		}
+		files = append(files, pointsAt(variable, r.getenv("HOME"))...)
 	}
 	return files
 }

@@ -54,7 +54,18 @@ type Plan struct {
 	Allowed     Paths
 	Guard       Guard // only a shell and a toolchain have one
 
+	Spare  []string // those of Sources whose every secret it gets
+	Folder string   // for its file grants; without one they are descriptors
+	Prefix string   // to put before each line of its output
+	PidVar string   // a variable whose value is to be its pid
+
 	Notes []string // what the user should know of it
+}
+
+// Folders is where an init keeps the file grants that have a real path.
+type Folders struct {
+	Top string
+	Own map[string]string // by the name of the receiver
 }
 
 // Guard is what the gate keeps a shell's commands from, and what a toolchain masks. Its lists hold
@@ -75,8 +86,9 @@ type Masking uint8
 
 // The kinds of masking.
 const (
-	MaskNothing Masking = iota
-	MaskLogs            // stderr, and stdout if that is a terminal, since a pipe may carry data
+	MaskNothing     Masking = iota
+	MaskLogs                // stderr, and stdout if that is a terminal, since a pipe may carry data
+	MaskLogsAndData         // as MaskLogs, and in a piped stdout the values that cannot occur by chance
 	MaskAll
 )
 

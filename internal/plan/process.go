@@ -2,16 +2,20 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"entry/internal/config"
 	"entry/internal/policy"
 	"entry/internal/procenv"
 )
 
+const commandName = "the command"
+
 // Process is the settings of one process, checked. It outlasts rotations, and each of its starts has a new Plan.
 type Process struct {
 	name        string
 	isService   bool
+	isFetcher   bool
 	own         config.Process // a service's keys, on top of the top-level ones
 	grants      []config.Grant
 	workers     []config.Grant
@@ -19,7 +23,9 @@ type Process struct {
 
 	argv, check []string
 	dir         string
+	userSpec    config.Located
 	user        User
+	ownFiles    []OwnFile
 	env         []procenv.Var // to add
 	notes       []string
 }
@@ -27,7 +33,7 @@ type Process struct {
 // Command returns the command on the command line.
 func (r *Resolver) Command(argv []string) (*Process, error) {
 	s := r.in.Settings
-	p := &Process{name: "the command", argv: argv, grants: s.Grant, workers: s.Worker, passthrough: s.Passthrough}
+	p := &Process{name: commandName, argv: argv, grants: s.Grant, workers: s.Worker, passthrough: s.Passthrough}
 	return p, p.setUser(s.User)
 }
 
@@ -75,20 +81,40 @@ func (r *Resolver) Plan(p *Process) (Plan, error) {
 	plan.GrantsShells = !p.isService && len(r.in.Settings.ShellGrant) > 0
 	plan.HasSecret = plan.HasSecret || plan.GrantsShells
 	plan.Masking = r.masking(p, plan.HasSecret)
-	if r.rules.NoConfine || p.own.NoConfine {
-		return plan, nil
+	plan.Folder = r.in.Folders.Own[p.name]
+	if !p.isService {
+		r.addStandIn(&plan)
+	} else if r.in.Settings.LogPrefix {
+		plan.Prefix = strings.TrimPrefix(p.name, servicePrefix) + " | "
 	}
+	// An init that has started anew is confined already, and its command with it.
+	if !r.rules.NoConfine && !p.own.NoConfine && r.in.Earlier == nil {
+		r.addConfinement(&plan, p)
+	}
+	return plan, nil
+}
+
+func (r *Resolver) addConfinement(plan *Plan, p *Process) {
 	home := []string{plan.Getenv("HOME")}
 	plan.Isolate, plan.WantsMounts = r.Holds(), len(p.workers) > 0
 	plan.Sources, plan.Retired = r.rules.Sources, r.rules.Retired
 	plan.Hidden = expand(slices.Concat(r.rules.Hide, p.own.Hide), home).withSideFiles()
 	plan.Protected = expand(slices.Concat(r.rules.Protect, p.own.Protect), home).withSideFiles()
-	plan.Allowed = expand(slices.Concat(r.rules.AllowRead, p.own.AllowRead), home)
-	plan.Optional = r.pointedAt(r.view(p.own), plan)
+	allowed := slices.Concat(r.rules.AllowRead, p.own.AllowRead)
+	plan.Optional = slices.Concat(r.pointedAt(r.view(p.own), *plan), r.fetcherFiles())
 	if p.isService {
 		plan.Optional = append(plan.Optional, mountedSecrets()...)
 	}
-	return plan, nil
+	if folders := r.in.Folders; len(folders.Own) > 1 || len(folders.Own) == 1 && plan.Folder == "" {
+		plan.Optional = append(plan.Optional, folders.Top)
+		if plan.Folder != "" {
+			allowed = append(allowed, plan.Folder)
+		}
+	}
+	plan.Allowed = expand(allowed, home)
+	if r.isLone(p) {
+		plan.Isolate, plan.Spare = r.keepsSecretFrom(*plan), r.spareSources(*plan)
+	}
 }
 
 // variables begins a plan with the variables and the grants. given names the secrets that are put into its
@@ -111,7 +137,9 @@ func (r *Resolver) variables(p *Process, given []string) (Plan, error) {
 	for _, name := range given {
 		inEnv[name] = true
 	}
+	arrives := map[string]bool{}
 	for _, g := range grants {
+		arrives[g.As] = true
 		inEnv[g.Name] = inEnv[g.Name] || g.Delivery == config.ByEnv
 		plan.HasSecret = plan.HasSecret || g.Delivery != config.ByProxy
 	}
@@ -121,21 +149,46 @@ func (r *Resolver) variables(p *Process, given []string) (Plan, error) {
 	}
 
 	env, copies := view.inherited(func(name string) bool { return inEnv[name] })
-	plan.Env = slices.DeleteFunc(procenv.Set(env, p.env...), func(v procenv.Var) bool { return gets(v.Name) })
+	isDisplaced := func(v procenv.Var) bool { return arrives[v.Name] || slices.Contains(given, v.Name) }
+	plan.Env = slices.DeleteFunc(procenv.Set(env, p.env...), isDisplaced)
 	plan.Withheld = slices.DeleteFunc(slices.Concat(view.withheld, r.in.Sourced, copies), func(name string) bool {
 		return gets(name) || name == policy.Ticket
 	})
 	return plan, nil
 }
 
+// masking returns how to mask a process's output. One that can come by no secret needs none.
 func (r *Resolver) masking(p *Process, hasSecret bool) Masking {
-	switch redact := r.in.Settings.Redact; {
-	case redact == config.RedactOff || !r.Holds():
+	s := r.in.Settings
+	mayReadFiles := r.rules.NoConfine || p.own.NoConfine || len(r.rules.AllowRead)+len(p.own.AllowRead) > 0
+	seesMounted := r.in.Mounted && (!p.isService || mayReadFiles)
+	seesSecret := hasSecret || seesMounted || mayReadFiles && len(r.rules.Sources) > 0
+	switch {
+	case s.Redact == config.RedactOff || !r.Holds() && !r.in.Mounted:
 		return MaskNothing
-	case redact == config.RedactAll, hasSecret && p.isService:
+	case s.Redact == config.RedactAll, seesSecret && p.isService:
 		return MaskAll
-	case hasSecret:
+	case seesSecret && s.Entrypoint:
+		return MaskLogsAndData
+	case seesSecret:
 		return MaskLogs
 	}
 	return MaskNothing
+}
+
+// FileReceivers returns the names of the processes whose file grants can have a real path. Among
+// services, that needs a way to hide each one's files from the others.
+func (r *Resolver) FileReceivers(canHide func() bool) (names []string) {
+	s := r.in.Settings
+	add := func(name string, p config.Process) {
+		isByFile := func(g config.Grant) bool { return g.Delivery == config.ByFile }
+		if slices.ContainsFunc(p.Grant, isByFile) && (len(s.Services) == 0 || canHide()) {
+			names = append(names, name)
+		}
+	}
+	add(commandName, s.Process)
+	for _, service := range s.Services {
+		add(servicePrefix+service.Name.Text, service.Process)
+	}
+	return names
 }

@@ -16,6 +16,8 @@ type Input struct {
 	Settings *config.Settings
 	// Caller is what a shell-out has learned of its surroundings. It is nil for the init.
 	Caller *Caller
+	// Earlier is set for an init that has started anew, to forget secrets.
+	Earlier *Earlier
 
 	// Env holds the start-up variables, less entry's settings and the names that a source defines.
 	Env     []procenv.Var
@@ -25,6 +27,8 @@ type Input struct {
 	// Steering returns the value of a sourced name. Only a worker's switches and a route's base URL are asked for.
 	Steering func(name string) string
 	Sources  []Source
+	Unfit    []string // the sourced names whose value no variable can carry
+	Folders  Folders
 	Mounted  bool // /run/secrets holds values to mask
 }
 
@@ -42,6 +46,9 @@ type Resolver struct {
 	index map[string]int // of the first variable of each name, as getenv(3) finds it
 	named []string       // granted by name, and so secrets whatever they look like
 	views map[string]*view
+
+	undecidedNames []string
+	undecidedKnown bool
 }
 
 // New returns the resolver for an input.
@@ -49,6 +56,10 @@ func New(in Input) *Resolver {
 	r := &Resolver{in: in, index: make(map[string]int, len(in.Env)), views: map[string]*view{}}
 	for i, v := range slices.Backward(in.Env) {
 		r.index[v.Name] = i
+	}
+	if in.Earlier != nil {
+		r.rules = in.Earlier.Rules
+		return r
 	}
 	if in.Caller == nil {
 		r.rules = Rules{}.With(in.Settings)
@@ -64,7 +75,11 @@ func New(in Input) *Resolver {
 			r.named = append(r.named, name)
 		}
 	}
-	r.rules.Policy.Known = slices.Concat(r.rules.Policy.Known, r.named, r.callersGrants())
+	r.rules.Policy.Known = slices.Concat(r.rules.Policy.Known, r.named, r.callersGrants(), r.otherNames())
+	r.rules.Private = slices.Concat(r.rules.Private, r.fetcherFiles())
+	if in.Folders.Top != "" {
+		r.rules.Private = append(r.rules.Private, in.Folders.Top)
+	}
 	for _, source := range in.Sources {
 		r.rules.Sources = append(slices.Clip(r.rules.Sources), source.Paths...)
 		r.rules.Retired = append(slices.Clip(r.rules.Retired), source.Inodes...)
@@ -72,11 +87,21 @@ func New(in Input) *Resolver {
 	return r
 }
 
+// otherNames returns the names under which secrets are delivered, unless a plain setting has that name.
+func (r *Resolver) otherNames() (names []string) {
+	for _, g := range everyGrant(r.in.Settings) {
+		if g.As != "" && !r.exists(g.As) {
+			names = append(names, g.As)
+		}
+	}
+	return names
+}
+
 // Rules returns the rules in force. Their policy knows each secret by its name.
 func (r *Resolver) Rules() Rules {
 	rules := r.rules
 	names := slices.Concat(rules.Policy.Known, r.in.Sourced, r.in.Former, r.view(config.Process{}).secrets)
-	rules.Policy.Known = sorted(names)
+	rules.Policy.Known = slices.DeleteFunc(sorted(names), isOwnFile)
 	return rules
 }
 

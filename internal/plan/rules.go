@@ -15,6 +15,13 @@ type Rules struct {
 	Hide, Protect, AllowRead []string      // patterns, which may start with ~
 	Sources                  []string
 	Retired                  []sys.FileID
+	// Private holds what else is hidden where the kernel can: the file grants, and the fetchers' keys.
+	Private []string
+	// DumpsCore says that the command has secrets and is free to dump core, as it would be under tini.
+	DumpsCore bool
+	// IsOpen says that the init leaves its memory readable, since it holds only the command's secrets, Held.
+	IsOpen bool
+	Held   []string
 	// HidePointed hides the files that withheld variables name. Mode strict sets it,
 	// and it stays set where another layer raises the mode to minimal.
 	HidePointed bool

@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,11 +14,65 @@ import (
 
 const servicePrefix = "the service "
 
-// OwnFileMark joins a secret's name to that of the service whose own NAME_FILE holds it. No variable's name has it.
-const OwnFileMark = "="
+// ownFileMark joins a secret's name to that of the service whose own NAME_FILE holds it, since
+// each service may have another. No variable's name has this sign.
+const ownFileMark = "="
+
+func isOwnFile(name string) bool { return strings.Contains(name, ownFileMark) }
+
+// ShownName returns the name of a secret without the service whose own file it is.
+func ShownName(name string) string {
+	name, _, _ = strings.Cut(name, ownFileMark)
+	return name
+}
+
+// OwnFile is a file that a service's own NAME_FILE names, and that serves its grant of NAME.
+type OwnFile struct{ Secret, Path string }
+
+// OwnFiles returns those of every service whose keys are right.
+func (r *Resolver) OwnFiles() (files []OwnFile) {
+	for i := range r.in.Settings.Services {
+		if p, err := r.service(&r.in.Settings.Services[i]); err == nil {
+			files = append(files, p.ownFiles...)
+		}
+	}
+	return files
+}
+
+// takeOwnFiles lets each NAME_FILE in a service's environment serve its grant of NAME.
+// The pointer goes, as the container's own does.
+func (p *Process) takeOwnFiles(service string) {
+	p.grants = slices.Clone(p.grants)
+	var pointers []string
+	for i, g := range p.grants {
+		path := procenv.Get(p.env, g.Name+"_FILE")
+		if path == "" {
+			continue
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(p.dir, path)
+		}
+		file := OwnFile{g.Name + ownFileMark + service, path}
+		if !slices.Contains(p.ownFiles, file) {
+			p.ownFiles = append(p.ownFiles, file)
+		}
+		p.grants[i].Name, p.grants[i].As = file.Secret, cmp.Or(g.As, g.Name)
+		pointers = append(pointers, g.Name+"_FILE")
+	}
+	p.env = slices.DeleteFunc(p.env, func(v procenv.Var) bool { return slices.Contains(pointers, v.Name) })
+}
 
 // Service returns a service, with the variables in its keys replaced.
 func (r *Resolver) Service(s *config.Service) (*Process, error) {
+	p, err := r.service(s)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.setUser(p.userSpec)
+}
+
+// service is Service short of looking up the user.
+func (r *Resolver) service(s *config.Service) (*Process, error) {
 	p := &Process{
 		name: servicePrefix + s.Name.Text, isService: true,
 		own: s.Process, grants: s.Grant, workers: s.Worker,
@@ -25,17 +81,18 @@ func (r *Resolver) Service(s *config.Service) (*Process, error) {
 	p.argv = keys.texts(s.Command)
 	p.check = keys.texts(s.Health.Test)
 	p.dir = keys.text(s.WorkingDir)
-	user := config.Located{Text: keys.text(s.User), At: s.User.At}
+	p.userSpec = config.Located{Text: keys.text(s.User), At: s.User.At}
 	for _, entry := range s.Environment {
 		keys.addVariable(entry)
 	}
 	switch {
 	case keys.err != nil:
 		return nil, keys.err
-	case user.Text == "" && s.User.Text != "":
-		return nil, user.At.Errorf("the user comes to nothing")
+	case p.userSpec.Text == "" && s.User.Text != "":
+		return nil, s.User.At.Errorf("the user comes to nothing")
 	}
-	return p, p.setUser(user)
+	p.takeOwnFiles(s.Name.Text)
+	return p, nil
 }
 
 // serviceKeys reads the keys of one service, and keeps the first error.

@@ -114,7 +114,7 @@ func (r *Resolver) guard(plan Plan, rules Rules, pointed []string) Guard {
 		return plan.Gets(name) || slices.Contains(r.in.Caller.Given, name)
 	})
 	return Guard{
-		Hidden:   slices.Concat(plan.Hidden.All(), plan.Sources, pointed),
+		Hidden:   slices.Concat(plan.Hidden.All(), plan.Sources, rules.Private, pointed),
 		Readable: plan.Allowed.All(), Protected: plan.Protected.All(),
 		Withheld: sorted(withheld), Refuse: rules.Refuse,
 	}
@@ -147,7 +147,11 @@ func (r *Resolver) shellOut(argv []string, rules Rules) (Plan, error) {
 		return Plan{}, errors.New("exec delivers by env, fd and file; " +
 			"socket and proxy need the init, through its --shell-grant or --grant")
 	}
-	plan.Env = slices.DeleteFunc(plan.Env, func(v procenv.Var) bool { return v.Name == FDVar || v.Name == GrantedVar })
+	isCallersDelivery := func(v procenv.Var) bool {
+		inPrivate := func(dir string) bool { return strings.HasPrefix(v.Value, dir+"/") }
+		return v.Name == FDVar || v.Name == GrantedVar || slices.ContainsFunc(rules.Private, inPrivate)
+	}
+	plan.Env = slices.DeleteFunc(plan.Env, isCallersDelivery)
 	plan.HasSecret = plan.HasSecret || len(r.in.Caller.Given) > 0
 	switch {
 	case flags.NoConfine:
@@ -158,7 +162,7 @@ func (r *Resolver) shellOut(argv []string, rules Rules) (Plan, error) {
 			rules.Sources = append(rules.Sources, source.Paths...)
 		}
 	default:
-		plan.Retired, plan.Optional = rules.Retired, mountedSecrets()
+		plan.Retired, plan.Optional = rules.Retired, slices.Concat(mountedSecrets(), rules.Private)
 		if rules.HidePointed {
 			plan.Optional = append(plan.Optional, r.pointedAt(r.view(config.Process{Mode: policy.Strict}), plan)...)
 		}

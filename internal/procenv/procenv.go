@@ -77,6 +77,9 @@ func Seal() error {
 	return nil
 }
 
+// Reopen makes the process dumpable again. Its environment block stays overwritten.
+func Reopen() { _ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0) }
+
 // Get returns a variable's value as getenv(3) would: the first of that name, or "".
 func Get(env []Var, name string) string {
 	for _, v := range env {

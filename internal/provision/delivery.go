@@ -38,21 +38,34 @@ type Delivery struct {
 	childEnds []int
 	pipe      int    // the writing end, or -1
 	unsent    []byte // what did not fit into it
-	files     map[string]*memFile
+	files     []grantedFile
 	loop      *loop.Loop
 	waiting   *loop.Timer
+}
+
+// grantedFile is a file grant, which follows the rotation of its secret.
+type grantedFile struct {
+	name string
+	file
+}
+
+// file is a namedFile, or without a place for that, a memFile.
+type file interface {
+	replace(l *loop.Loop, value secret.Value) error
+	isPending() bool // a new value waits to be written
+	close()
 }
 
 // Check refuses a value that its delivery cannot carry.
 func (s *Store) Check(grants []plan.Grant) error {
 	for _, g := range grants {
 		found, _ := s.Lookup(g.Name)
-		v := procenv.Var{Name: g.Name, Value: found.Value.Reveal()}
+		v := procenv.Var{Name: g.As, Value: found.Value.Reveal()}
 		switch {
 		case g.Delivery == config.ByEnv && launch.CheckVar(v) != nil:
-			return g.At.Errorf("%w; use %s:file", launch.CheckVar(v), g.Name)
+			return g.At.Errorf("%w; use %s:file", launch.CheckVar(v), found.Name)
 		case g.Delivery == config.ByFD && (!utf8.ValidString(v.Name) || !utf8.ValidString(v.Value)):
-			return g.At.Errorf("JSON cannot carry %s, which is not UTF-8; use %[1]s:file", g.Name)
+			return g.At.Errorf("JSON cannot carry %s, which is not UTF-8; use %[1]s:file", found.Name)
 		}
 	}
 	return nil
@@ -63,7 +76,7 @@ func (s *Store) Deliver(c *launch.Command, p plan.Plan, taken func() []int) (_ *
 	if err := s.Check(p.Grants); err != nil {
 		return nil, err
 	}
-	d := &Delivery{pipe: -1, files: map[string]*memFile{}}
+	d := &Delivery{pipe: -1}
 	defer func() {
 		if err != nil {
 			d.Close()
@@ -81,18 +94,18 @@ func (s *Store) Deliver(c *launch.Command, p plan.Plan, taken func() []int) (_ *
 		}
 		switch g.Delivery {
 		case config.ByEnv:
-			vars = append(vars, procenv.Var{Name: g.Name, Value: found.Value.Reveal()})
+			vars = append(vars, procenv.Var{Name: g.As, Value: found.Value.Reveal()})
 		case config.ByFile:
-			path, err := d.addFile(c, found, taken())
+			path, err := d.addFile(c, p, g, found.Stored, taken)
 			if err != nil {
-				return nil, g.At.Errorf("cannot deliver %s as a file: %w", g.Name, err)
+				return nil, g.At.Errorf("cannot deliver %s as a file: %w", found.Name, err)
 			}
-			vars = append(vars, procenv.Var{Name: g.Name + "_FILE", Value: path})
+			vars = append(vars, procenv.Var{Name: g.As + "_FILE", Value: path})
 		case config.ByFD:
-			piped[g.Name] = found.Value.Reveal()
+			piped[g.As] = found.Value.Reveal()
 		}
 		if g.Delivery != config.ByFD && g.Delivery != config.BySocket {
-			visible = append(visible, g.Name)
+			visible = append(visible, g.As)
 		}
 	}
 	if p.Uses(config.ByFD) {
@@ -113,6 +126,18 @@ func AddGranted(env []procenv.Var, names ...string) []procenv.Var {
 	}
 	list := strings.TrimPrefix(procenv.Get(env, plan.GrantedVar)+","+strings.Join(names, ","), ",")
 	return procenv.Set(env, procenv.Var{Name: plan.GrantedVar, Value: list[:min(len(list), 64<<10)]})
+}
+
+// addFile makes a file grant, and returns its path.
+func (d *Delivery) addFile(
+	c *launch.Command, p plan.Plan, g plan.Grant, value secret.Value, taken func() []int,
+) (path string, err error) {
+	if p.Folder == "" {
+		return d.addMemFile(c, g.Name, value, taken())
+	}
+	named := newNamedFile(p, g.As)
+	d.files = append(d.files, grantedFile{g.Name, named})
+	return named.path, named.replace(nil, value)
 }
 
 // addPipe makes the fd delivery, at a number low enough for a shell's <&N.
@@ -162,23 +187,27 @@ func (d *Delivery) Sent(l *loop.Loop) {
 	}
 }
 
-// Rotate brings the file deliveries of these names up to date, and returns their new values.
-func (d *Delivery) Rotate(s *Store, names []string) (given []secret.Named) {
-	for _, name := range names {
-		if file := d.files[name]; file != nil {
-			found, _ := s.Lookup(name) // one that was withdrawn becomes empty
-			file.replace(d.loop, found.Stored)
-			given = append(given, found.Named)
+// Rotate brings the file deliveries of these names, which are in order, up to date, and returns their new
+// values. A file that cannot be written keeps its last value whole.
+func (d *Delivery) Rotate(s *Store, names []string) (given []secret.Named, err error) {
+	for _, file := range d.files {
+		if _, changed := slices.BinarySearch(names, file.name); !changed {
+			continue
+		}
+		found, _ := s.Lookup(file.name) // one that was withdrawn becomes empty
+		given = append(given, found.Named)
+		if failure := file.replace(d.loop, found.Stored); failure != nil {
+			err = fmt.Errorf("the file of %s keeps its last value: %w", found.Name, failure)
 		}
 	}
-	return given
+	return given, err
 }
 
 // WhenCurrent calls f once each file delivery has its newest value. It replaces a call that still waits.
 func (d *Delivery) WhenCurrent(f func()) {
 	d.waiting.Stop()
 	for _, file := range d.files {
-		if file.retry != nil {
+		if file.isPending() {
 			d.waiting = d.loop.After(time.Millisecond, func() { d.WhenCurrent(f) })
 			return
 		}

@@ -11,7 +11,6 @@ import (
 
 	"entry/internal/confine/launch"
 	"entry/internal/policy/secret"
-	"entry/internal/provision/source"
 	"entry/internal/reaper/loop"
 )
 
@@ -19,17 +18,17 @@ import (
 // file open. One that keeps it open for longer is not in the middle of a read.
 const readerPatience = 750 * time.Millisecond
 
-// memFile is one receiver's copy of a secret. Each has its own, since a
-// receiver of the same uid can always write to it.
+// memFile is a file grant that is a descriptor. Each receiver has its own copy, since
+// one of the same uid can always write to it.
 type memFile struct {
 	fd    int
 	next  secret.Value
 	retry *loop.Timer // set while next waits to be written
 }
 
-// addFile passes a secret to the command as a descriptor, and returns its path there. The descriptor
+// addMemFile passes a secret to the command as a descriptor, and returns its path there. The descriptor
 // is O_PATH, which does not count as an open file: a lease can then tell when nobody is reading.
-func (d *Delivery) addFile(c *launch.Command, found source.Secret, taken []int) (path string, err error) {
+func (d *Delivery) addMemFile(c *launch.Command, name string, value secret.Value, taken []int) (string, error) {
 	// The number is high, so that in a child of a launcher that closed it, the path names nothing.
 	number := int(min(launch.FileLimit().Cur, 1024)) - 25
 	isNumber := func(file launch.File) bool { return file.To == number }
@@ -50,8 +49,8 @@ func (d *Delivery) addFile(c *launch.Command, found source.Secret, taken []int) 
 	if err != nil {
 		return "", fmt.Errorf("that needs /proc: %w", err)
 	}
-	file := &memFile{fd: fd, next: found.Stored}
-	d.files[found.Name] = file
+	file := &memFile{fd: fd, next: value}
+	d.files = append(d.files, grantedFile{name, file})
 	if err := errors.Join(file.write(), unix.Fchmod(fd, mark|0o444)); err != nil {
 		return "", err
 	}
@@ -76,11 +75,22 @@ func (f *memFile) write() error {
 	return unix.Ftruncate(f.fd, int64(len(data)))
 }
 
-func (f *memFile) replace(l *loop.Loop, value secret.Value) {
+// replace first makes sure of the room, since the write is in place and a half of it cannot be undone.
+func (f *memFile) replace(l *loop.Loop, value secret.Value) error {
+	size := len(value.Reveal())
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil && uint64(size) > limit.Cur {
+		return fmt.Errorf("cannot write it: %w", unix.EFBIG)
+	}
+	err := unix.Fallocate(f.fd, unix.FALLOC_FL_KEEP_SIZE, 0, int64(max(size, 1)))
+	if errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.ENOSPC) {
+		return fmt.Errorf("cannot write it: %w", err)
+	}
 	f.next = value
 	if f.retry == nil {
 		f.tryWrite(l, time.Now().Add(readerPatience))
 	}
+	return nil
 }
 
 // tryWrite writes under a lease, which the kernel gives only while no reader has
@@ -92,9 +102,11 @@ func (f *memFile) tryWrite(l *loop.Loop, deadline time.Time) {
 		f.retry = l.After(time.Millisecond, func() { f.tryWrite(l, deadline) })
 		return
 	}
-	_ = f.write() // only a lack of memory fails, and the next rotation tries again
+	_ = f.write() // replace has made sure of the room
 	_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_UNLCK)
 }
+
+func (f *memFile) isPending() bool { return f.retry != nil }
 
 func (f *memFile) close() {
 	f.retry.Stop()

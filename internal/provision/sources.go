@@ -22,14 +22,16 @@ import (
 
 // openSource is one source and its last good content.
 type openSource struct {
-	label     string // for messages
-	path      string // what to hide; empty for a descriptor or a command
-	rotates   bool   // it is a file or folder that can be read again
-	isDir     bool
-	isFetched bool // it is a command's output
-	isShared  bool // it is a sidecar, which has done its own checks
-	masksOnly bool // it defines nothing and is not hidden; its values are only masked
-	load      func() (secrets []source.Secret, files []string, err error)
+	label       string // for messages
+	path        string // what to hide; empty for a descriptor or a command
+	rotates     bool   // it is a file or folder that can be read again
+	isDir       bool
+	isValue     bool // it is a NAME_FILE
+	isFetched   bool // it is a command's output
+	isShared    bool // it is a sidecar, which has done its own checks
+	isForgotten bool // the init has given up its secrets, and reads it only to see what the command could
+	masksOnly   bool // it defines nothing and is not hidden; its values are only masked
+	load        func() (secrets []source.Secret, files []string, err error)
 
 	version
 	updated time.Time
@@ -113,23 +115,31 @@ func (s *Store) openValueFile(key, name, path string) error {
 	if err != nil {
 		return fmt.Errorf("%s_FILE: %w", name, err)
 	}
-	return s.add(fileSource(path, path, func() ([]source.Secret, error) {
+	src := fileSource(path, path, func() ([]source.Secret, error) {
 		found, err := source.Value(name, path)
 		found.Name = key
 		return []source.Secret{found}, err
-	}))
+	})
+	src.isValue = true
+	return s.add(src)
 }
 
-// MaskMounted takes in what is mounted in /run/secrets, for masking alone.
+// MaskMounted takes in what is mounted in /run/secrets and is no source, for masking alone.
 func (s *Store) MaskMounted() {
-	secrets, files := source.Mounted()
+	var known []string
+	for _, src := range s.sources {
+		if path, err := filepath.EvalSymlinks(src.path); err == nil && src.path != "" && !src.isForgotten {
+			known = append(known, path)
+		}
+	}
+	secrets, files := source.Mounted(known)
 	if len(secrets) == 0 {
 		return
 	}
 	src := &openSource{path: credpath.SecretsDir, rotates: true, isDir: true, masksOnly: true}
 	src.version = src.survey(secrets, files)
 	src.load = func() ([]source.Secret, []string, error) {
-		secrets, files := source.Mounted()
+		secrets, files := source.Mounted(known)
 		return secrets, files, nil
 	}
 	s.sources = append(s.sources, src)

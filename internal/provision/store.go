@@ -5,9 +5,9 @@ package provision
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"entry/internal/config"
+	"entry/internal/confine/launch"
 	"entry/internal/plan"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
@@ -22,6 +22,10 @@ type Store struct {
 	settings *config.Settings
 	caller   *plan.Caller
 	env      []procenv.Var // less entry's settings, and the names that a source defines
+
+	envBeforeFetching []procenv.Var
+	earlier           *plan.Earlier
+	folders           plan.Folders
 
 	sources   []*openSource
 	sourced   map[string]source.Secret
@@ -46,24 +50,47 @@ func Open(env []procenv.Var, settings *config.Settings, caller *plan.Caller) (*S
 			return nil, err
 		}
 	}
+	if len(settings.Services) == 0 {
+		return s, nil
+	}
+	for _, file := range s.Resolver().OwnFiles() {
+		if err := s.openValueFile(file.Secret, plan.ShownName(file.Secret), file.Path); err != nil {
+			return nil, err
+		}
+	}
 	return s, nil
+}
+
+// Resume returns the store of an init that has started anew with only its command's secrets, which are in env.
+// It cannot read the sources that it hid from itself, and says so if one ever becomes readable.
+func Resume(env []procenv.Var, settings *config.Settings, earlier *plan.Earlier, sources []Forgotten) *Store {
+	s := &Store{settings: settings, earlier: earlier, env: env, old: map[string][]secret.Value{}}
+	for _, forgotten := range sources {
+		s.sources = append(s.sources, forgotten.watch())
+	}
+	return s
 }
 
 // Resolver returns the resolver for the secrets as they are now.
 func (s *Store) Resolver() *plan.Resolver {
 	if s.resolver == nil {
-		in := plan.Input{Settings: s.settings, Caller: s.caller, Env: s.env}
+		in := plan.Input{Settings: s.settings, Caller: s.caller, Earlier: s.earlier, Env: s.env, Folders: s.folders}
 		in.Sourced, in.Former = slices.Sorted(maps.Keys(s.sourced)), slices.Collect(maps.Keys(s.old))
 		in.Steering = func(name string) string { return s.sourced[name].Value.Reveal() }
 		in.Mounted = len(s.mounted) > 0
 		for _, src := range s.sources {
-			if src.path != "" && !src.masksOnly {
+			if src.path != "" && !src.masksOnly && !src.isForgotten {
 				in.Sources = append(in.Sources, src.forPlan())
 			}
 		}
 		var values []procenv.Var
 		for _, named := range s.fromSources() {
 			values = append(values, procenv.Var{Name: named.Name, Value: named.Value.Reveal()})
+		}
+		for name, found := range s.sourced {
+			if launch.CheckVar(procenv.Var{Name: name, Value: found.Value.Reveal()}) != nil {
+				in.Unfit = append(in.Unfit, name)
+			}
 		}
 		in.Copies = plan.FindCopies(s.env, values)
 		s.resolver = plan.New(in)
@@ -76,7 +103,7 @@ func (s *Store) getenv(name string) string { return procenv.Get(s.env, name) }
 // Lookup returns the present value of a name.
 func (s *Store) Lookup(name string) (found source.Secret, exists bool) {
 	if found, sourced := s.sourced[name]; sourced {
-		found.Name = shownName(name)
+		found.Name = plan.ShownName(name)
 		return found, true
 	}
 	text, exists := s.Resolver().Variable(name)
@@ -88,11 +115,36 @@ func (s *Store) Lookup(name string) (found source.Secret, exists bool) {
 func (s *Store) Vars(grants []plan.Grant) (vars []procenv.Var) {
 	for _, g := range grants {
 		if found, exists := s.Lookup(g.Name); exists && g.Delivery == config.ByEnv {
-			vars = append(vars, procenv.Var{Name: g.Name, Value: found.Value.Reveal()})
+			vars = append(vars, procenv.Var{Name: g.As, Value: found.Value.Reveal()})
 		}
 	}
 	return vars
 }
+
+// Granted returns the granted secrets under their own names.
+func (s *Store) Granted(grants []plan.Grant) (vars []procenv.Var) {
+	for _, g := range grants {
+		found, _ := s.Lookup(g.Name)
+		vars = append(vars, procenv.Var{Name: g.Name, Value: found.Value.Reveal()})
+	}
+	return vars
+}
+
+// Empty returns the names that a source leaves empty and that a process is granted by name.
+func (s *Store) Empty(members []*plan.Member) (names []string) {
+	for _, m := range members {
+		for _, g := range m.Plan.Grants {
+			if found, sourced := s.sourced[g.Name]; sourced && g.ByName && found.Value.Reveal() == "" {
+				names = append(names, plan.ShownName(g.Name))
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Earlier returns what the init knew before it started anew, or nil if it has not.
+func (s *Store) Earlier() *plan.Earlier { return s.earlier }
 
 // isSecret reports whether a name's value is to be masked. A pointer's is not.
 func (s *Store) isSecret(name string) bool {
@@ -112,7 +164,7 @@ func (s *Store) Secrets() (all []secret.Named) {
 		all = append(all, secret.Named{Name: v.Name, Value: secret.New(v.Value)})
 	}
 	for _, named := range s.fromSources() {
-		all = append(all, secret.Named{Name: shownName(named.Name), Value: named.Value})
+		all = append(all, secret.Named{Name: plan.ShownName(named.Name), Value: named.Value})
 	}
 	return append(all, s.mounted...)
 }
@@ -184,12 +236,6 @@ func (s *Store) keepMounted(present []source.Secret) {
 	}
 	earlier := slices.DeleteFunc(s.mounted, func(was secret.Named) bool { return isPresent[was.Value.Reveal()] })
 	s.mounted = append(mounted, earlier[:min(len(earlier), keepOld*len(mounted))]...)
-}
-
-// shownName returns the name of a secret without the service whose own file it is.
-func shownName(key string) string {
-	name, _, _ := strings.Cut(key, plan.OwnFileMark)
-	return name
 }
 
 // dropEnv takes variables out. It leaves the old list alone, since an earlier resolver may still read that.

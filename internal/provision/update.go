@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"entry/internal/cli"
+	"entry/internal/plan"
 	"entry/internal/provision/source"
 	"entry/internal/supervisor/control"
 )
@@ -20,6 +21,10 @@ const keepWithdrawn = 16
 // Each new trouble is told once.
 func (s *Store) update(r reading, log *cli.Log) (updated bool) {
 	src, trouble := r.source, r.err
+	if src.isForgotten {
+		s.noteExposed(r, log)
+		return false
+	}
 	if trouble == nil && !src.masksOnly {
 		trouble = s.checkLosses(src, r.secrets)
 	}
@@ -79,7 +84,7 @@ func keepEmptied(src *openSource, secrets []source.Secret) error {
 	for i, now := range secrets {
 		if was := before[now.Name]; isEmpty(now) && !isEmpty(was) {
 			secrets[i] = was
-			emptied = append(emptied, shownName(now.Name))
+			emptied = append(emptied, plan.ShownName(now.Name))
 		}
 	}
 	if len(emptied) == 0 {
@@ -112,6 +117,16 @@ func (s *Store) rotate() (changed []string) {
 	}
 	s.withdrawn = slices.Delete(s.withdrawn, 0, 1)
 	return changed
+}
+
+// Defined returns the names that the source at a path defines.
+func (s *Store) Defined(path string) (names []string) {
+	for _, src := range s.sources {
+		if src.path == path && !src.masksOnly {
+			names = append(names, src.forPlan().Names...)
+		}
+	}
+	return names
 }
 
 // Status returns the state of each source. With names, it has only those that define one of them.

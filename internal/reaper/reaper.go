@@ -73,6 +73,12 @@ func New(l *loop.Loop) (r *Reaper, err error) {
 	return r, l.Watch(r.signals, loop.Readable, r.dispatch)
 }
 
+// Resign undoes New, for a process that goes on to other work once its children have ended.
+func (r *Reaper) Resign() {
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+	releaseSignals()
+}
+
 // Start starts a child, and calls ended once it has been reaped. Both that and
 // this happen on the loop, so no exit can come before its pid is known.
 func (r *Reaper) Start(c launch.Command, ended func(Status)) (pid int, err error) {

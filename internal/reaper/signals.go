@@ -61,6 +61,17 @@ func withAction(signal unix.Signal, a action, f func()) {
 	setAction(signal, &old, nil)
 }
 
+// earlierActions holds what catchSignals replaced.
+var earlierActions [lastSignal + 1]action
+
+func releaseSignals() {
+	for signal := unix.Signal(1); signal <= lastSignal; signal++ {
+		if signal != threadsSignal {
+			setAction(signal, &earlierActions[signal], nil)
+		}
+	}
+}
+
 func catchSignals(pipe int) {
 	const siginfo, onStack, restart, hasRestorer = 0x4, 0x08000000, 0x10000000, 0x04000000
 	var runtimes action
@@ -72,10 +83,10 @@ func catchSignals(pipe int) {
 	if ours.restorer != 0 {
 		ours.flags |= hasRestorer
 	}
-	setAction(unix.SIGTERM, &ours, nil) // first: until then it ends the process with code 2
+	setAction(unix.SIGTERM, &ours, &earlierActions[unix.SIGTERM]) // first: until then it ends the process with code 2
 	for signal := unix.Signal(1); signal <= lastSignal; signal++ {
-		if signal != threadsSignal {
-			setAction(signal, &ours, nil) // which fails for KILL and STOP
+		if signal != threadsSignal && signal != unix.SIGTERM {
+			setAction(signal, &ours, &earlierActions[signal]) // which fails for KILL and STOP
 		}
 	}
 	// The parent may have left signals blocked. One thread that takes them is enough.

@@ -42,6 +42,16 @@ func (s *supervisor) signalled(got reaper.Signal) {
 	}
 }
 
+// keptSignals takes in the signals that have come, and returns those that wait for the command.
+func (s *supervisor) keptSignals() (signals []unix.Signal, stop bool) {
+	turned := false
+	s.Loop.After(0, func() { turned = true })
+	s.opening = true
+	s.Loop.Until(func() bool { return turned })
+	s.opening = false
+	return s.early, s.ending
+}
+
 // askedToStop stops the services. A running command depends on them all, so it goes first.
 func (s *supervisor) askedToStop(signal unix.Signal) {
 	switch {
@@ -50,7 +60,7 @@ func (s *supervisor) askedToStop(signal unix.Signal) {
 			s.ending = true
 			s.Loop.After(s.Settings.Grace, s.stopServices)
 		}
-	case s.command != nil:
+	case s.command != nil || s.opening:
 		s.end(128 + int(signal))
 	default:
 		s.ending = true // the services' own ends decide the code

@@ -1,7 +1,9 @@
 package supervisor
 
 import (
-	"time"
+	"errors"
+	"fmt"
+	"slices"
 
 	"entry/internal/supervisor/control"
 )
@@ -19,16 +21,44 @@ func Fault(s control.Service) string {
 	return s.Health
 }
 
-func (s *supervisor) status() (services []control.Service) {
+// commandName is what the status calls the command on the command line. No key of a YAML file is likely to be that.
+const commandName = "(command)"
+
+func (s *supervisor) status() (rows []control.Service) {
 	for _, svc := range s.services {
-		row := control.Service{
-			Name: svc.Name.Text, State: string(svc.state), Health: string(svc.health.state),
-			Restarts: svc.restarts, ExitCode: svc.exitCode,
-		}
-		if svc.run != nil {
-			row.Pid, row.Uptime = svc.run.Pid, int(time.Since(svc.since).Seconds())
-		}
-		services = append(services, row)
+		row := svc.work.Describe(svc.run)
+		row.Name, row.State, row.Health = svc.Name.Text, string(svc.state), string(svc.health.state)
+		row.Restarts, row.ExitCode = svc.restarts, svc.exitCode
+		rows = append(rows, row)
 	}
-	return services
+	if s.command != nil {
+		row := s.command.Describe(s.commandRun)
+		row.Name, row.State = commandName, string(waiting)
+		if s.commandRun != nil {
+			row.State = string(running)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// restart stops a service and starts it again at once, or cuts short its wait for a restart.
+func (s *supervisor) restart(name string) error {
+	i := slices.IndexFunc(s.services, func(svc *service) bool { return svc.Name.Text == name })
+	if i < 0 {
+		return errors.New("there is no such service; `entry status` lists them")
+	}
+	switch svc := s.services[i]; {
+	case s.ending:
+		return errors.New("the container is ending")
+	case svc.state == running:
+		s.Log.Notef("restarting the service %s, as asked", name)
+		s.signalStop(svc, replacing)
+	case svc.state == restarting && !svc.clearing:
+		svc.timer.Stop()
+		s.startAfter(svc, 0)
+	case svc.state != restarting && svc.state != replacing:
+		return fmt.Errorf("the service %s is %s, and only one that runs can be restarted", name, svc.state)
+	}
+	return nil
 }

@@ -31,6 +31,7 @@ type supervisor struct {
 	commandRun *workload.Run      // nil until it has started
 	early      []unix.Signal      // for the command, once it has started
 
+	opening  bool // the secrets are being fetched
 	ending   bool // no process is to start any more
 	stopping bool // the services are being stopped
 	decided  bool // code is final
@@ -38,10 +39,12 @@ type supervisor struct {
 	asked    time.Time // when a signal first asked entry to stop
 }
 
-// Run runs argv, if there is one, and the services, until the container is to end.
+// Run runs the command, if there is one, and the services, until the container is to end.
 // It returns the exit code as a cli.Status, or the error that prevented a start.
-func Run(h *workload.Host, argv []string) error {
-	s := &supervisor{Host: h}
+// early holds the signals that came before the init started anew.
+func Run(h *workload.Host, early []unix.Signal) error {
+	s := &supervisor{Host: h, early: early}
+	h.Restart = s.restart
 	h.Status, h.OnRotate, h.OnOutdated = s.status, s.rotated, s.outdated
 	h.Reaper.OnSignal, h.Reaper.OnStop = s.signalled, s.stopped
 	if h.Settings.WarnOnReap || h.Settings.Verbosity > 1 {
@@ -49,8 +52,8 @@ func Run(h *workload.Host, argv []string) error {
 			h.Log.Warnf("reaped the orphan %d, which %s", pid, status)
 		}
 	}
-	err := s.prepare(argv)
-	if err == nil {
+	err := s.prepare()
+	if err == nil && !s.ending {
 		s.begin()
 		memory := trimmer{loop: h.Loop}
 		h.Loop.Until(func() bool {
@@ -70,9 +73,9 @@ func Run(h *workload.Host, argv []string) error {
 	return cli.Status(s.code)
 }
 
-func (s *supervisor) prepare(argv []string) error {
+func (s *supervisor) prepare() error {
 	settings := s.Settings
-	if len(argv)+len(settings.Services)+len(settings.Share) == 0 {
+	if len(settings.Command)+len(settings.Services)+len(settings.Share) == 0 {
 		return errors.New("nothing to run; give a command, as in `entry -- COMMAND`, or services in " +
 			config.DefaultFile + " (see entry --help)")
 	}
@@ -81,8 +84,15 @@ func (s *supervisor) prepare(argv []string) error {
 			return fmt.Errorf("cannot set the parent death signal: %w", err)
 		}
 	}
-	command, services, err := s.Open(argv)
-	if err != nil {
+	// Until the container is open, a signal to stop ends it as it would have ended the command.
+	s.opening = true
+	err := s.Fetch(func() bool { return s.ending })
+	s.opening = false
+	if err != nil || s.ending {
+		return err
+	}
+	command, services, err := s.Open(s.keptSignals)
+	if err != nil || s.ending {
 		return err
 	}
 	s.command = command

@@ -3,6 +3,8 @@
 package sys
 
 import (
+	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -24,6 +26,31 @@ func ReadFile(path string, limit int) ([]byte, error) {
 		return nil, &os.PathError{Op: "read", Path: path, Err: err}
 	}
 	return data, nil
+}
+
+// ReadHead returns the first bytes of a regular file. It opens nothing else, which could block or have effects.
+func ReadHead(path string, size int) ([]byte, error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil || !Is(&stat, unix.S_IFREG) {
+		return nil, cmp.Or(err, error(unix.EINVAL))
+	}
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	head := make([]byte, size)
+	n, err := unix.Read(fd, head)
+	return head[:max(n, 0)], err
+}
+
+// RandomHex returns so many random bytes, in hexadecimal.
+func RandomHex(size int) (string, error) {
+	random := make([]byte, size)
+	if n, err := unix.Getrandom(random, 0); n != size {
+		return "", errors.Join(errors.New("cannot get random bytes"), err)
+	}
+	return hex.EncodeToString(random), nil
 }
 
 // ReadAll reads at most limit bytes, up to the end of file.

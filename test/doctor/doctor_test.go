@@ -34,6 +34,7 @@ func newBox(t *testing.T, flags ...string) *box {
 		b.secrets + ":/run/secrets:ro",
 		"-e",
 		"API_TOKEN=" + b.canary,
+		"--env=ENTRY_UNGRANTED=withhold",
 	}, flags...)
 	return b
 }

@@ -39,7 +39,7 @@ func environsIn(t *testing.T, e *rig.Engine, id string) (all []string) {
 func TestMainJobInDocker(t *testing.T) {
 	e := rig.Docker(t)
 	token, url := rig.Canary(), "postgres://app:"+rig.Canary()+"@db/app"
-	env := []string{"-e", "API_TOKEN=" + token, "-e", "DATABASE_URL=" + url, "-e", "PORT=80"}
+	env := []string{"-e", "API_TOKEN=" + token, "-e", "DATABASE_URL=" + url, "-e", "PORT=80", "-e", "ENTRY_UNGRANTED=withhold"}
 	busybox, scratch := image(t, e, rig.BaseImage), image(t, e, "scratch")
 	for name, flags := range map[string][]string{
 		"root":        nil,
@@ -49,7 +49,7 @@ func TestMainJobInDocker(t *testing.T) {
 			script := `trap 'exit 42' TERM; env; /probe orphans 100 && echo reaped; sleep 1000 & wait`
 			id := e.Start(t, append(append(flags, env...), busybox, "sh", "-c", script)...)
 			log := e.AwaitLog(t, id, "reaped")
-			contains(t, log, "PORT=80", "DATABASE_URL="+url, "withheld API_TOKEN", "--grant API_TOKEN")
+			contains(t, log, "PORT=80", "DATABASE_URL=[redacted DATABASE_URL]", "withheld API_TOKEN", "--grant API_TOKEN")
 			environs := environsIn(t, e, id)
 			equal(t, "processes read", len(environs) >= 2, true)
 			equal(t, "the token is in sight", strings.Contains(log+strings.Join(environs, ""), token), false)

@@ -27,7 +27,7 @@ func spawn(t *testing.T, env []string, argv ...string) *rig.Process {
 }
 
 // withSecret is an environment that makes entry seal itself and confine.
-func withSecret() []string { return []string{"API_TOKEN=" + rig.Canary()} }
+func withSecret() []string { return []string{"API_TOKEN=" + rig.Canary(), "ENTRY_UNGRANTED=withhold"} }
 
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()

@@ -33,7 +33,7 @@ func TestOddEnvironment(t *testing.T) {
 			rig.Must(t, err)
 			ready, out, err := os.Pipe()
 			rig.Must(t, err)
-			p, err := os.StartProcess("/entry", []string{"entry", "--quiet", "--mode", mode, "/probe", "signals"}, &os.ProcAttr{
+			p, err := os.StartProcess("/entry", []string{"entry", "--quiet", "--ungranted=withhold", "--mode", mode, "/probe", "signals"}, &os.ProcAttr{
 				Env:   env,
 				Dir:   "/",
 				Files: []*os.File{in, out, os.Stderr},
@@ -94,5 +94,5 @@ func TestInitIsNotDumpable(t *testing.T) {
 		return rig.Run(t, rig.Command(t, env, argv...)).Code
 	}
 	equal(t, "with no secret", read(nil), 0)
-	equal(t, "with one", read(withSecret()), 2)
+	equal(t, "with one that it keeps", read(append(withSecret(), "ENTRY_GRANT=API_TOKEN:socket")), 2)
 }

@@ -64,7 +64,7 @@ func (s *screen) typeAnd(keys, text string) {
 
 // direct hands the command the real terminal, and masked one of the relay's.
 func eachTerminalMode(t *testing.T, test func(t *testing.T, flags string)) {
-	t.Run("direct", func(t *testing.T) { test(t, "--quiet") })
+	t.Run("direct", func(t *testing.T) { test(t, "--strip=API_TOKEN") })
 	t.Run("masked", func(t *testing.T) { test(t, "--grant=API_TOKEN") })
 }
 

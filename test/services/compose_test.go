@@ -17,7 +17,9 @@ const spy = `const fs = require("fs"), name = require("path").basename(process.a
 const list = (dir) => { try { return fs.readdirSync(dir).map((entry) => dir + "/" + entry); } catch { return []; } };
 const read = (file) => { try { return fs.readFileSync(file, "utf8"); } catch { return ""; } };
 process.on("SIGUSR2", () => {
-  const files = [...list("/run/secrets"), ...list("/proc").flatMap((pid) => [pid + "/environ", pid + "/fd/999"])];
+  const grants = list("/dev").filter((path) => path.includes("/.entry-")).flatMap(list).flatMap(list);
+  const files = [...list("/run/secrets"), ...list("/proc").map((pid) => pid + "/environ"), ...grants];
+  files.push(process.env.SESSION_KEY_FILE);
   fs.writeFileSync("/spy/" + name, files.map(read).join("\n") + "\ndone");
 });`
 

@@ -34,6 +34,7 @@ func newBox(t *testing.T) *box {
 	b := &box{t: t, work: rig.Dir(t), vault: rig.Dir(t)}
 	rig.Must(t, os.Chmod(b.work, 0o777))
 	b.env = []string{"PATH=" + filepath.Dir(rig.Entry(t)) + ":" + os.Getenv("PATH"), "WORK=" + b.work, "VAULT=" + b.vault}
+	b.env = append(b.env, "ENTRY_UNGRANTED=withhold") // most tests plant a secret that nobody may have
 	return b
 }
 

@@ -16,7 +16,7 @@ import (
 // pry writes down all that it can find to the file of its name, and stays.
 const pry = `#!/bin/sh
 touch "$1.up"; until [ -e web.up ] && [ -e api.up ]; do sleep 0.01; done
-{ cat /proc/[0-9]*/environ "$VAULT"/* /proc/[0-9]*/fd/999; echo "group $(( $(cut -d' ' -f5 /proc/$$/stat) - $$ ))"; echo done; } >"$1" 2>&1
+{ cat /proc/[0-9]*/environ "$VAULT"/* /dev/.entry-*/*/* $FILED_TOKEN_FILE; echo "group $(( $(cut -d' ' -f5 /proc/$$/stat) - $$ ))"; echo done; } >"$1" 2>&1
 [ -n "$2" ] || exec sleep 1000`
 
 func TestEachGetsOnlyItsOwn(t *testing.T) {
@@ -125,34 +125,24 @@ func TestFDRefusesWhatJSONCannotCarry(t *testing.T) {
 }
 
 func TestFileDelivery(t *testing.T) {
-	rig.Need(t, "python3", "node", "gosu")
+	rig.Need(t, "python3", "node", "php", "gosu")
 	const convention = `[ -z "$PASSWORD" ] || exit 9; value=$(<"$PASSWORD_FILE"); [ "$value" = "$(<"$PASSWORD_FILE")" ] && echo "$value"`
 	for name, argv := range map[string][]string{
 		"bash":   {"--user", "nobody", "bash", "-c", convention},
 		"gosu":   {"gosu", "nobody", "bash", "-c", convention},
 		"python": {"--user", "nobody", "/usr/bin/python3", "-c", `import os; print(open(os.environ["PASSWORD_FILE"]).read())`},
-		"node":   {"--user", "nobody", "node", "-p", `fs.readFileSync(process.env.PASSWORD_FILE, "utf8")`},
+		"php":    {"gosu", "nobody", "php", "-r", `echo file_get_contents(getenv("PASSWORD_FILE"));`},
+		"subprocess": {
+			"/usr/bin/python3", "-c", `import os, subprocess; subprocess.run(["cat", os.environ["PASSWORD_FILE"]])`,
+		},
+		"node": {"--user", "nobody", "node", "-p", `fs.readFileSync(process.env.PASSWORD_FILE, "utf8")`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)
 			password := rig.Canary()
 			b.env = append(b.env, "PASSWORD_FILE="+b.store("password", password+"\n"))
-			equal(t, "the value", b.run("grant: ['PASSWORD:file']", argv...).OK(t), password)
+			equal(t, "the value", b.run("{grant: ['PASSWORD:file'], redact: off}", argv...).OK(t), password)
 		})
-	}
-}
-
-func TestFileBehindALauncherFailsClearly(t *testing.T) {
-	rig.Need(t, "python3", "node")
-	for _, argv := range [][]string{
-		{"python3", "-c", `import os, subprocess; subprocess.run(["cat", os.environ["PASSWORD_FILE"]])`},
-		{"node", "-e", `require("fs").closeSync(+process.env.PASSWORD_FILE.slice(8)); child_process.spawnSync("cat", [process.env.PASSWORD_FILE], {stdio: "inherit"})`},
-	} {
-		b := newBox(t)
-		b.secret("PASSWORD")
-		r := b.run("grant: ['PASSWORD:file']", argv...)
-		equal(t, "stdout", r.Stdout, "")
-		has(t, r.Stderr, "No such file")
 	}
 }
 
@@ -247,7 +237,7 @@ func TestSharedSecretsAreNotForTheSidecarsOwnChildren(t *testing.T) {
 		lacks(t, r.Output(), token)
 		has(t, r.Stderr, "hidden from this process")
 	}
-	equal(t, "unconfined", b.run(settings, append([]string{"--no-confine"}, argv...)...).OK(t), token)
+	equal(t, "unconfined", b.run(settings, append([]string{"--no-confine", "--redact=off"}, argv...)...).OK(t), token)
 }
 
 func TestUnreadRepliesDoNotPileUp(t *testing.T) {

@@ -17,6 +17,8 @@ type Command struct {
 	Path string // the program, if it is not Argv[0]
 	Env  []procenv.Var
 	Dir  string
+	// PidVar names a variable of Env whose value is to be the new child's pid. That needs /proc.
+	PidVar string
 
 	Files []File // descriptors to put in place
 	Close []int  // inherited descriptors to keep from it

@@ -51,7 +51,8 @@ func (c Command) checkShebang(candidates []string) error {
 	for _, path := range candidates {
 		var stat unix.Stat_t
 		if file := c.fromHere(path); unix.Stat(file, &stat) == nil && sys.Is(&stat, unix.S_IFREG) && stat.Mode&0o111 != 0 {
-			words := shebang(readHead(file, shebangSize))
+			head, _ := sys.ReadHead(file, shebangSize)
+			words := shebang(head)
 			if len(words) == 2 && filepath.Base(words[0]) == "env" && words[1][0] != '-' && strings.HasSuffix(words[1], "\r") {
 				return &Error{NotFound, path, crlf}
 			}
@@ -77,22 +78,24 @@ func (c Command) diagnose(candidates []string, errnos []byte) error {
 			first = explain(path, file, errno)
 		}
 	}
-	switch {
-	case first != nil:
+	if first != nil {
 		return first
-	case strings.Contains(c.program(), "/"):
-		return &Error{NotFound, c.program(), "not found"}
 	}
-	return &Error{NotFound, c.program(), "not found on PATH"}
+	return NotThere(c.program())
+}
+
+// NotThere returns the error for a program that does not exist.
+func NotThere(program string) *Error {
+	if strings.Contains(program, "/") {
+		return &Error{NotFound, program, "not found"}
+	}
+	return &Error{NotFound, program, "not found on PATH"}
 }
 
 func explain(path, file string, errno unix.Errno) error {
 	var stat unix.Stat_t
 	exists := unix.Stat(file, &stat) == nil
-	var head []byte
-	if exists && sys.Is(&stat, unix.S_IFREG) {
-		head = readHead(file, 8192)
-	}
+	head, _ := sys.ReadHead(file, 8192)
 	var interpreter string
 	if words := shebang(head); len(words) > 0 {
 		interpreter = words[0]
@@ -127,17 +130,6 @@ func explain(path, file string, errno unix.Errno) error {
 		return plainScript(path)
 	}
 	return &Error{code, path, cause}
-}
-
-func readHead(file string, size int) []byte {
-	fd, err := unix.Open(file, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer unix.Close(fd)
-	head := make([]byte, size)
-	n, _ := unix.Read(fd, head)
-	return head[:max(n, 0)]
 }
 
 // shebangSize is how much of a script the kernel reads.

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -41,6 +42,18 @@ func (c Command) candidates() []string {
 	return files
 }
 
+// Locate returns the first file that a program's name may mean under a value of PATH, or "" if there is none.
+func Locate(program, path string) string {
+	c := Command{Argv: []string{program}, Env: []procenv.Var{{Name: "PATH", Value: path}}}
+	for _, file := range c.candidates() {
+		// Another user may be able to reach a named file that this one cannot.
+		if err := unix.Lstat(file, new(unix.Stat_t)); err == nil || file == program && !errors.Is(err, unix.ENOENT) {
+			return file
+		}
+	}
+	return ""
+}
+
 // SearchPath returns the folders that a value of PATH names.
 func SearchPath(path string) []string {
 	if path == "" {
@@ -68,7 +81,8 @@ func CheckVar(v procenv.Var) error {
 
 // addExec ends the steps with one execve for each candidate.
 func (c Command) addExec(p *Steps) error {
-	size := 0
+	const pidDigits = 10
+	size := pidDigits
 	for _, v := range c.Env {
 		if err := CheckVar(v); err != nil {
 			return err
@@ -97,7 +111,15 @@ func (c Command) addExec(p *Steps) error {
 	}
 	pointers = append(pointers, nil)
 	for _, v := range c.Env {
-		add(v.Name, "=", v.Value)
+		if v.Name != c.PidVar {
+			add(v.Name, "=", v.Value)
+			continue
+		}
+		// Only the child knows its pid, and readlink is the one call that writes it as text.
+		add(v.Name, "=", strings.Repeat("\x00", pidDigits))
+		workDir := unix.AT_FDCWD
+		value := Ref(p, &text[len(text)-1-pidDigits])
+		p.Try(unix.SYS_READLINKAT, uintptr(workDir), p.Text("/proc/self"), value, pidDigits)
 	}
 	pointers = append(pointers, nil)
 

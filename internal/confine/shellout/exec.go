@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"entry/internal/cli"
 	"entry/internal/confine"
 	"entry/internal/confine/launch"
@@ -15,6 +17,7 @@ import (
 	"entry/internal/policy"
 	"entry/internal/procenv"
 	"entry/internal/provision"
+	"entry/internal/sys/proctree"
 )
 
 // Become carries out a plan in this process. path is the program, or "" for the plan's first word.
@@ -24,7 +27,7 @@ func (c *Caller) Become(p plan.Plan, path string) error {
 }
 
 func (c *Caller) become(p plan.Plan, path string) error {
-	command := launch.Command{Path: path, Argv: p.Argv}
+	command := launch.Command{Path: path, Argv: p.Argv, Dir: p.Dir}
 	if err := c.deliver(&command, p); err != nil {
 		return err
 	}
@@ -35,6 +38,9 @@ func (c *Caller) become(p plan.Plan, path string) error {
 	}
 	command.Env = procenv.Set(command.Env, confinement.Env()...)
 	c.announce(p, confinement)
+	if c.rules.DumpsCore && c.init != nil && p.Isolate {
+		stopCoreDumps(c.init.Pid())
+	}
 	if c.BeforeStart != nil {
 		if err := c.BeforeStart(&command); err != nil {
 			return err
@@ -100,6 +106,18 @@ func (c *Caller) confine(p plan.Plan, callerHolds bool) (*confine.Confinement, e
 			"; run it as another user with --user, or accept that with --no-confine")
 	}
 	return confinement, nil
+}
+
+// stopCoreDumps takes core dumps from an init's descendants. A command that has every secret is not confined,
+// so this waits until there is a process that could send it ABRT and read the secrets in the file.
+func stopCoreDumps(init int) {
+	var own unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_CORE, &own) == nil && own.Max == 0 {
+		return // an earlier shell-out of this caller's has seen to it
+	}
+	for _, pid := range proctree.Descendants(init) {
+		_ = unix.Prlimit(pid, unix.RLIMIT_CORE, new(unix.Rlimit), nil) // another user's cannot be signalled either
+	}
 }
 
 // announce gives the notice, unless a running init has: a shell-out's stderr is often read as a result.

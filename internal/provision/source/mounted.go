@@ -14,9 +14,9 @@ const (
 	mountedBytes = 1 << 20
 )
 
-// Mounted returns the values in /run/secrets and a pod's tokens, to mask where that folder is no
-// source. It also returns their files. What cannot be read is passed over.
-func Mounted() (secrets []Secret, files []string) {
+// Mounted returns the values in /run/secrets and a pod's tokens, but for those of sources.
+// It also returns their files. What cannot be read is passed over.
+func Mounted(sources []string) (secrets []Secret, files []string) {
 	bases, _, _ := listDir(credpath.SecretsDir, mountedFiles)
 	for _, base := range slices.DeleteFunc(bases, func(base string) bool { return base[0] == '.' }) {
 		files = append(files, filepath.Join(credpath.SecretsDir, base))
@@ -29,6 +29,9 @@ func Mounted() (secrets []Secret, files []string) {
 	}
 	var read []string
 	for _, file := range files {
+		if slices.Contains(sources, file) || slices.Contains(sources, filepath.Dir(file)) {
+			continue
+		}
 		if text, found, _ := readRegular(file, mountedBytes); found {
 			secrets = append(secrets, valuesIn(file, text)...)
 			read = append(read, file)

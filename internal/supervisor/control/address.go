@@ -1,6 +1,9 @@
 package control
 
 import (
+	"errors"
+	"hash/fnv"
+	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +20,28 @@ func namePrefix() string {
 	var root, pids unix.Stat_t
 	_, _ = unix.Stat("/", &root), unix.Stat("/proc/self/ns/pid", &pids) // what fails is 0 for all
 	return "entry-" + strconv.FormatUint(root.Dev, 36) + "-" + strconv.FormatUint(pids.Ino, 36) + "-"
+}
+
+// plainMark is in the name of an init that has no rules. It must not stand in the
+// way of an outer init that has, so only status and health look for it.
+const plainMark = "plain-"
+
+// ClaimServices reports whether this process is the first in its container to run a settings
+// file's services. The claim is an address, which the kernel frees when the process ends.
+func ClaimServices(file string) bool {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return true // nor could another init have made one
+	}
+	file, _ = filepath.EvalSymlinks(file)
+	hash := fnv.New64a()
+	hash.Write([]byte(file))
+	name := namePrefix() + "services-" + strconv.FormatUint(hash.Sum64(), 36)
+	if errors.Is(unix.Bind(fd, &unix.SockaddrUnix{Name: abstractAddress(name)}), unix.EADDRINUSE) {
+		unix.Close(fd)
+		return unix.Getpid() == 1 // nothing in the container is older, so the claim is a stranger's
+	}
+	return true
 }
 
 func abstractAddress(name string) string { return "@" + name }

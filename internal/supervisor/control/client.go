@@ -59,6 +59,9 @@ func (c *Client) connect() (err error) {
 	return err
 }
 
+// Pid returns the init's pid.
+func (c *Client) Pid() int { return c.pid }
+
 func (c *Client) peer() unix.Ucred {
 	if peer, err := unix.GetsockoptUcred(c.fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 		return *peer

@@ -13,14 +13,24 @@ import (
 	"entry/internal/sys/proctree"
 )
 
-// ErrNoInit means that no init is listening. One with no secret, rule or service does not.
-var ErrNoInit = errors.New("no entry with secrets or services is running here")
+// ErrNoInit means that no init is listening.
+var ErrNoInit = errors.New("entry is not running here as an init, or has no secret or rule")
 
 // FindInit returns the init that this process runs under: the nearest ancestor that
 // is one, or for a `docker exec`, the oldest in the container. No variable has a
 // say, since a workload can set those.
-func FindInit() (*Client, error) {
-	prefix := namePrefix()
+func FindInit() (*Client, error) { return find(namePrefix()) }
+
+// FindAnyInit is FindInit, and failing that finds an init with no secret, rule or service.
+func FindAnyInit() (*Client, error) {
+	c, err := FindInit()
+	if errors.Is(err, ErrNoInit) {
+		return find(namePrefix() + plainMark)
+	}
+	return c, err
+}
+
+func find(prefix string) (*Client, error) {
 	pid := unix.Getppid()
 	for depth := 0; pid > 1 && depth < 4096; pid, depth = proctree.Parent(pid), depth+1 {
 		if c, err := reach(prefix, pid); c != nil || err != nil {

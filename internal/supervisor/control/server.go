@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/reaper/loop"
+	"entry/internal/sys/proctree"
 )
 
 // These bound the connections that wait, and the bytes of the replies that wait with
@@ -34,8 +35,12 @@ type Handler func(Request) (Reply, error)
 func NewServer(l *loop.Loop) *Server { return &Server{loop: l, unread: map[int]int{}} }
 
 // ListenAsInit listens where FindInit looks. Call it before any child exists, which could take the name.
-func (s *Server) ListenAsInit(handle Handler) (err error) {
-	name := namePrefix() + strconv.Itoa(unix.Getpid())
+func (s *Server) ListenAsInit(hasRules bool, handle Handler) (err error) {
+	name := namePrefix()
+	if !hasRules {
+		name += plainMark
+	}
+	name += strconv.Itoa(unix.Getpid())
 	if err := s.listen(abstractAddress(name), handle); err != nil {
 		return err
 	}
@@ -102,8 +107,31 @@ func (s *Server) accept(listener int, handle Handler) {
 	}
 	if err == nil {
 		s.clients = append(s.clients, fd)
-		s.read(fd, make([]byte, 0, 256), handle)
+		accepted := proctree.Now()
+		s.read(fd, make([]byte, 0, 256), func(r Request) (Reply, error) {
+			r.IsFromOutside = func() bool { return isFromOutside(fd, accepted) }
+			return handle(r)
+		})
 	}
+}
+
+// isFromOutside reports whether a client is root or this user, and does not descend from this process.
+// Whatever cannot be shown counts against it, since a descendant could exit and leave its connection to another.
+func isFromOutside(fd int, accepted uint64) bool {
+	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil || peer.Pid == 0 || peer.Uid != 0 && int(peer.Uid) != unix.Geteuid() || !proctree.Usable() {
+		return false
+	}
+	pid, youngest := int(peer.Pid), accepted
+	for pid != 0 {
+		// A process that is younger than its child has only taken over the parent's pid.
+		parent, started := proctree.Parent(pid), proctree.Started(pid)
+		if pid == unix.Getpid() || started > youngest {
+			return false
+		}
+		pid, youngest = parent, started
+	}
+	return true
 }
 
 func (s *Server) drop(fd int) {

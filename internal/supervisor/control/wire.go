@@ -6,13 +6,11 @@
 package control
 
 import (
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 
-	"golang.org/x/sys/unix"
-
 	"entry/internal/plan"
+	"entry/internal/sys"
 )
 
 const (
@@ -27,13 +25,7 @@ var (
 )
 
 // NewTicket returns a new ticket.
-func NewTicket() (string, error) {
-	var random [20]byte
-	if n, err := unix.Getrandom(random[:], 0); n != len(random) {
-		return "", errors.Join(errors.New("cannot get random bytes for a ticket"), err)
-	}
-	return hex.EncodeToString(random[:]), nil
-}
+func NewTicket() (string, error) { return sys.RandomHex(20) }
 
 // Verb is what a request asks for.
 type Verb string
@@ -45,6 +37,9 @@ const (
 	All       Verb = "all"  // every secret, also as it was stored
 	GetStatus Verb = "status"
 	GetRules  Verb = "rules"
+	GetPlan   Verb = "plan" // of the service Name, or with none of the command
+	Explain   Verb = "explain"
+	Restart   Verb = "restart"
 )
 
 // Request is a question to the init.
@@ -53,6 +48,9 @@ type Request struct {
 	Verb    Verb   `json:"verb"`
 	Ticket  string `json:"ticket,omitempty"`
 	Name    string `json:"name,omitempty"`
+
+	// IsFromOutside is the server's own. It reports whether the client is one such as `docker exec` starts.
+	IsFromOutside func() bool `json:"-"`
 }
 
 // Reply is the init's answer. It has the fields that the verb asks for.
@@ -62,10 +60,12 @@ type Reply struct {
 
 	// Secrets answers Get, List and All. With Rules it holds the variables that the ticket's
 	// holder passes on: the shell grants, and a ticket for them.
-	Secrets  []Secret    `json:"secrets,omitempty"`
-	Rules    *plan.Rules `json:"rules,omitempty"`
-	Services []Service   `json:"services,omitempty"`
-	Sources  []Source    `json:"sources,omitempty"`
+	Secrets   []Secret           `json:"secrets,omitempty"`
+	Rules     *plan.Rules        `json:"rules,omitempty"`
+	Services  []Service          `json:"services,omitempty"`
+	Sources   []Source           `json:"sources,omitempty"`
+	Plan      *plan.Plan         `json:"plan,omitempty"`
+	Explained []plan.Explanation `json:"explained,omitempty"`
 }
 
 // Secret is a secret on its way. The values are bytes, because JSON would mend a string that is not UTF-8.
@@ -77,7 +77,7 @@ type Secret struct {
 	Ordinary bool `json:"ordinary,omitempty"`
 }
 
-// Service is one service, as `entry status` shows it.
+// Service is one service or the command, as `entry status` shows it.
 type Service struct {
 	Name     string `json:"name"`
 	State    string `json:"state"`
@@ -86,6 +86,10 @@ type Service struct {
 	Uptime   int    `json:"uptime_seconds"`
 	Restarts int    `json:"restarts"`
 	ExitCode *int   `json:"exit_code,omitempty"` // of the last run that ended
+
+	Grants      []string `json:"grants,omitempty"`
+	Confinement string   `json:"confinement,omitempty"`
+	Sources     []Source `json:"sources,omitempty"` // from which its grants come
 }
 
 // Source is one source of secrets, as `entry status` shows it.

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"entry/internal/cli"
 	"entry/internal/config"
 	"entry/internal/plan"
@@ -14,7 +16,7 @@ import (
 
 // announce gives the start-up notice: what is withheld, left unmasked, or lying about.
 func (h *Host) announce(c *plan.Container) {
-	if h.Settings.Quiet {
+	if h.Settings.Quiet || h.store.Earlier() != nil {
 		return
 	}
 	members := c.Members()
@@ -26,13 +28,23 @@ func (h *Host) announce(c *plan.Container) {
 		how = "--grant %s, or its name to a service's grant:"
 	}
 	h.Log.NoteOnce(cli.Withheld(c.Ungranted, how))
+	if len(c.Passed) > 0 {
+		h.Log.NoteOnce("passing " + cli.List(c.Passed) + " to every process; grant or strip each, then drop --ungranted pass")
+	}
+	if names := h.store.Empty(members); len(names) > 0 {
+		h.Log.NoteOnce("granted, but empty: " + cli.List(names))
+	}
+	sharesUser := func(m *plan.Member) bool { return m.Plan.User.UID == unix.Geteuid() }
+	if h.Settings.IsPID1 && c.Stance == plan.Sealed && slices.ContainsFunc(members, sharesUser) {
+		h.Log.NoteOnce("/proc/1/fd/1 is closed: " + cli.InsteadOfInitStreams)
+	}
 	if len(members) > 0 {
 		h.noteMisspelt(members[0].Plan)
 	}
 	for _, name := range h.Settings.Overridden {
 		h.Log.NoteOnce(name + " has no effect, because the entrypoint's flag of that name overrides it")
 	}
-	if h.Streams.masks() {
+	if slices.ContainsFunc(members, func(m *plan.Member) bool { return m.Plan.Masking != plan.MaskNothing }) {
 		h.Log.NoteOnce(cli.Unmaskable(h.store.Secrets()))
 	}
 	if h.Settings.Mode != policy.Inherit {

@@ -13,11 +13,14 @@ import (
 
 	"entry/internal/cli"
 	"entry/internal/config"
+	"entry/internal/confine"
 	"entry/internal/confine/launch"
 	"entry/internal/plan"
 	"entry/internal/policy"
 	"entry/internal/policy/secret"
+	"entry/internal/procenv"
 	"entry/internal/provision"
+	"entry/internal/provision/fetch"
 	"entry/internal/reaper"
 	"entry/internal/reaper/footprint"
 	"entry/internal/reaper/loop"
@@ -33,16 +36,20 @@ type Host struct {
 	Streams  *Streams
 	// Status answers `entry status`.
 	Status func() []control.Service
+	// Restart answers `entry restart`.
+	Restart func(service string) error
 	// OnRotate is told of each run whose secrets changed.
 	OnRotate func(*Run)
 	// OnOutdated is told of each run whose confinement only a new start can put right.
 	OnOutdated func(*Run)
 
-	store    *provision.Store
-	tickets  *tickets
-	rotation *rotation
-	upkeep   *upkeep
-	proxy    *proxy // nil without a proxy grant
+	store     *provision.Store
+	container *plan.Container // nil until it is open
+	fetchers  *fetch.Fetchers
+	tickets   *tickets
+	rotation  *rotation
+	upkeep    *upkeep
+	proxy     *proxy // nil without a proxy grant
 
 	runs      map[*Run]struct{}
 	started   uint64
@@ -64,20 +71,41 @@ func NewHost(settings *config.Settings, store *provision.Store, l *loop.Loop, r 
 	}
 	h.Streams = &Streams{loop: l, log: h.Log}
 	h.upkeep = &upkeep{host: h}
-	h.rotation = &rotation{store: store, loop: l, log: h.Log, changed: h.rotated, touched: h.upkeep.renewAll}
-	h.tickets = &tickets{store: store, rotation: h.rotation, status: func() []control.Service { return h.Status() }}
+	h.rotation = &rotation{store: store, loop: l, log: h.Log, changed: h.rotated, touched: h.touched}
+	h.tickets = &tickets{store: store, rotation: h.rotation}
+	inherited := func() []int { return h.inherited() }
+	h.fetchers = &fetch.Fetchers{Store: store, Loop: l, Reaper: r, Log: h.Log, Inherited: inherited}
 	return h
 }
 
-// Open plans the command, if there is one, and the services, and sets up what they need. Nothing has run if it fails.
-func (h *Host) Open(argv []string) (command *Workload, services []*Workload, err error) {
-	container, err := h.store.Resolver().Container(argv)
+// Fetch runs the secrets commands, until each has given its secrets or interrupted reports true.
+func (h *Host) Fetch(interrupted func() bool) error {
+	if len(h.Settings.Fetchers) == 0 {
+		return nil
+	}
+	footprint.ReserveThreads(true, 0)
+	return h.fetchers.Start(h.Settings.Fetchers, interrupted)
+}
+
+// Open plans the command, if there is one, and the services, and sets up what they need. Nothing has run if it
+// fails. It may start the init anew instead: keptSignals then says which signals to take along, or to stop.
+func (h *Host) Open(keptSignals func() ([]unix.Signal, bool)) (command *Workload, services []*Workload, err error) {
+	container, err := h.plan()
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := Check(h.store, container); err != nil {
+	if container.Stance == plan.Forgetting {
+		if err := h.forget(container, keptSignals); err != nil {
+			return nil, nil, err
+		}
+		container.Stance = plan.Sealed
+	}
+	if container.Stance == plan.Open {
+		procenv.Reopen()
+	} else if err := procenv.Seal(); err != nil {
 		return nil, nil, err
 	}
+	h.container = container
 	h.Streams.open(container)
 	h.updateMasks()
 	errands := 0
@@ -85,16 +113,15 @@ func (h *Host) Open(argv []string) (command *Workload, services []*Workload, err
 		errands++
 	}
 	footprint.ReserveThreads(len(container.Services)+errands > 0, errands)
-	if h.hasRules() {
-		if err := h.tickets.listen(h.Loop, h.Log, h.Settings, container); err != nil {
-			return nil, nil, err
-		}
+	if err := h.tickets.listen(h); err != nil {
+		return nil, nil, err
 	}
 	if err := h.openProxy(container); err != nil {
 		return nil, nil, err
 	}
 	h.announce(container)
 	h.rotation.open(h.seesRotation(container))
+	h.fetchers.Refresh(h.rotated)
 
 	if container.Command != nil {
 		command = &Workload{host: h, Member: container.Command}
@@ -103,6 +130,22 @@ func (h *Host) Open(argv []string) (command *Workload, services []*Workload, err
 		services = append(services, &Workload{host: h, Member: service, isService: true})
 	}
 	return command, services, nil
+}
+
+// plan makes the plans of the container, and refuses those that cannot or must not be carried out.
+func (h *Host) plan() (*plan.Container, error) {
+	if h.Settings.Mode != policy.Inherit && h.Settings.Redact != config.RedactOff {
+		h.store.MaskMounted()
+	}
+	h.store.MakeFolders(h.store.Resolver().FileReceivers(sync.OnceValue(confine.CanHide)))
+	container, err := h.store.Resolver().Container()
+	if err != nil {
+		return nil, err
+	}
+	if container.Refusal != nil {
+		return nil, container.Refusal
+	}
+	return container, Check(h.store, container)
 }
 
 // openProxy starts the proxy, if there is a proxy grant.
@@ -129,7 +172,8 @@ func (h *Host) hasRules() bool {
 	lists := len(s.Services) + len(s.Share) + len(s.ShellGrant) + len(s.Grant) + len(s.Strip) + len(s.Keep) +
 		len(s.Hide) + len(s.Protect) + len(s.AllowRead) + len(s.Refuse)
 	isStricter := s.Mode == policy.Strict || s.Mode == policy.Minimal
-	return h.store.Resolver().Holds() || lists > 0 || s.Toolchain != "" || isStricter || s.Redact == config.RedactOff
+	holds := h.store.Resolver().Holds() || h.store.Earlier() != nil
+	return holds || lists > 0 || s.Toolchain != "" || isStricter || s.Redact == config.RedactOff
 }
 
 // seesRotation reports whether a rotation can matter to any process at once.
@@ -139,6 +183,12 @@ func (h *Host) seesRotation(c *plan.Container) bool {
 		return true
 	}
 	return slices.ContainsFunc([]config.Delivery{config.ByFile, config.BySocket, config.ByProxy}, c.Command.Plan.Uses)
+}
+
+// touched follows any change to a source's files, or to what is mounted in /run/secrets.
+func (h *Host) touched() {
+	h.upkeep.renewAll()
+	h.updateMasks()
 }
 
 // rotated passes on a change of the sources. Masking comes first, before any process can have a new value.
@@ -180,6 +230,7 @@ func (h *Host) updateMasks() {
 // Close ends every process that is left, passes on the last output and gives back what
 // the host took. Unless hurry returns true, it waits for a slow reader for as long as that takes.
 func (h *Host) Close(hurry func() bool) {
+	h.fetchers.Stop()
 	h.proxy.end()
 	var groups []int
 	for run := range h.runs {
@@ -190,6 +241,7 @@ func (h *Host) Close(hurry func() bool) {
 	h.Log.Flush(time.Second)
 	h.Streams.restore()
 	h.tickets.close()
+	h.store.RemoveFolders()
 }
 
 // Mask takes the store's secrets out of an error.

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/cli"
 	"entry/internal/config"
 	"entry/internal/confine"
 	"entry/internal/confine/launch"
@@ -35,6 +36,7 @@ type Run struct {
 	Workload *Workload
 	Plan     plan.Plan
 
+	began       time.Time
 	isCheck     bool
 	family      reaper.Family
 	delivery    *provision.Delivery
@@ -64,7 +66,7 @@ func (h *Host) start(run *Run, ended func(reaper.Status)) (*Run, error) {
 		}
 		return nil, h.Mask(err)
 	}
-	h.runs[run] = struct{}{}
+	h.runs[run], run.began = struct{}{}, time.Now()
 	h.upkeep.follow(run)
 	if len(run.tickets) > 0 && !run.isCheck {
 		h.updateMasks()
@@ -84,7 +86,7 @@ func (h *Host) launch(run *Run, ended func(reaper.Status)) (err error) {
 	if err != nil {
 		return err
 	}
-	c := launch.Command{Argv: run.Plan.Argv, Dir: run.Plan.Dir, Group: true}
+	c := launch.Command{Argv: run.Plan.Argv, Dir: run.Plan.Dir, PidVar: run.Plan.PidVar, Group: true}
 	if run.isCheck {
 		c.Argv = run.Plan.Check
 	}
@@ -96,6 +98,8 @@ func (h *Host) launch(run *Run, ended func(reaper.Status)) (err error) {
 	if err != nil {
 		return err
 	}
+	isOwnFolder := func(path string) bool { return path == h.store.Folder() } // which the user need not know of
+	run.confinement.Hidden = slices.DeleteFunc(run.confinement.Hidden, isOwnFolder)
 	h.Log.NoteOnce(run.confinement.Notices()...)
 	c.Env = procenv.Set(c.Env, run.confinement.Env()...)
 	c.Setup = func(steps *launch.Steps) {
@@ -146,17 +150,35 @@ func (h *Host) ReleaseInherited() {
 // rotate brings the run's files up to date, and tells the supervisor if one of its secrets is among names.
 func (r *Run) rotate(names []string) {
 	h := r.Workload.host
-	for _, found := range r.delivery.Rotate(h.store, names) {
+	given, err := r.delivery.Rotate(h.store, names)
+	for _, found := range given {
 		r.keepMasked(found)
+	}
+	if err != nil {
+		h.Log.Warnf("%s: %v", r.Plan.Name, err)
 	}
 	isChanged := func(g plan.Grant) bool {
 		_, found := slices.BinarySearch(names, g.Name)
 		return found && g.Delivery != config.ByProxy
 	}
 	now, _, _ := h.store.Resolver().Grants(r.Workload.Process)
+	r.warnOfSpared(names, now)
 	if !r.isCheck && slices.ContainsFunc(slices.Concat(r.Plan.Grants, now), isChanged) {
 		// It is told later, since this may be in the middle of a start, and once the files have the new value.
 		r.delivery.WhenCurrent(func() { h.Loop.After(0, func() { h.OnRotate(r) }) })
+	}
+}
+
+// warnOfSpared speaks up if a source that was left readable, since all of it was granted, has gained a secret.
+func (r *Run) warnOfSpared(changed []string, granted []plan.Grant) {
+	h := r.Workload.host
+	for _, path := range r.confinement.Spared {
+		gained := slices.DeleteFunc(h.store.Defined(path), func(name string) bool {
+			return !slices.Contains(changed, name) || plan.Plan{Grants: granted}.Gets(name)
+		})
+		if len(gained) > 0 {
+			h.Log.Warnf("%s now holds %s, which %s can read and was not granted", path, cli.List(gained), r.Plan.Name)
+		}
 	}
 }
 

@@ -23,6 +23,7 @@ type Streams struct {
 
 	relay     *relay.Relay   // nil if nothing is masked
 	console   *relay.Console // the command's own terminal, if it has one
+	outlets   [2]int         // the container's stdout and stderr
 	term      *reaper.Terminal
 	suspended bool     // the command has stopped at the terminal
 	giveBack  []func() // how to take entry's streams back from the users that they were lent to
@@ -32,10 +33,14 @@ type Streams struct {
 // If they are one file, the relay gives both the stronger treatment.
 func relayOptions(p plan.Plan) relay.Options {
 	switch {
+	case p.Masking == plan.MaskNothing && p.Prefix != "":
+		return relay.Options{Stdout: relay.Unmasked, Stderr: relay.Unmasked, Prefix: p.Prefix}
 	case p.Masking == plan.MaskNothing:
 		return relay.Options{}
 	case p.Masking == plan.MaskAll || sys.IsTerminal(unix.Stdout):
-		return relay.Options{Stdout: relay.Masked, Stderr: relay.Masked}
+		return relay.Options{Stdout: relay.Masked, Stderr: relay.Masked, Prefix: p.Prefix}
+	case p.Masking == plan.MaskLogsAndData:
+		return relay.Options{Stdout: relay.Cautious, Stderr: relay.Masked}
 	}
 	return relay.Options{Stderr: relay.Masked}
 }
@@ -43,10 +48,15 @@ func relayOptions(p plan.Plan) relay.Options {
 func (s *Streams) open(c *plan.Container) {
 	s.term = reaper.OpenTerminal()
 	members := c.Members()
-	if !slices.ContainsFunc(members, func(m *plan.Member) bool { return m.Plan.Masking != plan.MaskNothing }) {
+	isRelayed := func(m *plan.Member) bool { return relayOptions(m.Plan).Stderr != relay.Direct }
+	if !slices.ContainsFunc(members, isRelayed) {
 		return
 	}
-	s.relay = relay.New(s.loop, unix.Stdout, unix.Stderr)
+	s.outlets = [...]int{unix.Stdout, unix.Stderr}
+	if c.Stance == plan.Open && c.Command != nil && unix.Getpid() == 1 {
+		s.setAsideOwnStreams()
+	}
+	s.relay = relay.New(s.loop, s.outlets[0], s.outlets[1])
 	s.relay.OnLoss = func(err error) { s.log.Warnf("output is being lost: %v", err) }
 	s.relay.OnCautiousMask = func(name string) {
 		s.log.Warnf("masked %s on stdout; if that output is data and must stay whole, use --redact off", name)
@@ -60,6 +70,22 @@ func (s *Streams) open(c *plan.Container) {
 		s.console, _ = s.relay.NewConsole(s.term) // with none to be had, it gets pipes
 	}
 }
+
+// setAsideOwnStreams moves the container's stdout and stderr to other descriptors, so that the command's
+// pipes can take their numbers. What a cron job writes to /proc/1/fd/1 is then masked like the rest.
+func (s *Streams) setAsideOwnStreams() {
+	if sys.IsTerminal(unix.Stdout) || sys.IsTerminal(unix.Stderr) {
+		return // the terminal is known by those numbers
+	}
+	for i, fd := range s.outlets {
+		if moved, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3); err == nil {
+			s.outlets[i] = moved
+		}
+	}
+}
+
+// isSetAside reports whether entry's own stdout or stderr is free to be a pipe of the relay's.
+func (s *Streams) isSetAside(fd int) bool { return s.outlets[fd-unix.Stdout] != fd }
 
 func (s *Streams) masks() bool { return s.relay != nil }
 
@@ -112,6 +138,9 @@ func (s *Streams) attach(c *launch.Command, run *Run) (opened []int, err error) 
 	for _, file := range files {
 		opened = append(opened, file.From)
 		c.Pass(file.From, file.To)
+		if !w.isService && s.isSetAside(file.To) {
+			_ = unix.Dup3(file.From, file.To, 0)
+		}
 	}
 	return opened, err
 }
@@ -128,6 +157,9 @@ func (s *Streams) drain(hurry func() bool) {
 		s.console.Detach()
 	}
 	if s.relay != nil {
+		for i, outlet := range s.outlets {
+			_ = unix.Dup3(outlet, unix.Stdout+i, 0) // which does nothing to one that was not set aside
+		}
 		s.relay.Finish()
 		s.loop.Until(func() bool { return s.relay.Finished() || hurry() })
 	}

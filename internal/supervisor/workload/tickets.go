@@ -1,20 +1,17 @@
 package workload
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"unicode/utf8"
 
-	"entry/internal/cli"
 	"entry/internal/config"
 	"entry/internal/plan"
 	"entry/internal/policy"
 	"entry/internal/procenv"
 	"entry/internal/provision"
-	"entry/internal/reaper/loop"
 	"entry/internal/supervisor/control"
 )
 
@@ -24,9 +21,9 @@ var errRefused = errors.New("refused: this process has no socket grant for that;
 
 // tickets answers on the control socket, and knows what each ticket is good for.
 type tickets struct {
-	store    *provision.Store
-	rotation *rotation
-	status   func() []control.Service
+	store     *provision.Store
+	rotation  *rotation
+	container *plan.Container
 
 	proxied    []procenv.Var // what sends a holder of the shell grants through the proxy
 	proxyMasks bool          // what the command tells its model
@@ -44,19 +41,22 @@ type right struct {
 	shell   string // the ticket for its exec and shell children, if it has shell grants
 }
 
-func (t *tickets) listen(l *loop.Loop, log *cli.Log, settings *config.Settings, c *plan.Container) error {
-	t.server, t.rights = control.NewServer(l), map[string]right{}
-	if err := t.server.ListenAsInit(t.answer); err != nil {
+func (t *tickets) listen(h *Host) error {
+	t.container, t.server, t.rights = h.container, control.NewServer(h.Loop), map[string]right{}
+	hasRules := h.hasRules()
+	if err := t.server.ListenAsInit(hasRules, h.answer); err != nil {
 		usesSocket := func(m *plan.Member) bool { return m.Plan.Uses(config.BySocket) || m.Plan.GrantsShells }
-		if slices.ContainsFunc(c.Members(), usesSocket) {
+		if slices.ContainsFunc(t.container.Members(), usesSocket) {
 			return err
 		}
-		log.Notef("entry exec, shell and status may not work: %v", err)
+		if hasRules {
+			h.Log.Notef("entry exec, shell and status may not work: %v", err)
+		}
 	}
-	if settings.ShareSocket == "" {
+	if h.Settings.ShareSocket == "" {
 		return nil
 	}
-	return t.share(settings.ShareSocket)
+	return t.share(h.Settings.ShareSocket)
 }
 
 func (t *tickets) close() {
@@ -134,8 +134,6 @@ func (t *tickets) announceRotation() error {
 func (t *tickets) answer(r control.Request) (control.Reply, error) {
 	held, valid := t.rights[r.Ticket]
 	switch {
-	case r.Verb == control.GetStatus:
-		return control.Reply{Services: t.status()}, nil
 	case r.Verb == control.GetRules:
 		return t.serveRules(held)
 	case !valid:
@@ -154,11 +152,11 @@ func (t *tickets) grants(held right) []plan.Grant {
 
 func (t *tickets) serveSecrets(r control.Request, held right) (reply control.Reply, err error) {
 	for _, g := range t.grants(held) {
-		if g.Delivery != config.BySocket || r.Verb == control.Get && g.Name != r.Name {
+		if g.Delivery != config.BySocket || r.Verb == control.Get && g.As != r.Name {
 			continue
 		}
 		found, _ := t.store.Lookup(g.Name)
-		served := control.Secret{Name: g.Name}
+		served := control.Secret{Name: g.As}
 		if r.Verb == control.Get || r.Verb == control.All {
 			served.Value = []byte(found.Value.Reveal())
 			held.run.keepMasked(found.Named)
@@ -182,7 +180,7 @@ func (t *tickets) serveRules(held right) (reply control.Reply, err error) {
 			found, _ := t.store.Lookup(g.Name)
 			held.run.keepMasked(found.Named)
 			if g.Delivery == config.ByEnv {
-				reply.Secrets = append(reply.Secrets, control.Secret{Name: g.Name, Value: []byte(found.Value.Reveal())})
+				reply.Secrets = append(reply.Secrets, control.Secret{Name: g.As, Value: []byte(found.Value.Reveal())})
 			}
 		}
 		reply.Secrets = append(reply.Secrets, t.proxyVars(grants)...)
@@ -190,6 +188,13 @@ func (t *tickets) serveRules(held right) (reply control.Reply, err error) {
 	}
 	t.rotation.catchUp()
 	rules := t.store.Resolver().Rules()
+	rules.IsOpen = t.container.Stance == plan.Open
+	if command := t.container.Command; command != nil {
+		rules.DumpsCore = command.Plan.HasSecret && !command.Plan.Isolate && !rules.NoConfine
+		for _, g := range command.Plan.Grants {
+			rules.Held = append(rules.Held, g.As)
+		}
+	}
 	for _, path := range slices.Concat(rules.Sources, rules.Hide, rules.Protect) {
 		if !utf8.ValidString(path) { // JSON would mend it, and another path would be hidden
 			return reply, errors.New("a source or a hidden path has a name that is not UTF-8; rename it")
@@ -203,7 +208,7 @@ func (t *tickets) serveRules(held right) (reply control.Reply, err error) {
 // proxyVars returns the placeholders of the shell grants, and the settings that go with them.
 func (t *tickets) proxyVars(grants []plan.Grant) (vars []control.Secret) {
 	for _, v := range t.proxied {
-		isPlaceholder := slices.ContainsFunc(grants, func(g plan.Grant) bool { return cmp.Or(g.As, g.Name) == v.Name })
+		isPlaceholder := slices.ContainsFunc(grants, func(g plan.Grant) bool { return g.As == v.Name })
 		vars = append(vars, control.Secret{Name: v.Name, Value: []byte(v.Value), Ordinary: !isPlaceholder})
 	}
 	return vars

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -60,6 +61,13 @@ func Started(pid int) uint64 {
 		return math.MaxUint64
 	}
 	return ticks
+}
+
+// Now returns the present, in the ticks of Started.
+func Now() uint64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
+	return uint64(now.Nano() / int64(10*time.Millisecond))
 }
 
 // statField returns a field of a process's stat, numbered as in proc(5), or "".

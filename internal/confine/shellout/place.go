@@ -1,0 +1,25 @@
+package shellout
+
+import (
+	"errors"
+
+	"entry/internal/plan"
+	"entry/internal/supervisor/control"
+)
+
+// InPlaceOf returns a plan that puts argv where the running init's command is, or the service of that
+// name: as its user, in its folder and under its confinement. It brings none of that process's secrets.
+func (c *Caller) InPlaceOf(service string, argv []string) (plan.Plan, error) {
+	client, err := control.FindAnyInit()
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	reply, err := client.Ask(control.Request{Verb: control.GetPlan, Name: service})
+	switch {
+	case err != nil:
+		return plan.Plan{}, err
+	case reply.Plan == nil || !client.Trusted:
+		return plan.Plan{}, errors.New("the init here is another user's, or another version of entry")
+	}
+	return c.Fill(*reply.Plan, argv), nil
+}

@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"entry/internal/config"
+	"entry/internal/policy"
+	"entry/internal/procenv"
+)
+
+// Stance is how the init stands towards its children.
+type Stance uint8
+
+// The stances.
+const (
+	// Sealed keeps the init's memory and descriptors closed, /proc/1/fd/1 among them.
+	Sealed Stance = iota
+	// Open leaves them as tini's are, since the init holds nothing that the command lacks.
+	Open
+	// Forgetting has the init take on the command's confinement and start anew
+	// with only the command's secrets. After that it is Open.
+	Forgetting
+)
+
+// Earlier is what the init knew before it forgot the secrets that nobody may have. It holds no value.
+type Earlier struct {
+	Rules     Rules
+	Command   Plan          // less its variables and arguments
+	Explained []Explanation // of the names that are not plainly inherited
+	Means     string        // of the confinement that the init and the command share
+}
+
+// isLone reports whether a process is a command that is all that the init serves, and gets its grants by env.
+// Once it has started, the init has no more use for any secret.
+func (r *Resolver) isLone(p *Process) bool {
+	s := r.in.Settings
+	isNotByEnv := func(g config.Grant) bool { return g.Delivery != config.ByEnv }
+	refreshes := func(f config.Fetcher) bool { return f.Refresh > 0 }
+	return !p.isService && len(s.Services)+len(s.Share)+len(s.ShellGrant) == 0 &&
+		!slices.ContainsFunc(slices.Concat(p.grants, p.workers), isNotByEnv) && !slices.ContainsFunc(s.Fetchers, refreshes)
+}
+
+// keepsSecretFrom reports whether the init or a `docker exec` has a value that a plan does not give.
+func (r *Resolver) keepsSecretFrom(plan Plan) bool {
+	_, hasTicket := r.index[policy.Ticket]
+	return len(plan.Withheld)+len(r.in.Former) > 0 || hasTicket
+}
+
+// spareSources returns the sources whose every secret a plan gives. Hiding those
+// keeps only what a rotation may add, which is not worth a refusal.
+func (r *Resolver) spareSources(plan Plan) (spare []string) {
+	granted := make(map[string]bool, len(plan.Grants))
+	for _, g := range plan.Grants {
+		granted[g.Name] = true
+	}
+	for _, source := range r.in.Sources {
+		isWithheld := func(name string) bool { return !granted[name] }
+		if len(source.Names) > 0 && !slices.ContainsFunc(source.Names, isWithheld) {
+			spare = append(spare, source.Paths...)
+		}
+	}
+	return spare
+}
+
+func (r *Resolver) stance(c *Container) Stance {
+	s := r.in.Settings
+	switch {
+	case r.in.Earlier != nil || !r.Holds() && !r.in.Mounted && len(s.Hide)+len(s.Protect) == 0:
+		return Open
+	case c.Command == nil || !r.isLone(c.Command.Process) || !s.IsPID1:
+		return Sealed
+	}
+	plan := c.Command.Plan
+	hasPathRules := len(s.Hide)+len(s.Protect)+len(r.rules.Sources)+len(plan.Optional) > 0
+	isOtherUser := plan.User.UID != CurrentUser().UID || plan.User.GID != CurrentUser().GID
+	followsFiles := len(r.rules.Sources) > 0 && s.SignalOnRotate != 0 || len(s.AllowRead) > 0 || s.SecretsSocket != ""
+	switch {
+	case !r.keepsSecretFrom(plan) && !hasPathRules && !s.HasSource():
+		return Open
+	case isOtherUser: // who could not open the init's descriptors under tini either
+		return Sealed
+	case followsFiles: // so the init must go on reading what the command cannot
+		return Sealed
+	}
+	return Forgetting
+}
+
+// Forget returns the settings with which a Forgetting init starts anew, and what it must remember.
+func (r *Resolver) Forget(c *Container) (config.Settings, Earlier) {
+	command := c.Command.Plan
+	s := *r.in.Settings
+	s.Command, s.Routes, s.Overridden, s.User = nil, nil, nil, config.Located{}
+	s.SecretsFile, s.SecretsDir, s.SecretsFD, s.SecretsSocket, s.Fetchers = nil, nil, -1, "", nil
+	s.Grant, s.Worker, s.Passthrough, s.Ungranted = nil, nil, nil, config.Withhold
+	for _, g := range command.Grants {
+		s.Grant = append(s.Grant, g.Grant)
+	}
+	explained := slices.DeleteFunc(r.Explain(c), func(row Explanation) bool { return row.Verdict == Inherited })
+	return s, Earlier{Rules: r.Rules(), Command: command.Outline(), Explained: explained}
+}
+
+// Fill completes the outline of another process's plan with a command line, and with those of this
+// process's variables that the other has too.
+func (r *Resolver) Fill(outline Plan, argv []string) Plan {
+	isKeptFrom := map[string]bool{GrantedVar: true}
+	for _, name := range outline.Withheld {
+		isKeptFrom[name] = true
+	}
+	var granted []string
+	for _, g := range outline.Grants {
+		isKeptFrom[g.Name] = g.Delivery != config.ByEnv || g.As != g.Name
+		granted = append(granted, g.As)
+	}
+	plan := outline
+	plan.Argv, plan.Grants, plan.Asked, plan.Folder, plan.PidVar = argv, nil, nil, "", ""
+	plan.Env = slices.DeleteFunc(slices.Clone(r.in.Env), func(v procenv.Var) bool { return isKeptFrom[v.Name] })
+	plan.Env = procenv.Set(plan.Env, plan.User.env()...)
+	plan.Env = procenv.Set(plan.Env, procenv.Var{Name: GrantedVar, Value: strings.Join(granted, ",")})
+	return plan
+}
+
+// Outline returns the plan without what could hold a value, for other processes to see.
+func (p Plan) Outline() Plan {
+	p.Argv, p.Check, p.Env, p.Routes, p.Notes = nil, nil, nil, nil, nil
+	return p
+}

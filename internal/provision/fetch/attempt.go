@@ -1,0 +1,195 @@
+package fetch
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/confine"
+	"entry/internal/confine/launch"
+	"entry/internal/policy/detect"
+	"entry/internal/policy/secret"
+	"entry/internal/procenv"
+	"entry/internal/provision"
+	"entry/internal/provision/source"
+	"entry/internal/reaper"
+	"entry/internal/reaper/loop"
+	"entry/internal/redact"
+	"entry/internal/sys"
+)
+
+const (
+	maxStderr = 1 << 20 // of a command's stderr that is kept
+	maxShown  = 1000    // of that in a message
+)
+
+// attempt is one run of a secrets command.
+type attempt struct {
+	loop           *loop.Loop
+	pid            int
+	stdout, stderr output
+	delivery       *provision.Delivery
+	timer          *loop.Timer
+	cause          error // why it was killed
+	abandoned      bool
+}
+
+// output collects what a command writes to one pipe.
+type output struct {
+	fd   int
+	text []byte
+}
+
+// run starts a command, and calls done with its secrets. A failure's text goes on from the command's name.
+func (f *Fetchers) run(one *fetcher, done func([]source.Secret, error)) {
+	a := &attempt{loop: f.Loop, stdout: output{fd: -1}, stderr: output{fd: -1}}
+	finish := func(secrets []source.Secret, failure error) {
+		a.release()
+		one.attempt = nil
+		one.failures++
+		if failure == nil {
+			one.failures = 0
+		}
+		done(secrets, failure)
+	}
+	err := f.start(one, a, func(status reaper.Status) {
+		if !a.abandoned {
+			finish(f.result(one, a, status))
+		}
+	})
+	if err != nil {
+		finish(nil, fmt.Errorf("cannot start: %w", err))
+		return
+	}
+	one.attempt = a
+	a.timer = f.Loop.After(one.Timeout, func() {
+		a.kill(fmt.Errorf("took more than %s", one.Timeout))
+	})
+}
+
+func (f *Fetchers) start(one *fetcher, a *attempt, ended func(reaper.Status)) error {
+	store := f.Store.BeforeFetching()
+	p, err := store.Resolver().Fetcher(one.Fetcher)
+	if err != nil {
+		return lasting{err}
+	}
+	c := launch.Command{Argv: p.Argv, Group: true, Close: f.Inherited()}
+	a.delivery, err = store.Deliver(&c, p, func() []int { return nil })
+	if err != nil {
+		return lasting{err}
+	}
+	confinement, err := confine.Prepare(confine.RequestFor(p))
+	if err != nil {
+		return lasting{err}
+	}
+	defer confinement.Close()
+	c.Env, c.Setup = procenv.Set(c.Env, confinement.Env()...), confinement.Apply
+
+	null, errNull := sys.Null()
+	stdout, errStdout := a.collect(&a.stdout, source.Limit)
+	stderr, errStderr := a.collect(&a.stderr, maxStderr)
+	defer sys.CloseAll([]int{null, stdout, stderr})
+	if err := errors.Join(errNull, errStdout, errStderr); err != nil {
+		return err
+	}
+	c.Pass(null, unix.Stdin)
+	c.Pass(stdout, unix.Stdout)
+	c.Pass(stderr, unix.Stderr)
+	a.pid, err = f.Reaper.Start(c, ended)
+	if err == nil {
+		a.delivery.Sent(f.Loop)
+	}
+	return err
+}
+
+// collect makes a pipe whose content goes into o, and returns its writing end.
+func (a *attempt) collect(o *output, limit int) (w int, err error) {
+	o.fd, w, err = sys.Pipe(0)
+	if err != nil {
+		return -1, err
+	}
+	_ = unix.SetNonblock(o.fd, true)
+	return w, a.loop.Watch(o.fd, loop.Readable, func() { a.read(o, limit) })
+}
+
+// read takes what is in a pipe, and reports whether there may be more.
+func (a *attempt) read(o *output, limit int) (more bool) {
+	var chunk [16 << 10]byte
+	n, err := unix.Read(o.fd, chunk[:])
+	o.text = append(o.text, chunk[:max(n, 0)]...)
+	if len(o.text) > limit {
+		a.kill(fmt.Errorf("printed more than %d MiB", limit>>20))
+	}
+	if len(o.text) > limit || n == 0 && err == nil {
+		a.loop.Unwatch(o.fd)
+		return false
+	}
+	return n > 0
+}
+
+// result reads the rest of the output. It awaits no end of file, since a daemon that the command left may hold the pipe.
+func (f *Fetchers) result(one *fetcher, a *attempt, status reaper.Status) ([]source.Secret, error) {
+	for more := true; more; {
+		more = a.read(&a.stdout, source.Limit) || a.read(&a.stderr, maxStderr)
+	}
+	secrets, unreadable := source.Output(one.Name, string(a.stdout.text))
+	switch {
+	case a.cause != nil:
+		return nil, f.withStderr(a.cause, a, secrets)
+	case status.Code() != 0:
+		return nil, f.withStderr(errors.New(status.String()), a, secrets)
+	case unreadable != nil:
+		return nil, lasting{f.withStderr(fmt.Errorf("gave no secrets: %w", unreadable), a, nil)}
+	}
+	return secrets, nil
+}
+
+// withStderr adds the end of a command's stderr to its failure, without any secret: one that is
+// known, one that it printed, or one that looks like a credential.
+func (f *Fetchers) withStderr(failure error, a *attempt, printed []source.Secret) error {
+	known := append(f.Store.Secrets(), secret.Named{Name: "output", Value: secret.New(string(a.stdout.text))})
+	for _, s := range printed {
+		known = append(known, s.Named)
+	}
+	known = append(known, detect.Scan("stderr", a.stderr.text).Values()...)
+	said := redact.NewMatcher(known).Replace(string(a.stderr.text))
+	said = strings.Join(strings.Fields(said), " ")
+	switch {
+	case said == "":
+		return failure
+	case len(said) > maxShown:
+		said = "..." + strings.ToValidUTF8(said[len(said)-maxShown:], "")
+	}
+	return fmt.Errorf("%w: %s", failure, said)
+}
+
+func (a *attempt) kill(cause error) {
+	if a.cause == nil {
+		a.cause = cause
+	}
+	_ = reaper.Kill(-a.pid, unix.SIGKILL)
+}
+
+// abandon ends the command with no result.
+func (a *attempt) abandon() {
+	a.abandoned = true
+	a.release()
+}
+
+// release also kills what the command left in its process group, which would hold its token.
+func (a *attempt) release() {
+	if a.pid > 0 {
+		_ = reaper.Kill(-a.pid, unix.SIGKILL)
+	}
+	a.timer.Stop()
+	for _, fd := range [...]int{a.stdout.fd, a.stderr.fd} {
+		if fd >= 0 {
+			a.loop.Close(fd)
+		}
+	}
+	if a.delivery != nil {
+		a.delivery.Close()
+	}
+}

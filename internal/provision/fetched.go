@@ -1,0 +1,55 @@
+package provision
+
+import (
+	"path/filepath"
+	"slices"
+	"time"
+
+	"entry/internal/cli"
+	"entry/internal/config"
+	"entry/internal/policy/secret"
+	"entry/internal/provision/source"
+)
+
+// Fetched is the source that a secrets command fills.
+type Fetched openSource
+
+// Label names the command in messages. Its arguments are left out, since they may hold a token.
+func (f *Fetched) Label() string { return f.label }
+
+// AddFetched adds an empty source for a command. Of two that define a name, the later wins.
+func (s *Store) AddFetched(command *config.Fetcher) *Fetched {
+	src := &openSource{label: "the secrets command " + filepath.Base(command.Command[0].Text), isFetched: true}
+	if command.Name != "" {
+		src.label += " for " + command.Name
+	}
+	if s.envBeforeFetching == nil {
+		s.envBeforeFetching = s.env
+	}
+	s.sources = append(s.sources, src)
+	return (*Fetched)(src)
+}
+
+// Fill gives a command's source its first secrets.
+func (s *Store) Fill(f *Fetched, secrets []source.Secret) {
+	f.secrets, f.updated = secrets, time.Now()
+	s.merge()
+}
+
+// Refill takes in the result of a refresh, and returns the names whose value differs.
+// After a failure the source keeps its last good values.
+func (s *Store) Refill(f *Fetched, secrets []source.Secret, failure error, log *cli.Log) (changed []string) {
+	if !s.update(reading{source: (*openSource)(f), version: version{secrets: secrets}, err: failure}, log) {
+		return nil
+	}
+	return s.rotate()
+}
+
+// BeforeFetching returns the store as the fetchers see it, without their own results.
+// Else a fetched AWS key would take the place of the one that fetches it.
+func (s *Store) BeforeFetching() *Store {
+	before := &Store{settings: s.settings, env: s.envBeforeFetching, old: map[string][]secret.Value{}}
+	before.sources = slices.DeleteFunc(slices.Clone(s.sources), func(src *openSource) bool { return src.isFetched })
+	before.merge()
+	return before
+}

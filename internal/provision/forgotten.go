@@ -1,0 +1,57 @@
+package provision
+
+import (
+	"slices"
+	"time"
+
+	"entry/internal/cli"
+	"entry/internal/plan"
+	"entry/internal/provision/source"
+)
+
+// Forgotten is what an init keeps of a source when it forgets the values.
+type Forgotten struct {
+	Label, Path string
+	Watch       bool // it can rotate, and the user has not accepted that it is readable
+	IsDir       bool
+}
+
+// Forget returns what to keep of each source.
+func (s *Store) Forget() (sources []Forgotten) {
+	for _, src := range s.sources {
+		if src.label != "" {
+			watch := src.rotates && !src.isValue && !s.settings.NoConfine
+			sources = append(sources, Forgotten{src.label, src.path, watch, src.isDir})
+		}
+	}
+	return sources
+}
+
+// watch returns a source that loads whatever the init, and so the command in the same confinement, can read there.
+func (f Forgotten) watch() *openSource {
+	src := &openSource{label: f.Label, path: f.Path, rotates: f.Watch, isDir: f.IsDir, isForgotten: true}
+	src.updated = time.Now()
+	src.load = func() ([]source.Secret, []string, error) {
+		if f.IsDir {
+			return source.Dir(f.Path)
+		}
+		secrets, err := source.File(f.Path)
+		return secrets, nil, err
+	}
+	return src
+}
+
+// noteExposed warns of each secret that the command can now read in a forgotten source and was not granted.
+func (s *Store) noteExposed(r reading, log *cli.Log) {
+	var exposed []string
+	for _, found := range r.secrets {
+		isGranted := func(g plan.Grant) bool { return g.Name == found.Name }
+		if !slices.ContainsFunc(s.earlier.Command.Grants, isGranted) {
+			exposed = append(exposed, found.Name)
+		}
+	}
+	if len(exposed) > 0 && r.source.trouble == "" {
+		r.source.trouble = "the command can read " + cli.List(exposed) + " in it"
+		log.Warnf("%s has changed, and %s; restart the container to hide it again", r.source.label, r.source.trouble)
+	}
+}

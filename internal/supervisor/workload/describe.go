@@ -1,0 +1,81 @@
+package workload
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"entry/internal/config"
+	"entry/internal/plan"
+	"entry/internal/supervisor/control"
+)
+
+// Describe returns a workload's row of the status, short of what the supervisor knows. run is nil if it is not running.
+func (w *Workload) Describe(run *Run) (row control.Service) {
+	p := w.Plan
+	if run != nil {
+		p = run.Plan
+		row.Pid, row.Uptime, row.Confinement = run.Pid, int(time.Since(run.began).Seconds()), run.confinement.Means()
+	}
+	if earlier := w.host.store.Earlier(); earlier != nil {
+		row.Confinement = earlier.Means
+	}
+	var names []string
+	for _, g := range p.Grants {
+		names = append(names, g.Name)
+		row.Grants = append(row.Grants, g.String())
+	}
+	if len(names) > 0 {
+		row.Sources = w.host.store.Status(names...)
+	}
+	return row
+}
+
+// answer serves the requests that need no ticket and return no secret.
+func (h *Host) answer(r control.Request) (reply control.Reply, err error) {
+	switch r.Verb {
+	case control.GetStatus:
+		reply.Services, reply.Sources = h.Status(), h.store.Status()
+	case control.Explain:
+		reply.Services, reply.Explained = h.Status(), h.store.Resolver().Explain(h.container)
+	case control.GetPlan:
+		reply.Plan, err = h.outline(r.Name)
+	case control.Restart:
+		if !r.IsFromOutside() {
+			return reply, errors.New("refused: a restart is for `docker exec`, as root or the init's user, " +
+				"and not for the init's own descendants")
+		}
+		reply.Services = h.Status()
+		err = h.Restart(r.Name)
+	default:
+		return h.tickets.answer(r)
+	}
+	return reply, err
+}
+
+// outline returns the plan that a service would have if it started now, or with no name the command's.
+func (h *Host) outline(service string) (*plan.Plan, error) {
+	member := h.container.Command
+	if service != "" {
+		isIt := func(s config.Service) bool { return s.Name.Text == service }
+		i := slices.IndexFunc(h.Settings.Services, isIt)
+		if i < 0 {
+			return nil, errors.New("there is no such service; `entry status` lists them")
+		}
+		member = h.container.Services[i]
+	}
+	if member == nil {
+		var names []string
+		for _, s := range h.Settings.Services {
+			names = append(names, s.Name.Text)
+		}
+		return nil, errors.New("the init has no command; use --service with one of " + strings.Join(names, ", "))
+	}
+	if earlier := h.store.Earlier(); earlier != nil {
+		return &earlier.Command, nil
+	}
+	p, err := h.store.Resolver().Plan(member.Process)
+	p = p.Outline()
+	return &p, err
+}

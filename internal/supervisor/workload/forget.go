@@ -1,0 +1,117 @@
+package workload
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/cli/companion"
+	"entry/internal/config"
+	"entry/internal/confine"
+	"entry/internal/confine/launch"
+	"entry/internal/plan"
+	"entry/internal/procenv"
+	"entry/internal/provision"
+	"entry/internal/sys"
+)
+
+// A child can open /proc/1/fd/1 only if PID 1 is dumpable and in the child's Landlock domain, and then it
+// can read PID 1's memory too. So the init confines itself as the command would be, and execs its own
+// program with only the command's variables. Go copies strings freely, so nothing short of an exec forgets.
+
+// resumeVar names the descriptor that holds the handover.
+const resumeVar = "ENTRY_RESUME_FD"
+
+// handover is what the init tells itself across the exec. It holds no secret's value.
+type handover struct {
+	Settings config.Settings
+	Earlier  plan.Earlier
+	Sources  []provision.Forgotten
+	Signals  []unix.Signal
+}
+
+// forget starts the init anew. It returns nil only if that cannot be done here, or a signal has asked it to stop.
+func (h *Host) forget(c *plan.Container, keptSignals func() ([]unix.Signal, bool)) error {
+	command := c.Command.Plan
+	self, err := companion.Self()
+	if err != nil || unix.Access("/proc/1/fd", unix.F_OK) != nil || unix.Access(self, unix.X_OK) != nil {
+		return nil //nolint:nilerr // with no /proc there is nothing to gain, and with no program no way
+	}
+	confinement, err := confine.Prepare(confine.RequestFor(command))
+	if err != nil {
+		return err
+	}
+	defer confinement.Close()
+	if confinement.InNamespaces() {
+		return nil // only the init can keep those up, and only from outside them
+	}
+	c.Stance = plan.Open
+	h.announce(c)
+	h.Log.NoteOnce(confinement.Notices()...)
+	h.Log.Flush(time.Second)
+
+	state := handover{Sources: h.store.Forget()}
+	state.Settings, state.Earlier = h.store.Resolver().Forget(c)
+	state.Earlier.Means = confinement.Means()
+	var stop bool
+	state.Signals, stop = keptSignals()
+	if stop {
+		return nil
+	}
+	fd, err := keep(state)
+	if err != nil {
+		return fmt.Errorf("cannot start anew without the withheld secrets: %w", err)
+	}
+	env := procenv.Set(slices.Clone(command.Env), h.store.Granted(command.Grants)...)
+	env = procenv.Set(env, append(confinement.Env(), procenv.Var{Name: resumeVar, Value: strconv.Itoa(fd)})...)
+	h.Reaper.Interruptibly(func() { err = confinement.Exec(launch.Command{Path: self, Argv: os.Args, Env: env}, nil) })
+	return err
+}
+
+// keep returns a descriptor that holds the handover and survives an exec. It is a pipe where that
+// has the room, since a limit on the size of files does not apply to one.
+func keep(state handover) (fd int, err error) {
+	text, _ := json.Marshal(state) // strings and numbers always encode
+	r, w, err := sys.Pipe(unix.O_NONBLOCK)
+	if err != nil {
+		return -1, err
+	}
+	n, _ := unix.Write(w, text)
+	unix.Close(w)
+	if n == len(text) {
+		_, err = unix.FcntlInt(uintptr(r), unix.F_SETFD, 0)
+		return r, err
+	}
+	unix.Close(r)
+	fd, err = unix.MemfdCreate("entry", 0)
+	if err != nil {
+		return -1, err
+	}
+	if err := sys.WriteAll(fd, text); err != nil {
+		return -1, err
+	}
+	_, err = unix.Seek(fd, 0, 0)
+	return fd, err
+}
+
+// Resume takes up the handover, if this process is an init that has started anew. Otherwise its store is nil.
+func Resume(env []procenv.Var, argv []string) (*config.Settings, *provision.Store, []unix.Signal, error) {
+	fd, err := strconv.Atoi(procenv.Get(env, resumeVar))
+	if err != nil || unix.Getpid() != 1 {
+		return nil, nil, nil, nil //nolint:nilerr // it is a first start
+	}
+	defer unix.Close(fd)
+	var state handover
+	text, err := sys.ReadAll(fd, 64<<20)
+	if err != nil || json.Unmarshal(text, &state) != nil {
+		return nil, nil, nil, fmt.Errorf("%s is for entry's own use; unset it", resumeVar)
+	}
+	state.Settings.Command = argv
+	env = slices.DeleteFunc(slices.Clone(env), func(v procenv.Var) bool { return v.Name == resumeVar })
+	return &state.Settings, provision.Resume(env, &state.Settings, &state.Earlier, state.Sources), state.Signals, nil
+}
