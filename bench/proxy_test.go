@@ -2,97 +2,92 @@ package bench
 
 import (
 	"bufio"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/url"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"entry/test/mock"
 	"entry/test/rig"
 )
 
-func freeAddress(b *testing.B) string {
+func listen(b *testing.B) net.Listener {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	rig.Must(b, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	return listener
 }
 
-// startNginx serves the http block config, which listens on address, until the benchmark ends.
-func startNginx(b *testing.B, workers, address, config string) (pid int) {
-	dir := rig.Dir(b)
-	var temporary strings.Builder
-	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		fmt.Fprintf(&temporary, "%s_temp_path %s;", kind, dir)
-	}
-	file := rig.Write(
-		b,
-		dir+"/nginx.conf",
-		fmt.Sprintf(`daemon off; pid %s/pid; worker_processes %s; events { worker_connections 4096; }
-		http { access_log off; keepalive_requests 1000000000; %s %s }`, dir, workers, &temporary, config),
-		0o644,
-	)
-	cmd := rig.Command(b, nil, "nginx", "-e", "stderr", "-c", file)
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // KILL would leave the workers
+// startServer runs the program that argv returns for a free address, until the benchmark ends.
+func startServer(b *testing.B, env []string, argv func(address string) []string) (address string, pid int) {
+	listener := listen(b)
+	address = listener.Addr().String()
+	listener.Close()
+	cmd := rig.Command(b, env, argv(address)...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // KILL would leave its children
 	rig.Must(b, cmd.Start())
 	b.Cleanup(func() { _ = cmd.Wait() })
-	rig.Eventually(b, "nginx", func() bool {
+	rig.Eventually(b, cmd.Path, func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
-	return cmd.Process.Pid
+	return address, cmd.Process.Pid
 }
 
-// endpoint is where wrk sends its requests, and with which key.
+// endpoint is where a client sends its requests, and with which key.
 type endpoint struct{ url, key string }
 
-func startEntryProxy(b *testing.B, upstream endpoint, certFile string) (e endpoint, pid int) {
+// startSmallAnswers starts an nginx that gives 500 bytes to the right key. options follow its listen directive.
+func startSmallAnswers(b *testing.B, options string) (address, key, certFile string) {
+	rig.Need(b, "nginx", "openssl")
+	dir, key := rig.Dir(b), rig.Canary()
+	rig.Run(b, rig.Command(b, nil, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+		"-nodes", "-subj", "/CN=upstream", "-addext", "subjectAltName=IP:127.0.0.1",
+		"-keyout", dir+"/key.pem", "-out", dir+"/cert.pem")).OK(b)
+	const config = `daemon off; pid %[1]s/pid; events { worker_connections 4096; }
+		http { access_log off; keepalive_requests 1000000000; client_body_temp_path %[1]s; proxy_temp_path %[1]s;
+			fastcgi_temp_path %[1]s; uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
+			server { listen %s %s; ssl_certificate %[1]s/cert.pem; ssl_certificate_key %[1]s/key.pem;
+				if ($http_authorization != "Bearer %[4]s") { return 401; } return 200 %s; } }`
+	address, _ = startServer(b, nil, func(address string) []string {
+		text := fmt.Sprintf(config, dir, address, options, key, strings.Repeat("x", 500))
+		return []string{"nginx", "-e", "stderr", "-c", rig.Write(b, dir+"/nginx.conf", text, 0o644)}
+	})
+	return address, key, dir + "/cert.pem"
+}
+
+// startEntryProxy runs entry with a grant of KEY by proxy, on a route of these settings. It returns what
+// the command was given.
+func startEntryProxy(b *testing.B, route string, env ...string) (given map[string]string, pid int) {
 	rig.Build(b, "cmd/entry-proxy")
-	cmd := rig.Command(
-		b,
-		[]string{"OPENAI_API_KEY=" + upstream.key, "OPENAI_BASE_URL=" + upstream.url, "SSL_CERT_FILE=" + certFile},
-		rig.Entry(
-			b,
-		),
-		"--grant",
-		"OPENAI_API_KEY:proxy",
-		"--",
-		"sh",
-		"-c",
-		"echo $OPENAI_BASE_URL $OPENAI_API_KEY; exec sleep 3600",
-	)
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	dir := rig.Dir(b)
+	file := rig.Write(b, dir+"/entry.yaml", "grant: [KEY:proxy]\nroutes: {KEY: {"+route+"}}\n", 0o644)
+	cmd := rig.Command(b, append(env, "HOME="+dir), rig.Entry(b), "--config", file, "--", "sh", "-c", "env; echo; cat")
+	cmd.Dir, cmd.Cancel = dir, func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	_, err := cmd.StdinPipe()
+	rig.Must(b, err)
 	output, err := cmd.StdoutPipe()
 	rig.Must(b, err)
 	rig.Must(b, cmd.Start())
 	b.Cleanup(func() { _ = cmd.Wait() })
-	_, err = fmt.Fscanln(bufio.NewReader(output), &e.url, &e.key)
-	rig.Must(b, err)
-	return e, rig.ChildOf(b, cmd.Process.Pid) // the proxy starts before the command
+	given = map[string]string{}
+	for lines := bufio.NewScanner(output); lines.Scan() && lines.Text() != ""; {
+		name, value, _ := strings.Cut(lines.Text(), "=")
+		given[name] = value
+	}
+	return given, rig.ChildOf(b, cmd.Process.Pid) // the proxy starts before the command
 }
 
-// startNginxProxy is startEntryProxy's peer. pid is that of the first worker.
-func startNginxProxy(b *testing.B, upstream endpoint, workers, directives string) (e endpoint, pid int) {
-	u, err := url.Parse(upstream.url)
-	rig.Must(b, err)
-	front := freeAddress(b)
-	master := startNginx(
-		b,
-		workers,
-		front,
-		fmt.Sprintf(`upstream api { server %s; keepalive 256; keepalive_requests 1000000000; }
-		server { listen %s; location / { proxy_pass %s://api; proxy_http_version 1.1; %s
-		proxy_set_header Connection ""; proxy_set_header Authorization "Bearer %s"; } }`, u.Host, front, u.Scheme, directives, upstream.key),
-	)
-	return endpoint{"http://" + front + u.Path, "none"}, rig.ChildOf(b, master)
+// startBaseURL is startEntryProxy for a route to an upstream. more holds further settings, each after a comma.
+func startBaseURL(b *testing.B, upstream endpoint, certFile, more string, env ...string) (e endpoint, pid int) {
+	route := fmt.Sprintf("upstream: %q, url_env: URL%s", upstream.url, more)
+	given, pid := startEntryProxy(b, route, append(env, "KEY="+upstream.key, "SSL_CERT_FILE="+certFile)...)
+	return endpoint{given["URL"], given["KEY"]}, pid
 }
 
 // load runs wrk for two seconds, and returns the requests a second and the median latency.
@@ -110,27 +105,21 @@ func (e endpoint) load(b *testing.B, connections int) (rate float64, latency tim
 	return rate, latency
 }
 
-// BenchmarkProxy sets entry-proxy beside an nginx that adds the same header and
-// keeps its upstream connections alive. The upstream is another nginx, which
-// gives 500 bytes to the right key. Rates are at 64 connections, latencies at 1.
+// BenchmarkProxy sets entry-proxy beside a bare httputil.ReverseProxy that sets the same
+// header. Rates are at 64 connections, latencies at 1.
 func BenchmarkProxy(b *testing.B) {
-	rig.Need(b, "nginx", "wrk", "openssl")
-	dir, key := rig.Dir(b), rig.Canary()
-	certFile, keyFile := dir+"/cert.pem", dir+"/key.pem"
-	rig.Run(b, rig.Command(b, nil, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-		"-subj", "/CN=upstream", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", keyFile, "-out", certFile)).
-		OK(b)
-	// nginx as a proxy speaks HTTP/1.1 in each case.
-	for _, kind := range []struct{ name, scheme, listen string }{{"https-h2", "https", "ssl http2"}, {"https", "https", "ssl"}, {"http", "http", ""}} {
+	rig.Need(b, "wrk")
+	for _, kind := range []struct{ name, scheme, options string }{
+		{"https-h2", "https", "ssl http2"}, {"https", "https", "ssl"}, {"http", "http", ""},
+	} {
 		b.Run(kind.name, func(b *testing.B) {
-			back := freeAddress(b)
-			startNginx(b, "1", back, fmt.Sprintf(`server { listen %s %s; ssl_certificate %s; ssl_certificate_key %s;
-				if ($http_authorization != "Bearer %s") { return 401; } return 200 %s; }`,
-				back, kind.listen, certFile, keyFile, key, strings.Repeat("x", 500)))
+			back, key, certFile := startSmallAnswers(b, kind.options)
 			direct := endpoint{kind.scheme + "://" + back + "/v1", key}
-			proxies := map[string]endpoint{}
-			proxies["entry"], _ = startEntryProxy(b, direct, certFile)
-			proxies["nginx"], _ = startNginxProxy(b, direct, "auto", "")
+			bare, _ := startServer(b, []string{"KEY=" + key, "SSL_CERT_FILE=" + certFile}, func(address string) []string {
+				return []string{rig.Build(b, "bench/floor/reverseproxy"), address, kind.scheme + "://" + back}
+			})
+			proxies := map[string]endpoint{"bare": {"http://" + bare + "/v1", "none"}}
+			proxies["entry"], _ = startBaseURL(b, direct, certFile, ", mask_requests: true")
 
 			rates, added := map[string][]float64{}, map[string][]time.Duration{}
 			for b.Loop() {
@@ -143,7 +132,7 @@ func BenchmarkProxy(b *testing.B) {
 			}
 			middle := func(name string) float64 { return slices.Sorted(slices.Values(rates[name]))[len(rates[name])/2] }
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(middle("entry")/middle("nginx"), "rate/nginx")
+			b.ReportMetric(middle("entry")/middle("bare"), "rate/bare")
 			for name := range proxies {
 				b.ReportMetric(middle(name), name+"-req/s")
 				b.ReportMetric(float64(median(added[name]).Microseconds()), name+"-added-us")
@@ -157,7 +146,7 @@ func (e endpoint) post(b *testing.B, body io.Reader) io.Reader {
 	request, err := http.NewRequestWithContext(b.Context(), http.MethodPost, e.url+"/x", body)
 	rig.Must(b, err)
 	request.Header.Set("Authorization", "Bearer "+e.key)
-	response, err := new(http.Transport).RoundTrip(request)
+	response, err := http.DefaultTransport.RoundTrip(request)
 	rig.Must(b, err)
 	b.Cleanup(func() { response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
@@ -166,43 +155,31 @@ func (e endpoint) post(b *testing.B, body io.Reader) io.Reader {
 	return response.Body
 }
 
-// proxyPeaks reports the peak memory of each proxy, newly started, after a client's work with a TLS upstream.
-func proxyPeaks(b *testing.B, upstream http.HandlerFunc, work func(*testing.B, endpoint)) {
-	rig.Need(b, "nginx")
-	for _, name := range []string{"entry-h2", "entry", "nginx"} {
-		b.Run(name, func(b *testing.B) {
-			server := httptest.NewUnstartedServer(upstream)
-			server.EnableHTTP2 = name == "entry-h2"
-			server.StartTLS()
-			b.Cleanup(server.Close)
-			cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-			direct, peak := endpoint{server.URL + "/v1", rig.Canary()}, 0
-			for b.Loop() {
-				var proxy endpoint
-				var pid int
-				if name == "nginx" {
-					proxy, pid = startNginxProxy(
-						b,
-						direct,
-						"1",
-						"proxy_buffering off; proxy_request_buffering off; client_max_body_size 0;",
-					)
-				} else {
-					proxy, pid = startEntryProxy(b, direct, rig.Write(b, rig.Dir(b)+"/ca.pem", string(cert), 0o644))
-				}
-				work(b, proxy)
-				peak = max(peak, rig.StatusNumber(b, pid, "VmHWM"))
-			}
-			b.ReportMetric(float64(peak)/1024, "peak-MB")
-		})
+// serveTLS starts an upstream, and returns it with the file of its roots.
+func serveTLS(b *testing.B, handler http.Handler) (address string, authority *mock.Authority) {
+	listener, authority := listen(b), mock.NewAuthority(b)
+	authority.Serve(b, listener, handler)
+	return listener.Addr().String(), authority
+}
+
+// proxyPeak reports the peak memory of a new proxy on a model's route, after a client's work.
+func proxyPeak(b *testing.B, upstream http.HandlerFunc, work func(endpoint)) {
+	address, authority := serveTLS(b, upstream)
+	peak := 0
+	for b.Loop() {
+		direct := endpoint{"https://" + address + "/v1", rig.Canary()}
+		proxy, pid := startBaseURL(b, direct, authority.File, ", mask_requests: true")
+		work(proxy)
+		peak = max(peak, rig.StatusNumber(b, pid, "VmHWM"))
 	}
+	b.ReportMetric(float64(peak)/1024, "peak-MB")
 }
 
 // BenchmarkProxyStreams holds 1,000 event streams open, each after a prompt of 14 kB and 50 events.
 func BenchmarkProxyStreams(b *testing.B) {
 	const events = 50
-	event := "data: " + strings.Repeat("token ", 30) + "\n\n"
-	proxyPeaks(b, func(w http.ResponseWriter, r *http.Request) {
+	event, prompt := "data: "+strings.Repeat("token ", 30)+"\n\n", strings.Repeat("prompt ", 2000)
+	proxyPeak(b, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", "text/event-stream")
 		for range events {
@@ -210,30 +187,57 @@ func BenchmarkProxyStreams(b *testing.B) {
 			w.(http.Flusher).Flush()
 		}
 		<-r.Context().Done()
-	}, func(b *testing.B, proxy endpoint) {
+	}, func(proxy endpoint) {
 		for range 1000 {
-			_, err := io.CopyN(
-				io.Discard,
-				proxy.post(b, strings.NewReader(strings.Repeat("prompt ", 2000))),
-				int64(events*len(event)),
-			)
+			_, err := io.CopyN(io.Discard, proxy.post(b, strings.NewReader(prompt)), int64(events*len(event)))
 			rig.Must(b, err)
 		}
 	})
 }
 
+func noise(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
+
 // BenchmarkProxyBody sends a body up, and then one as large down.
 func BenchmarkProxyBody(b *testing.B) {
-	noise := func(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
 	for _, megabytes := range []int64{64, 1024} {
 		b.Run(fmt.Sprint(megabytes, "MB"), func(b *testing.B) {
-			proxyPeaks(b, func(w http.ResponseWriter, r *http.Request) {
+			proxyPeak(b, func(w http.ResponseWriter, r *http.Request) {
 				size, _ := io.Copy(io.Discard, r.Body)
 				_, _ = io.Copy(w, noise(size))
-			}, func(b *testing.B, proxy endpoint) {
+			}, func(proxy endpoint) {
 				_, err := io.CopyN(io.Discard, proxy.post(b, noise(megabytes<<20)), megabytes<<20)
 				rig.Must(b, err)
 			})
+		})
+	}
+}
+
+// BenchmarkProxyMasking sends a conversation of 1 MB, which is this project's source, through a route that
+// masks 50 secrets and through one that masks none. The difference of the two times is what masking adds.
+func BenchmarkProxyMasking(b *testing.B) {
+	address, authority := serveTLS(b, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}))
+	var env []string
+	for i := range 49 {
+		env = append(env, fmt.Sprintf("TOKEN_%d_SECRET=%s", i, rig.Canary()))
+	}
+	direct := endpoint{"https://" + address + "/v1", rig.Canary()}
+	masking, _ := startBaseURL(b, direct, authority.File, ", mask_requests: true", env...)
+	plain, _ := startBaseURL(b, direct, authority.File, "", env...)
+
+	source := rig.Run(b, rig.Command(b, nil, "sh", "-c", `cat "$0"/internal/*/*.go "$0"/internal/*/*/*.go`, rig.Root()))
+	var messages []string
+	for size, rest := 0, strings.Repeat(source.OK(b), 2); size < 1<<20; rest = rest[2000:] {
+		messages = append(messages, mock.Encode(mock.Object{"role": "user", "content": rest[:2000]}))
+		size += len(messages[len(messages)-1])
+	}
+	for _, last := range []struct{ name, text string }{{"clean", "none"}, {"with-secret", direct.key}} {
+		b.Run(last.name, func(b *testing.B) {
+			body := fmt.Sprintf(`{"messages":[%s,%q]}`, strings.Join(messages, ","), last.text)
+			race(b,
+				contender{"masking", func() { masking.post(b, strings.NewReader(body)) }},
+				contender{"plain", func() { plain.post(b, strings.NewReader(body)) }})
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"entry/internal/policy/secret"
 	"entry/internal/proxy/filewatch"
+	"entry/internal/proxy/jsonmask"
 	"entry/internal/proxy/route"
 	"entry/internal/redact"
 )
@@ -18,9 +19,9 @@ const mostFoundBytes = 4 << 20
 
 // known is every secret that is kept from a model: the container's, and those found in files.
 type known struct {
-	watch   func() *filewatch.Watch // the first call starts the search
-	warn    func(line string)
-	matcher atomic.Pointer[redact.Matcher]
+	watch  func() *filewatch.Watch // the first call starts the search
+	warn   func(line string)
+	masker atomic.Pointer[jsonmask.Masker]
 
 	mu    sync.Mutex
 	given history
@@ -41,10 +42,10 @@ func newKnown(folders []string, warn func(line string)) *known {
 	return k
 }
 
-// current returns a matcher that knows of each file that has been written so far.
-func (k *known) current(ctx context.Context) (*redact.Matcher, error) {
+// current returns a masker that knows of each file that has been written so far.
+func (k *known) current(ctx context.Context) (*jsonmask.Masker, error) {
 	err := k.watch().Settle(ctx)
-	return k.matcher.Load(), err
+	return k.masker.Load(), err
 }
 
 func (k *known) setGiven(secrets []secret.Named) {
@@ -78,5 +79,5 @@ func (k *known) addFound(secrets []secret.Named) {
 }
 
 func (k *known) rebuild() {
-	k.matcher.Store(redact.NewWholeMatcher(slices.Concat(k.given.all(), k.found)))
+	k.masker.Store(jsonmask.New(redact.NewWholeMatcher(slices.Concat(k.given.all(), k.found))))
 }

@@ -23,8 +23,8 @@ const (
 	searchPatience = 30 * time.Second
 )
 
-// secretsNow returns the matcher for what the client sends to a model now.
-func (x *exchange) secretsNow() (*redact.Matcher, error) {
+// secretsNow returns the masker for what the client sends to a model now.
+func (x *exchange) secretsNow() (*jsonmask.Masker, error) {
 	ctx, cancel := context.WithTimeout(x.in.Context(), searchPatience)
 	defer cancel()
 	return x.known.current(ctx)
@@ -33,7 +33,7 @@ func (x *exchange) secretsNow() (*redact.Matcher, error) {
 // maskRequest takes the known secrets out of the body of a request for a model.
 func (x *exchange) maskRequest() *refusal {
 	r := x.in
-	matcher, err := x.secretsNow()
+	masker, err := x.secretsNow()
 	if err != nil {
 		return refuse(http.StatusServiceUnavailable, "the search for secrets in the project and the home folder is not over")
 	}
@@ -59,12 +59,12 @@ func (x *exchange) maskRequest() *refusal {
 	}
 	switch {
 	case int64(whole.Len()) <= limit:
-		masked := x.maskWholeRequest(matcher, whole.Bytes())
+		masked := x.maskWholeRequest(masker, whole.Bytes())
 		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(masked)), int64(len(masked)), nil
 	case isJSON:
 		return refuse(http.StatusRequestEntityTooLarge, "JSON for a model is limited to %d MB", largestJSON>>20)
 	default:
-		rest := &maskedBody{source: io.MultiReader(&whole, body), body: r.Body, matcher: matcher, atEnd: func() {}}
+		rest := &maskedBody{source: io.MultiReader(&whole, body), body: r.Body, matcher: masker.Matcher, atEnd: func() {}}
 		rest.stream.OnMask = x.sayMasked
 		r.Body, r.ContentLength = rest, -1
 	}
@@ -80,13 +80,13 @@ func saysJSON(contentType string) bool {
 
 // maskWholeRequest masks a body or a WebSocket message. It goes by how the text starts, since
 // clients such as curl send JSON under any content type.
-func (x *exchange) maskWholeRequest(matcher *redact.Matcher, text []byte) []byte {
+func (x *exchange) maskWholeRequest(masker *jsonmask.Masker, text []byte) []byte {
 	start := bytes.TrimLeft(text, " \t\r\n\ufeff")
 	if len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		stream := redact.Stream{OnMask: x.sayMasked}
-		return append(bytes.Clone(stream.Mask(matcher, text)), stream.Flush(matcher)...)
+		return append(bytes.Clone(stream.Mask(masker.Matcher, text)), stream.Flush(masker.Matcher)...)
 	}
-	text, names := jsonmask.Mask(matcher, text)
+	text, names := masker.Mask(text)
 	for _, name := range names {
 		x.sayMasked(name)
 	}

@@ -24,8 +24,8 @@ func (x *exchange) maskWebSocket(res *http.Response) error {
 	var upload io.WriteCloser = conn
 	if x.forModel {
 		upload = &messageWriter{WriteCloser: conn, mask: func(message []byte) ([]byte, error) {
-			matcher, err := x.secretsNow()
-			return x.maskWholeRequest(matcher, message), err
+			masker, err := x.secretsNow()
+			return x.maskWholeRequest(masker, message), err
 		}}
 	}
 	res.Body = &webSocket{WriteCloser: upload, source: bufio.NewReaderSize(conn, bufferSize), matcher: x.keys.matcher}

@@ -8,29 +8,101 @@ package jsonmask
 import (
 	"bytes"
 	"encoding/json"
-	"strconv"
+	"hash/maphash"
+	"slices"
 	"sync"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"entry/internal/redact"
 )
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
+const (
+	pieceSize  = 8 << 10 // the least, but for the last piece of a text
+	mostPieces = 100_000 // that are remembered
+)
 
-// Mask returns text with labels in place of what m finds, and the names in those labels.
+// Masker masks the secrets of one matcher. It is safe for concurrent use.
+//
+// A conversation sends all its past with each request. So a text is searched in
+// pieces, and one that was found clean is known again by its hash.
+type Masker struct {
+	*redact.Matcher
+	seed maphash.Seed // random, so nobody can make two pieces that have one hash
+
+	mu    sync.Mutex
+	clean map[uint64]bool
+}
+
+// New returns a masker of what m finds.
+func New(m *redact.Matcher) *Masker {
+	return &Masker{Matcher: m, seed: maphash.MakeSeed(), clean: map[uint64]bool{}}
+}
+
+// Mask returns text with labels in place of the secrets, and the names in those labels.
 // With no names, the result is text itself. Text that is not JSON is masked too.
-func Mask(m *redact.Matcher, text []byte) (masked []byte, names []string) {
-	plain := scratch.Get().(*[]byte)
-	defer scratch.Put(plain)
-	*plain = unescape((*plain)[:0], text)
-	matches := m.Find(*plain)
-	if len(matches) == 0 {
+func (m *Masker) Mask(text []byte) (masked []byte, names []string) {
+	isValid := sync.OnceValue(func() bool { return json.Valid(text) })
+	var plain []byte
+	copied := 0
+	for from, to := 0, 0; from < len(text); from = to {
+		to = nextObject(text, from+pieceSize)
+		piece := text[from:to]
+		hash := maphash.Bytes(m.seed, piece)
+		if m.isClean(hash) {
+			continue
+		}
+		plain = unescape(plain, piece)
+		matches := m.Find(plain)
+		if len(matches) == 0 {
+			m.setClean(hash)
+			continue
+		}
+		masked = append(slices.Grow(masked, len(text)-copied), text[copied:from]...)
+		masked, names = appendMasked(masked, names, piece, matches, isValid)
+		copied = to
+	}
+	if names == nil {
 		return text, nil
 	}
+	return append(masked, text[copied:]...), names
+}
 
-	isValid := sync.OnceValue(func() bool { return json.Valid(text) })
-	masked = make([]byte, 0, len(text))
+// nextObject returns where the next object starts, or the length of text. No string
+// can hold `{"a`: its quote would end it, and no letter can follow that.
+func nextObject(text []byte, from int) int {
+	for from < len(text) {
+		i := bytes.Index(text[from:], []byte(`{"`))
+		if i < 0 {
+			break
+		}
+		from += i + len(`{"`)
+		if from < len(text) && 'a' <= text[from] && text[from] <= 'z' {
+			return from - len(`{"`)
+		}
+	}
+	return len(text)
+}
+
+func (m *Masker) isClean(hash uint64) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.clean[hash]
+}
+
+func (m *Masker) setClean(hash uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.clean) == mostPieces {
+		clear(m.clean)
+	}
+	m.clean[hash] = true
+}
+
+// appendMasked appends a piece that starts outside any string, given the matches in its plain text.
+// isValid reports whether the whole is JSON.
+func appendMasked(
+	masked []byte, names []string, text []byte, matches []redact.Match, isValid func() bool,
+) ([]byte, []string) {
 	at, copied := cursor{text: text, opened: -1}, 0
 	for _, match := range matches {
 		at.advance(match.Start, false)
@@ -62,9 +134,6 @@ func Mask(m *redact.Matcher, text []byte) (masked []byte, names []string) {
 		masked = append(append(masked, text[copied:from]...), replacement...)
 		copied = to
 		names = append(names, match.Name)
-	}
-	if names == nil {
-		return text, nil
 	}
 	return append(masked, text[copied:]...), names
 }
@@ -107,60 +176,4 @@ func maskStrings(span []byte, inString bool, label []byte) (masked []byte) {
 		}
 	}
 	return masked
-}
-
-// unescape appends text with each escape replaced by what it stands for.
-func unescape(plain, text []byte) []byte {
-	for {
-		i := bytes.IndexByte(text, '\\')
-		if i < 0 {
-			return append(plain, text...)
-		}
-		r, size := readEscape(text[i:])
-		plain = utf8.AppendRune(append(plain, text[:i]...), r)
-		text = text[i+size:]
-	}
-}
-
-// readEscape reads the escape that text starts with. A backslash that starts none stands for itself.
-func readEscape(text []byte) (r rune, size int) {
-	if len(text) < 2 {
-		return '\\', 1
-	}
-	switch text[1] {
-	case '"', '\\', '/':
-		return rune(text[1]), 2
-	case 'n':
-		return '\n', 2
-	case 't':
-		return '\t', 2
-	case 'r':
-		return '\r', 2
-	case 'b':
-		return '\b', 2
-	case 'f':
-		return '\f', 2
-	}
-	first, ok := readUnit(text)
-	if !ok {
-		return '\\', 1
-	}
-	if !utf16.IsSurrogate(first) {
-		return first, unitSize
-	}
-	second, _ := readUnit(text[unitSize:])
-	if pair := utf16.DecodeRune(first, second); pair != utf8.RuneError {
-		return pair, 2 * unitSize
-	}
-	return utf8.RuneError, unitSize
-}
-
-const unitSize = len(`\u0000`)
-
-func readUnit(text []byte) (rune, bool) {
-	if len(text) < unitSize || text[0] != '\\' || text[1] != 'u' {
-		return 0, false
-	}
-	unit, err := strconv.ParseUint(string(text[2:unitSize]), 16, 16)
-	return rune(unit), err == nil
 }

@@ -13,8 +13,8 @@ import (
 	"entry/internal/redact"
 )
 
-func matcherOf(value string) *redact.Matcher {
-	return redact.NewWholeMatcher([]secret.Named{{Name: "S", Value: secret.New(value)}})
+func matcherOf(value string) *Masker {
+	return New(redact.NewWholeMatcher([]secret.Named{{Name: "S", Value: secret.New(value)}}))
 }
 
 func TestMask(t *testing.T) {
@@ -29,7 +29,7 @@ func TestMask(t *testing.T) {
 		{"Key-1234", `{"Key-1234":1}`, `{"[redacted S]":1}`},
 		{"Key-1234", `{no json: Key-1234`, `{no json: [redacted S]`},
 	} {
-		if got, _ := Mask(matcherOf(row.value), []byte(row.text)); string(got) != row.want {
+		if got, _ := matcherOf(row.value).Mask([]byte(row.text)); string(got) != row.want {
 			t.Errorf("%s became %s, want %s", row.text, got, row.want)
 		}
 	}
@@ -55,11 +55,26 @@ func TestAnySpelling(t *testing.T) {
 				fmt.Fprintf(&spelled, `\u%04X`, unit)
 			}
 		}
-		masked, _ := Mask(m, fmt.Appendf(nil, `["%s","%[1]s"]`, &spelled))
+		masked, _ := m.Mask(fmt.Appendf(nil, `["%s","%[1]s"]`, &spelled))
 		var got []string
 		want := m.Replace(text.String())
 		if err := json.Unmarshal(masked, &got); err != nil || got[0] != want || got[1] != want {
 			t.Fatalf("%s became %s: %v", &spelled, masked, err)
+		}
+	}
+}
+
+// What is remembered of one request changes nothing in the next.
+func TestAGrowingConversation(t *testing.T) {
+	const value = "Key-1234"
+	m, random := matcherOf(value), rand.New(rand.NewPCG(3, 4))
+	var messages []map[string]string
+	for range 100 {
+		content := strings.Repeat("code {\"a\n", random.IntN(500)) + []string{value, "", "", "{"}[random.IntN(4)]
+		messages = append(messages, map[string]string{"content": content})
+		text, _ := json.Marshal(messages)
+		if masked, _ := m.Mask(text); string(masked) != strings.ReplaceAll(string(text), value, "[redacted S]") {
+			t.Fatalf("wrong after %d messages", len(messages))
 		}
 	}
 }
@@ -69,7 +84,7 @@ func FuzzMask(f *testing.F) {
 	f.Add(`["ab","cd\u00e9"]`, `ab","cdé`)
 	f.Add(`["\u00e9\u00e9abcde"]`, "\xa9abcde")
 	f.Fuzz(func(t *testing.T, text, value string) {
-		masked, names := Mask(matcherOf(value), []byte(text))
+		masked, names := matcherOf(value).Mask([]byte(text))
 		if json.Valid([]byte(text)) && !json.Valid(masked) {
 			t.Fatalf("%q is no JSON", masked)
 		}

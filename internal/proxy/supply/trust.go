@@ -72,9 +72,12 @@ func (p *Proxy) trust(c Client) (vars []procenv.Var, files map[string][]byte) {
 	}
 	fileFor := map[string]string{} // by what went into it
 	for _, v := range &trustVars {
-		configured := c.configured(v)
-		if v.onlyIfSet && procenv.Get(c.Env, v.name) == "" && configured == nil {
-			continue
+		var configured []string
+		if procenv.Get(c.Env, v.name) == "" {
+			configured = c.configured(v)
+			if v.onlyIfSet && configured == nil {
+				continue
+			}
 		}
 		var paths []string
 		for name := range strings.FieldsSeq(v.name + " " + v.fallback) {
