@@ -80,6 +80,9 @@ func (s *Settings) parseFile(data []byte) (*Layer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.variables.interpolate(root, false); err != nil {
+		return nil, err
+	}
 	layer := new(Layer)
 	return layer, readKeys(root, s, topKeys[:], layer, false)
 }

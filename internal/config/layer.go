@@ -201,19 +201,9 @@ func Load(defaults Settings, flags *Layer, env []procenv.Var) (Settings, error) 
 		s.File = ""
 		return s, s.check()
 	}
-	named := s.File != ""
-	if !named {
-		s.File = DefaultFile
-	}
-	switch file, err := s.readFile(); {
-	case !named && errors.Is(err, fs.ErrNotExist):
-		s.File = ""
-	case err != nil:
+	s.variables = fileVariables{env: env}
+	if err := s.applyFile(variables, flags); err != nil {
 		return s, err
-	default:
-		if err := file.Apply(&s, variables, flags); err != nil {
-			return s, err
-		}
 	}
 	return s, s.check()
 }
@@ -227,6 +217,24 @@ func (s *Settings) check() error {
 		return errors.New("--share and --share-socket go together")
 	}
 	return nil
+}
+
+// applyFile reads the settings file, if there is one, and stores what the higher layers do not have.
+func (s *Settings) applyFile(higher ...*Layer) error {
+	named := s.File != ""
+	if !named {
+		s.File = DefaultFile
+	}
+	file, err := s.readFile()
+	s.variables = fileVariables{}
+	switch {
+	case !named && errors.Is(err, fs.ErrNotExist):
+		s.File = ""
+		return nil
+	case err != nil:
+		return err
+	}
+	return file.Apply(s, higher...)
 }
 
 // applyOtherVariable reads the variables that have no entry in the table.

@@ -51,6 +51,8 @@ type Settings struct {
 	Signals
 	Services []Service
 	Routes   map[string]route.Route
+
+	variables fileVariables // while the file is being read
 }
 
 // HasSource reports whether the settings name a source of secrets.

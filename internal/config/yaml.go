@@ -30,6 +30,8 @@ type node struct {
 	fields []field
 	at     Origin
 	size   int // of the tree below, with aliases expanded
+
+	isInterpolated bool
 }
 
 type nodeKind uint8

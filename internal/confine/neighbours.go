@@ -128,13 +128,19 @@ func (c *child) withNeighbours(t target, named []target) (_ target, versions []t
 	return t, versions
 }
 
-// canSpare reports whether the child loses nothing if a folder of secrets is hidden whole. Under file
-// rules the folder would be frozen anyway. Under mounts the child could go on making files in it.
+// canSpare reports whether the child can do without a folder of secrets. Under file rules it would be
+// frozen anyway. Under mounts the child goes on making files in one that is part of its project or home.
 func (c *child) canSpare(dir string) bool {
-	if isSystemFolder(dir) || credpath.Within(c.workingDir(), dir) || credpath.Within(c.home(), dir) {
+	if c.isInUse(dir) {
 		return false
 	}
-	return !c.mayWriteIn(dir) || !c.canCover()
+	holds := func(own string) bool { return own != "/" && credpath.Within(dir, own) }
+	isOwn := holds(c.workingDir()) || holds(c.home())
+	return !isOwn || !c.mayWriteIn(dir) || !c.canCover()
+}
+
+func (c *child) isInUse(dir string) bool {
+	return isSystemFolder(dir) || credpath.Within(c.workingDir(), dir) || credpath.Within(c.home(), dir)
 }
 
 // versionsElsewhere returns the versions of a source in the folders that could take the place of its
@@ -171,9 +177,8 @@ func (c *child) versionsBeside(t target, dir string, linked bool) (versions []ta
 		}
 		var stat unix.Stat_t
 		isFolder := unix.Lstat(sibling, &stat) == nil && sys.Is(&stat, unix.S_IFDIR)
-		inUse := isSystemFolder(sibling) || credpath.Within(c.workingDir(), sibling) || credpath.Within(c.home(), sibling)
 		switch {
-		case !isFolder || inUse || isMount(sibling) || c.isAllowed(other.Real, other.Real):
+		case !isFolder || c.isInUse(sibling) || isMount(sibling) || c.isAllowed(other.Real, other.Real):
 		case other.isFile() && len(entries(filepath.Dir(other.Real))) == 1:
 			versions = append(versions, other.movedTo(filepath.Dir(other.Real)))
 		case other.isDir() || linked:

@@ -53,6 +53,12 @@ func (r *Resolver) Explain(c *Container) []Explanation {
 	for _, name := range r.in.Sourced {
 		rows[name] = &Explanation{Name: name, Rule: "a source defines it"}
 	}
+	for _, name := range r.in.Plain {
+		if rows[name] == nil {
+			rows[name] = &Explanation{Name: name, Verdict: Withheld}
+		}
+		rows[name].Rule = "a setting; a source's file of that name needs a grant by name"
+	}
 
 	command := Plan{}
 	if c.Command != nil {

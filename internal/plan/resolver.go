@@ -22,6 +22,7 @@ type Input struct {
 	// Env holds the start-up variables, less entry's settings and the names that a source defines.
 	Env     []procenv.Var
 	Sourced []string            // the names that the sources define, in order
+	Plain   []string            // more such names, which are plain settings too: only a grant by name delivers one
 	Former  []string            // names that a source defined until lately
 	Copies  map[string][]string // for a variable, the sourced secrets that its value contains
 	// Steering returns the value of a sourced name. Only a worker's switches and a route's base URL are asked for.
@@ -70,7 +71,7 @@ func New(in Input) *Resolver {
 		r.rules.Policy.Mode = stricter(r.rules.Policy.Mode, policy.Filtered)
 	}
 	for _, name := range NamedGrants(in.Settings, r.getenv) {
-		isKept := slices.Contains(r.rules.Policy.Keep, name)
+		isKept := slices.Contains(r.rules.Policy.Keep, name) || slices.Contains(in.Plain, name)
 		if !isKept && r.rules.Policy.Judge(name, r.getenv(name)).Class != policy.Pointer {
 			r.named = append(r.named, name)
 		}
@@ -153,7 +154,7 @@ func (r *Resolver) isSourced(name string) bool {
 
 func (r *Resolver) exists(name string) bool {
 	_, set := r.index[name]
-	return set || r.isSourced(name)
+	return set || r.isSourced(name) || slices.Contains(r.in.Plain, name)
 }
 
 // view is the environment under one policy.

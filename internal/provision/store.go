@@ -9,6 +9,7 @@ import (
 	"entry/internal/config"
 	"entry/internal/confine/launch"
 	"entry/internal/plan"
+	"entry/internal/policy"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
 	"entry/internal/provision/source"
@@ -29,6 +30,7 @@ type Store struct {
 
 	sources   []*openSource
 	sourced   map[string]source.Secret
+	plain     map[string]bool // the sourced names that are a plain setting's: see isPlain
 	old       map[string][]secret.Value
 	withdrawn [][]string     // for each rotation that took names away, those names
 	mounted   []secret.Named // what /run/secrets holds, and has lately held
@@ -76,6 +78,9 @@ func (s *Store) Resolver() *plan.Resolver {
 	if s.resolver == nil {
 		in := plan.Input{Settings: s.settings, Caller: s.caller, Earlier: s.earlier, Env: s.env, Folders: s.folders}
 		in.Sourced, in.Former = slices.Sorted(maps.Keys(s.sourced)), slices.Collect(maps.Keys(s.old))
+		in.Plain = slices.Sorted(maps.Keys(s.plain))
+		in.Sourced = slices.DeleteFunc(in.Sourced, func(name string) bool { return s.plain[name] })
+		in.Former = slices.DeleteFunc(in.Former, func(name string) bool { return s.plain[name] })
 		in.Steering = func(name string) string { return s.sourced[name].Value.Reveal() }
 		in.Mounted = len(s.mounted) > 0
 		for _, src := range s.sources {
@@ -179,7 +184,24 @@ func (s *Store) fromSources() (all []secret.Named) {
 			all = append(all, secret.Named{Name: name, Value: value})
 		}
 	}
-	return all
+	// A port or a host name is no secret, and other variables may well repeat it.
+	return slices.DeleteFunc(all, func(named secret.Named) bool {
+		value := named.Value.Reveal()
+		return s.plain[named.Name] && !policy.LooksRandom(value) && !s.settings.Policy().Judge(named.Name, value).Withheld()
+	})
+}
+
+// isPlain reports whether a file of a folder has the name of a plain setting, as the user and port of a
+// database's Secret do. Nobody chose it as a variable's name, so it must not displace one.
+func (s *Store) isPlain(found source.Secret) bool {
+	isOrdinary := func(value string) bool { return !s.settings.Policy().Judge(found.Name, value).Withheld() }
+	if source.IsNeeded(found.Name) {
+		return true
+	}
+	if own := s.getenv(found.Name); own != "" {
+		return isOrdinary(own) && policy.TopicOf(found.Name) <= policy.AboutPublic
+	}
+	return (found.Name == "PORT" || found.Name == "HOST") && isOrdinary(found.Value.Reveal())
 }
 
 // remember keeps a value that is no longer served, for masking.
@@ -190,7 +212,7 @@ func (s *Store) remember(name string, value secret.Value) {
 
 // merge lays the sources over each other and over the environment, and returns the names that changed.
 func (s *Store) merge() (changed []string) {
-	sourced := map[string]source.Secret{}
+	sourced, plain := map[string]source.Secret{}, map[string]bool{}
 	for _, src := range s.sources {
 		if src.masksOnly {
 			s.keepMounted(src.secrets)
@@ -201,6 +223,10 @@ func (s *Store) merge() (changed []string) {
 				s.remember(found.Name, earlier.Value)
 			}
 			sourced[found.Name] = found
+			delete(plain, found.Name)
+			if (src.isDir || src.isShared) && s.isPlain(found) {
+				plain[found.Name] = true
+			}
 		}
 	}
 	for name, was := range s.sourced {
@@ -214,9 +240,10 @@ func (s *Store) merge() (changed []string) {
 			changed = append(changed, name)
 		}
 	}
-	s.sourced = sourced
+	s.sourced, s.plain = sourced, plain
 	s.dropEnv(func(v procenv.Var) bool {
-		_, shadowed := sourced[v.Name]
+		_, defined := sourced[v.Name]
+		shadowed := defined && !plain[v.Name]
 		if shadowed {
 			s.remember(v.Name, secret.New(v.Value))
 		}

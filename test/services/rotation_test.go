@@ -54,8 +54,10 @@ services: {follower: {command: ./follower, grant: ["TOKEN:file"]}}`)
 				if round%2 == 0 { // a get makes the init look, so the file must follow without one too
 					equal(t, "the next get", get("TOKEN"), value)
 				}
-				b.await("seen", value)
-				equal(t, "all that the service can read", b.read("seen"), value)
+				// Under mounts, a source that is replaced is in sight for a moment.
+				rig.Eventually(t, "the service to have the new value, and nothing else", func() bool {
+					return b.read("seen") == value
+				})
 			}
 		})
 	}

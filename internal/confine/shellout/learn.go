@@ -118,9 +118,7 @@ func (c *Caller) learnFromInit() (err error) {
 }
 
 func (c *Caller) learnFromFile() error {
-	defaults := config.Defaults("")
-	defaults.File = c.Flags.File
-	file, err := config.Load(defaults, new(config.Layer), nil)
+	file, err := config.LoadForShellOut(c.Flags.File, c.env, os.Getppid() == 0) // as for a probe or `docker exec`
 	if err != nil || file.File == "" {
 		return err
 	}

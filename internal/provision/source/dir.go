@@ -58,9 +58,6 @@ func readDir(dir string, versioned bool) (secrets []Secret, files []string, err 
 			stored, found, err = readRegular(file, room)
 		}
 		name := VariableName(base)
-		if found {
-			err = checkName(name)
-		}
 		switch {
 		case err != nil:
 			return nil, nil, fmt.Errorf("%q: %w", base, err)

@@ -105,13 +105,17 @@ func storedSecret(name, stored string) Secret {
 	return s
 }
 
-// checkName refuses the variables that every process needs: as secrets they
-// would be withheld from all of them, and as grants they could inject code.
-func checkName(name string) error {
-	if strings.HasPrefix(name, "LC_") || slices.Contains([]string{
+// IsNeeded reports whether every process needs a variable, or would run code that it names.
+func IsNeeded(name string) bool {
+	return strings.HasPrefix(name, "LC_") || slices.Contains([]string{
 		"PATH", "HOME", "USER", "LOGNAME", "SHELL", "PWD", "TERM", "LANG", "TMPDIR", "HOSTNAME", "IFS",
 		"BASH_ENV", "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT",
-	}, name) {
+	}, name)
+}
+
+// checkName refuses the needed variables: as secrets they would be withheld from every process.
+func checkName(name string) error {
+	if IsNeeded(name) {
 		return fmt.Errorf("%s cannot be a secret, since every process needs it; rename it or set it in the environment", name)
 	}
 	return nil

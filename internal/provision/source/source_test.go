@@ -53,7 +53,6 @@ func TestDir(t *testing.T) {
 	for path, want := range map[string]string{
 		dir: `"link": no such file`, dir + "/none": "no such file",
 		folder(t, map[string]string{"a-b": "", "A_B": ""}): "both give A_B",
-		folder(t, map[string]string{"home": ""}):           "HOME cannot be a secret",
 		folder(t, map[string]string{"a": half, "b": half}): "16 MiB",
 	} {
 		if _, _, err := Dir(path); err == nil || !strings.Contains(err.Error(), want) {

@@ -20,7 +20,11 @@ func (u *upkeep) follow(run *Run) {
 	if !run.confinement.NeedsWatcher() {
 		return
 	}
-	u.host.Loop.After(confine.WatchDelay, func() {
+	delay := confine.WatchDelay
+	if run.Workload.isService || u.watcher != nil {
+		delay = 0
+	}
+	u.host.Loop.After(delay, func() {
 		if _, isRunning := u.host.runs[run]; isRunning {
 			u.openWatcher()
 			u.renew(run)
