@@ -96,7 +96,9 @@ func askSecrets(env []procenv.Var, flags *config.Layer, request control.Request)
 	switch {
 	case err != nil:
 	case settings.SecretsSocket != "":
-		client, request.Ticket, err = control.Dial(settings.SecretsSocket)
+		sidecar := control.Sidecar{Socket: settings.SecretsSocket}
+		reply, err := sidecar.Ask(request)
+		return reply.Secrets, err
 	default:
 		client, err = control.FindInit()
 	}

@@ -42,6 +42,8 @@ type Request struct {
 
 	// Replace holds, for each file, the path of a cleaned copy to show in its place. Without mounts the file is hidden.
 	Replace map[string]string
+	// Kept is the Kept of a confinement that this process is under itself, and that the child inherits.
+	Kept []string
 	// WantsMounts prefers mounts to file rules, under which the child's own sandboxes could not mount.
 	WantsMounts bool
 
@@ -90,6 +92,11 @@ func Check(r Request) (*Confinement, error) {
 
 func prepare(r Request, dryRun bool) (*Confinement, error) {
 	c := &Confinement{child: child{Request: r, dryRun: dryRun}, ruleset: -1, spaces: noNamespaces(), means: "none"}
+	for _, file := range r.Kept {
+		if canRead(file) {
+			c.keep(file)
+		}
+	}
 	if r.User.Switch || r.Isolate || r.hasPaths() {
 		c.caps = currentCapabilities()
 	}

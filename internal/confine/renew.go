@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,22 @@ func keptFileAt(path string) keptFile {
 }
 
 func (c *Confinement) keep(path string) { c.kept = append(c.kept, keptFileAt(path)) }
+
+// Kept returns the files that are readable only until they are replaced.
+func (c *Confinement) Kept() (paths []string) {
+	for _, file := range c.kept {
+		paths = append(paths, file.path)
+	}
+	return paths
+}
+
+func canRead(path string) bool {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return !errors.Is(err, unix.EACCES)
+}
 
 func (c *Confinement) keeps(path string) bool {
 	return slices.ContainsFunc(c.kept, func(file keptFile) bool { return file.path == path })
@@ -97,8 +114,12 @@ func (c *Confinement) recheck() (exposed, lost []string, err error) {
 		}
 	}
 	for _, file := range c.kept {
-		if c.spaces.mounts < 0 && file != keptFileAt(file.path) {
+		switch {
+		case c.spaces.mounts >= 0 || file == keptFileAt(file.path):
+		case c.ruleset >= 0:
 			files = append(files, file.path)
+		case !canRead(file.path): // this process has the same rules
+			lost = append(lost, file.path)
 		}
 	}
 	opened, denied, err := c.tryAsChild(files, unix.O_RDONLY)

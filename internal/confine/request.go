@@ -8,7 +8,8 @@ func RequestFor(p plan.Plan) Request {
 		User: User(p.User), Isolate: p.Isolate, Granted: p.HasSecret,
 		Sources: p.Sources, Spare: p.Spare, Retired: p.Retired, Optional: p.Optional,
 		Hide: p.Hidden.Matches, Protect: p.Protected.Matches, AllowRead: p.Allowed.Patterns,
-		TryProtect: p.TryProtect, WantsMounts: p.WantsMounts, ShellOut: p.IsShellOut,
+		TryProtect: p.TryProtect, Kept: p.Readable,
+		WantsMounts: p.WantsMounts, ShellOut: p.IsShellOut,
 		Replace: p.Replace, Dir: p.Dir, Getenv: p.Getenv,
 	}
 }

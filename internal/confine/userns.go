@@ -93,19 +93,13 @@ func newUserNamespace(caps capabilities) (fd int, err error) {
 	}
 	const switchesUser = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID
 	mapsAll := caps.permitted()&switchesUser == switchesUser
+	uids, gids := fmt.Sprintf("%d %[1]d 1", unix.Geteuid()), fmt.Sprintf("%d %[1]d 1", unix.Getegid())
+	if mapsAll {
+		uids, gids = sameIDs("/proc/self/uid_map"), sameIDs("/proc/self/gid_map")
+	}
 	fd = -1
-	err = launch.Hold(unix.CLONE_NEWUSER, func(pid int) (err error) {
-		// The holder shares this memory, and the files in /proc of a process that is not dumpable are closed
-		// to its own user. For these few calls it is dumpable. No isolated child can make use of that.
-		if !launch.IsDumpable() {
-			launch.SetDumpable(true)
-			defer launch.SetDumpable(false)
-		}
-		dir := "/proc/" + strconv.Itoa(pid)
-		uids, gids := fmt.Sprintf("%d %[1]d 1", unix.Geteuid()), fmt.Sprintf("%d %[1]d 1", unix.Getegid())
-		if mapsAll {
-			uids, gids = sameIDs("/proc/self/uid_map"), sameIDs("/proc/self/gid_map")
-		} else {
+	setUp := func(dir string) (err error) {
+		if !mapsAll {
 			err = writeSetting(dir+"/setgroups", "deny")
 		}
 		err = errors.Join(err, writeSetting(dir+"/uid_map", uids), writeSetting(dir+"/gid_map", gids))
@@ -113,6 +107,11 @@ func newUserNamespace(caps capabilities) (fd int, err error) {
 			fd, err = unix.Open(dir+"/ns/user", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		}
 		return err
+	}
+	// The holder shares this memory, so its files in /proc are closed while that is not dumpable.
+	// No isolated child can make use of the few calls for which it is.
+	err = launch.Hold(unix.CLONE_NEWUSER, func(pid int) error {
+		return launch.WhileDumpable(func() error { return setUp("/proc/" + strconv.Itoa(pid)) })
 	})
 	return fd, err
 }

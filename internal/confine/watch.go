@@ -49,10 +49,7 @@ func NewWatcher() (*Watcher, error) {
 
 // Follow watches each step of the way to a confinement's files, as it is now. Call it before each Renew.
 func (w *Watcher) Follow(c *Confinement) {
-	var paths []string
-	for _, file := range c.kept {
-		paths = append(paths, file.path)
-	}
+	paths := c.Kept()
 	for _, t := range c.targets {
 		paths = append(paths, t.path, t.Real)
 	}

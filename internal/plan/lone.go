@@ -29,6 +29,7 @@ type Earlier struct {
 	Command   Plan          // less its variables and arguments
 	Explained []Explanation // of the names that are not plainly inherited
 	Means     string        // of the confinement that the init and the command share
+	Readable  []string      // the files that this leaves readable only until they are replaced
 }
 
 // isLone reports whether a process is a command that is all that the init serves, and gets its grants by env.
@@ -47,12 +48,12 @@ func (r *Resolver) keepsSecretFrom(plan Plan) bool {
 	return len(plan.Withheld)+len(r.in.Former) > 0 || hasTicket
 }
 
-// spareSources returns the sources whose every secret a plan gives. Hiding those
-// keeps only what a rotation may add, which is not worth a refusal.
+// spareSources returns the sources whose every secret a plan gives, and not just to the process itself.
+// Hiding those keeps only what a rotation may add, which is not worth a refusal.
 func (r *Resolver) spareSources(plan Plan) (spare []string) {
 	granted := make(map[string]bool, len(plan.Grants))
 	for _, g := range plan.Grants {
-		granted[g.Name] = true
+		granted[g.Name] = granted[g.Name] || g.Delivery == config.ByEnv || g.Delivery == config.ByFile
 	}
 	for _, source := range r.in.Sources {
 		isWithheld := func(name string) bool { return !granted[name] }

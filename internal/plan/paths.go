@@ -95,6 +95,30 @@ func mountedSecrets() []string {
 	return []string{credpath.SecretsDir}
 }
 
+// serviceAccounts returns the pod's service accounts that only happen to lie in a source, as they do in
+// /run/secrets. A source's secrets are its own files, so hiding it is no reason to take these from the command.
+func serviceAccounts(plan Plan) (dirs []string) {
+	if len(plan.Sources) == 0 {
+		return nil
+	}
+	for _, dir := range credpath.ServiceAccountDirs() {
+		spellings := []string{dir, strings.TrimPrefix(dir, "/var")}
+		isSourced := func(path string) bool {
+			return slices.ContainsFunc(spellings, func(dir string) bool { return credpath.Within(path, dir) })
+		}
+		isHidden := func(path string) bool {
+			holds := func(dir string) bool { return credpath.Within(dir, path) }
+			return isSourced(path) || slices.ContainsFunc(spellings, holds)
+		}
+		isMeant := slices.ContainsFunc(plan.Sources, isSourced) ||
+			slices.ContainsFunc(slices.Concat(plan.Hidden.Matches, plan.Optional), isHidden)
+		if !isMeant && (exists(spellings[0]) || exists(spellings[1])) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
 // glob is filepath.Glob for an absolute pattern, except that it keeps what it may
 // not look at. Else a child could take a folder out of the next child's rules with chmod.
 func glob(pattern string) []string {

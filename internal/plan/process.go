@@ -82,6 +82,9 @@ func (r *Resolver) Plan(p *Process) (Plan, error) {
 	plan.HasSecret = plan.HasSecret || plan.GrantsShells
 	plan.Masking = r.masking(p, plan.HasSecret)
 	plan.Folder = r.in.Folders.Own[p.name]
+	if r.in.Earlier != nil {
+		plan.Readable = r.in.Earlier.Readable
+	}
 	if !p.isService {
 		r.addStandIn(&plan)
 	} else if r.in.Settings.LogPrefix {
@@ -104,6 +107,8 @@ func (r *Resolver) addConfinement(plan *Plan, p *Process) {
 	plan.Optional = slices.Concat(r.pointedAt(r.view(p.own), *plan), r.fetcherFiles())
 	if p.isService {
 		plan.Optional = append(plan.Optional, mountedSecrets()...)
+	} else {
+		allowed = append(allowed, serviceAccounts(*plan)...)
 	}
 	if folders := r.in.Folders; len(folders.Own) > 1 || len(folders.Own) == 1 && plan.Folder == "" {
 		plan.Optional = append(plan.Optional, folders.Top)
@@ -112,8 +117,9 @@ func (r *Resolver) addConfinement(plan *Plan, p *Process) {
 		}
 	}
 	plan.Allowed = expand(allowed, home)
+	plan.Spare = r.spareSources(*plan)
 	if r.isLone(p) {
-		plan.Isolate, plan.Spare = r.keepsSecretFrom(*plan), r.spareSources(*plan)
+		plan.Isolate = r.keepsSecretFrom(*plan)
 	}
 }
 

@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"encoding/binary"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/sys"
+	"entry/internal/sys/inotify"
 	"entry/internal/sys/pathwalk"
 )
 
@@ -52,7 +52,7 @@ type placeState struct {
 	writing map[string]bool // the entries that have been written to and not yet closed
 }
 
-// rewatch watches each step of the way to each source, as it is nos.
+// rewatch watches each step of the way to each source, as it is now.
 func (s *scout) rewatch() {
 	before := s.places
 	s.places = map[place]*placeState{}
@@ -105,27 +105,17 @@ func (s *scout) add(src *openSource, path, name string, events uint32, before ma
 
 // drain marks the sources that the queued events touch.
 func (s *scout) drain() {
-	var buffer [4096]byte
-	for range 1024 { // a busy folder must not keep it here for good
-		n, _ := unix.Read(s.inotify, buffer[:])
-		if n <= 0 {
-			return
+	for event := range inotify.Drain(s.inotify) {
+		if event.Mask&unix.IN_Q_OVERFLOW != 0 {
+			for _, state := range s.places {
+				clear(state.writing)
+				s.touch(state, "", 0)
+			}
 		}
-		for events := buffer[:n]; len(events) > 0; {
-			watch, mask := int(int32(binary.NativeEndian.Uint32(events))), binary.NativeEndian.Uint32(events[4:])
-			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
-			name := unix.ByteSliceToString(events[unix.SizeofInotifyEvent:end])
-			events = events[end:]
-			if mask&unix.IN_Q_OVERFLOW != 0 {
-				for _, state := range s.places {
-					clear(state.writing)
-					s.touch(state, "", 0)
-				}
-			}
-			s.touch(s.places[place{watch, name}], name, mask)
-			if name == "" || name[0] != '.' || name == "..data" {
-				s.touch(s.places[place{watch, anyEntry}], name, mask)
-			}
+		name := event.Name
+		s.touch(s.places[place{event.Watch, name}], name, event.Mask)
+		if name == "" || name[0] != '.' || name == "..data" {
+			s.touch(s.places[place{event.Watch, anyEntry}], name, event.Mask)
 		}
 	}
 }

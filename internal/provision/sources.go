@@ -12,7 +12,6 @@ import (
 	"entry/internal/config"
 	"entry/internal/plan"
 	"entry/internal/policy/credpath"
-	"entry/internal/policy/secret"
 	"entry/internal/procenv"
 	"entry/internal/provision/source"
 	"entry/internal/supervisor/control"
@@ -29,6 +28,7 @@ type openSource struct {
 	isValue     bool // it is a NAME_FILE
 	isFetched   bool // it is a command's output
 	isShared    bool // it is a sidecar, which has done its own checks
+	isClaimed   bool // it is a sidecar that serves this process alone, so nothing of it needs hiding
 	isForgotten bool // the init has given up its secrets, and reads it only to see what the command could
 	masksOnly   bool // it defines nothing and is not hidden; its values are only masked
 	load        func() (secrets []source.Secret, files []string, err error)
@@ -56,10 +56,10 @@ func (s *Store) openSources(settings *config.Settings) error {
 		sources = append(sources, fileSource(path, path, func() ([]source.Secret, error) { return source.File(path) }))
 	}
 	if socket := settings.SecretsSocket; socket != "" {
-		// The sidecar rewrites the ticket after each rotation, so it serves as the file to watch.
-		load := func() ([]source.Secret, error) { return askSidecar(socket) }
-		sidecar := fileSource(socket, control.TicketFile(socket), load)
-		sidecar.isShared = true
+		sidecar, err := s.openSidecar(socket)
+		if err != nil {
+			return err
+		}
 		sources = append(sources, sidecar)
 	}
 	if fd := settings.SecretsFD; fd >= 0 {
@@ -78,20 +78,6 @@ func fileSource(label, path string, load func() ([]source.Secret, error)) *openS
 		secrets, err := load()
 		return secrets, nil, err
 	}}
-}
-
-// askSidecar reads all that a sidecar shares.
-func askSidecar(socket string) (secrets []source.Secret, err error) {
-	client, ticket, err := control.Dial(socket)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := client.Ask(control.Request{Verb: control.All, Ticket: ticket})
-	for _, shared := range reply.Secrets {
-		named := secret.Named{Name: shared.Name, Value: secret.New(string(shared.Value))}
-		secrets = append(secrets, source.Secret{Named: named, Stored: secret.New(string(shared.Stored))})
-	}
-	return secrets, err
 }
 
 // openNameFile lets NAME_FILE serve a grant of NAME. The pointer goes, whether it

@@ -84,7 +84,7 @@ func (s *Store) Resolver() *plan.Resolver {
 		in.Steering = func(name string) string { return s.sourced[name].Value.Reveal() }
 		in.Mounted = len(s.mounted) > 0
 		for _, src := range s.sources {
-			if src.path != "" && !src.masksOnly && !src.isForgotten {
+			if src.path != "" && !src.masksOnly && !src.isForgotten && !src.isClaimed {
 				in.Sources = append(in.Sources, src.forPlan())
 			}
 		}

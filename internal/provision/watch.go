@@ -126,5 +126,7 @@ func (w *Watcher) apply(readings []reading) {
 	}
 	if updated {
 		w.changed(w.store.rotate())
+	} else if len(readings) > 0 {
+		w.changed(nil) // the files have changed all the same
 	}
 }

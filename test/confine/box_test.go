@@ -26,6 +26,8 @@ var allowMounts = []string{"--security-opt=seccomp=unconfined", "--security-opt=
 
 func newBox(t *testing.T, flags ...string) *box {
 	b := &box{T: t, engine: rig.Docker(t), image: rig.BaseImage, canary: rig.Canary()}
+	// The refusal of a secret that nobody is granted is tested elsewhere.
+	b.with("-e", "ENTRY_UNGRANTED=withhold")
 	return b.with("--network=none", "-v", rig.Entry(t)+":/entry:ro").with(flags...)
 }
 

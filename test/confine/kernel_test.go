@@ -14,6 +14,9 @@ import (
 
 // onKernel returns a box whose Landlock has an ABI, or is missing for 0, and the words that start a command in it.
 func onKernel(t *testing.T, abi int) (b *box, prefix string) {
+	if abi == newest {
+		return newBox(t), ""
+	}
 	b = newBox(t, "--cap-add=SYS_PTRACE", "-v", rig.Build(t, "test/confine/oldkernel")+":/oldkernel:ro")
 	return b, fmt.Sprint("/oldkernel ", abi, " ")
 }

@@ -160,11 +160,8 @@ share_socket: `+shared)
 		return string(value), err
 	}
 	bySocket := func() (string, error) {
-		client, ticket, err := control.Dial(shared)
-		if err != nil {
-			return "", err
-		}
-		reply, err := client.Ask(control.Request{Verb: control.Get, Ticket: ticket, Name: "TOKEN"})
+		sidecar := control.Sidecar{Socket: shared}
+		reply, err := sidecar.Ask(control.Request{Verb: control.Get, Name: "TOKEN"})
 		if err != nil {
 			return "", err
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -19,9 +20,11 @@ func (p *Steps) InHelper(flags uintptr) (errnos []byte, err error) {
 		return nil, err
 	}
 	// A helper that switches user makes the memory that it shares non-dumpable.
-	if IsDumpable() {
-		defer SetDumpable(true)
+	dumpability.Lock()
+	if isDumpable() {
+		defer setDumpable(true)
 	}
+	dumpability.Unlock()
 	pid, errnos, err := p.inChild(flags, [2]int{r, w})
 	if err != nil {
 		return nil, err
@@ -64,14 +67,26 @@ func reap(pid int) {
 	}
 }
 
-// IsDumpable reports whether other processes of this user may look into this one.
-func IsDumpable() bool {
+// dumpability is held while this process is dumpable only for the moment.
+var dumpability sync.Mutex
+
+// WhileDumpable calls do with the files in /proc of this process, and of a helper, open to its own user.
+func WhileDumpable(do func() error) error {
+	dumpability.Lock()
+	defer dumpability.Unlock()
+	if !isDumpable() {
+		setDumpable(true)
+		defer setDumpable(false)
+	}
+	return do()
+}
+
+func isDumpable() bool {
 	state, _ := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
 	return state == 1
 }
 
-// SetDumpable changes what IsDumpable reports.
-func SetDumpable(dumpable bool) {
+func setDumpable(dumpable bool) {
 	var state uintptr
 	if dumpable {
 		state = 1

@@ -31,11 +31,11 @@ func (c Command) Stay(started func()) error {
 		}
 	}
 	signals := make(chan os.Signal, 2*len(passed))
+	signal.Notify(signals, slices.DeleteFunc(slices.Clone(passed), signal.Ignored)...)
 	pid, err := c.Start()
 	if err != nil {
 		return err
 	}
-	signal.Notify(signals, slices.DeleteFunc(passed, signal.Ignored)...)
 	go passOn(signals, pid, c.Session)
 
 	// The other ends must see it when the command closes these.

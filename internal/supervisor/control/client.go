@@ -3,7 +3,6 @@ package control
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,16 +23,6 @@ type Client struct {
 	address string
 	pid     int // the server's, if that is to be checked
 	fd      int // a connection that is open already, or -1
-}
-
-// Dial returns the client for a sidecar's socket, and the ticket for it.
-func Dial(socket string) (c *Client, ticket string, err error) {
-	data, err := sys.ReadFile(TicketFile(socket), maxRequest)
-	if err != nil {
-		return nil, "", fmt.Errorf("no sidecar has shared secrets at %s, or they are hidden from this process: %w",
-			socket, err)
-	}
-	return &Client{address: socket, fd: -1}, strings.TrimSpace(string(data)), nil
 }
 
 var errNoSocket = errors.New("cannot make a socket")
@@ -81,9 +70,9 @@ func (c *Client) Ask(r Request) (Reply, error) {
 	if len(request) > maxRequest {
 		return Reply{}, errors.New("the name is too long")
 	}
-	reply, err := c.exchange(request)
+	reply, err := c.exchange(request, r.File)
 	for try := 0; try < 5 && wasDropped(err); try++ {
-		reply, err = c.exchange(request)
+		reply, err = c.exchange(request, r.File)
 	}
 	switch {
 	case errors.Is(err, unix.EAGAIN):
@@ -103,14 +92,14 @@ func wasDropped(err error) bool {
 	return errors.Is(err, errShort) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)
 }
 
-func (c *Client) exchange(request []byte) (Reply, error) {
+func (c *Client) exchange(request []byte, file *int) (Reply, error) {
 	if c.fd < 0 {
 		if err := c.connect(); err != nil {
 			return Reply{}, err
 		}
 	}
 	defer c.hangUp()
-	if err := sys.WriteAll(c.fd, request); err != nil {
+	if err := send(c.fd, request, file); err != nil {
 		return Reply{}, err
 	}
 	line, err := sys.ReadAll(c.fd, maxReply)

@@ -153,7 +153,10 @@ func (s *Server) makeRoom() {
 
 func (s *Server) read(fd int, data []byte, handle Handler) {
 	data = slices.Grow(data, 128)
-	n, err := unix.Read(fd, data[len(data):cap(data)])
+	n, file, err := receive(fd, data[len(data):cap(data)])
+	if file != nil {
+		defer unix.Close(*file)
+	}
 	data = data[:len(data)+max(n, 0)]
 	request, malformed := decode[Request](data)
 	mayGoOn := (n > 0 || errors.Is(err, unix.EAGAIN)) && len(data) < maxRequest
@@ -165,6 +168,7 @@ func (s *Server) read(fd int, data []byte, handle Handler) {
 	}
 	reply, err := Reply{}, errVersion
 	if malformed == nil && request.Version == version {
+		request.File = file
 		reply, err = handle(request)
 	}
 	if err != nil {

@@ -49,6 +49,10 @@ type Request struct {
 	Ticket  string `json:"ticket,omitempty"`
 	Name    string `json:"name,omitempty"`
 
+	// Claim and File are the secret and the lock of an init that has claimed a shared socket.
+	Claim string `json:"claim,omitempty"`
+	File  *int   `json:"-"`
+
 	// IsFromOutside is the server's own. It reports whether the client is one such as `docker exec` starts.
 	IsFromOutside func() bool `json:"-"`
 }

@@ -57,7 +57,7 @@ func (h *Host) forget(c *plan.Container, keptSignals func() ([]unix.Signal, bool
 
 	state := handover{Sources: h.store.Forget()}
 	state.Settings, state.Earlier = h.store.Resolver().Forget(c)
-	state.Earlier.Means = confinement.Means()
+	state.Earlier.Means, state.Earlier.Readable = confinement.Means(), confinement.Kept()
 	var stop bool
 	state.Signals, stop = keptSignals()
 	if stop {

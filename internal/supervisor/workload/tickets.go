@@ -28,10 +28,9 @@ type tickets struct {
 	proxied    []procenv.Var // what sends a holder of the shell grants through the proxy
 	proxyMasks bool          // what the command tells its model
 
-	server       *control.Server
-	rights       map[string]right
-	sharedSocket string
-	sharedTicket string
+	server *control.Server
+	rights map[string]right
+	shared *control.Share // nil unless this is a sidecar
 }
 
 // right is what goes with one ticket.
@@ -93,8 +92,7 @@ func (t *tickets) revoke(run *Run) {
 
 // share serves the shared secrets to whoever can read the ticket beside the socket.
 func (t *tickets) share(socket string) (err error) {
-	t.sharedSocket = socket
-	t.sharedTicket, err = control.NewTicket()
+	t.shared, err = control.NewShare(socket)
 	if err != nil {
 		return err
 	}
@@ -102,8 +100,8 @@ func (t *tickets) share(socket string) (err error) {
 		return err
 	}
 	err = t.server.Listen(socket, func(r control.Request) (control.Reply, error) {
-		if r.Ticket != t.sharedTicket {
-			return control.Reply{}, errRefused
+		if err := t.shared.Admit(r); err != nil {
+			return control.Reply{}, err
 		}
 		return t.serveSecrets(r, right{process: t.store.Resolver().Peers()})
 	})
@@ -115,20 +113,10 @@ func (t *tickets) share(socket string) (err error) {
 
 // announceRotation writes the shared ticket's file anew, which the other containers watch.
 func (t *tickets) announceRotation() error {
-	if t.sharedSocket == "" {
+	if t.shared == nil {
 		return nil
 	}
-	path := control.TicketFile(t.sharedSocket)
-	_ = os.Remove(path + ".new") // the volume's other users may have left a link there
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(t.sharedTicket)
-	if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return t.shared.Publish()
 }
 
 func (t *tickets) answer(r control.Request) (control.Reply, error) {

@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"slices"
+
 	"entry/internal/confine"
 	"entry/internal/reaper/loop"
 )
@@ -64,10 +66,28 @@ func (u *upkeep) renew(run *Run) {
 		u.watcher.Follow(run.confinement)
 	}
 	lines, needsRestart := run.confinement.Renew()
+	if path := u.outgrownSource(run); path != "" {
+		lines, needsRestart = append(lines, path+" is not hidden, and now holds a secret that is not granted"), true
+	}
 	for _, line := range lines {
 		h.Log.Warnf("%s: %s", run.Plan.Name, line)
 	}
 	if needsRestart {
 		h.Loop.After(0, func() { h.OnOutdated(run) }) // later, since this may be in the middle of a start
 	}
+}
+
+// outgrownSource returns, once, a source that was left readable because all of it was granted, and no longer is.
+func (u *upkeep) outgrownSource(run *Run) string {
+	spared := run.confinement.Spared
+	if len(spared) == 0 {
+		return ""
+	}
+	now, err := u.host.store.Resolver().Plan(run.Workload.Process)
+	at := slices.IndexFunc(spared, func(path string) bool { return !slices.Contains(now.Spare, path) })
+	if err != nil || at < 0 {
+		return ""
+	}
+	run.confinement.Spared = nil
+	return spared[at]
 }
