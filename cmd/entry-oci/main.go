@@ -20,6 +20,9 @@ func main() {
 	if len(os.Args) == 2 && os.Args[1] == toolchain.StageCommand {
 		os.Exit(cli.Report(status(toolchain.Stage()), nil))
 	}
+	if len(os.Args) == 5 && os.Args[1] == toolchain.MaskCommand {
+		os.Exit(cli.Report(toolchain.Mask(os.Args[2], os.Args[3], os.Args[4]), nil))
+	}
 	env, err := procenv.Read()
 	if err == nil {
 		err = run(env)

@@ -14,6 +14,7 @@ import (
 	"entry/internal/cli"
 	"entry/internal/cli/companion"
 	"entry/internal/config"
+	"entry/internal/oci/toolchain/handover"
 	"entry/internal/procenv"
 )
 
@@ -41,6 +42,11 @@ func dispatch(env []procenv.Var) error {
 	case config.IsOtherInit(program):
 		return runInit(program, args, env)
 	case first == "run":
+		return runInit(program, args[1:], env)
+	case first == handover.Command:
+		if err := handover.Offer(args[1:], env); err != nil {
+			return err
+		}
 		return runInit(program, args[1:], env)
 	case isSubcommand(first):
 		return runSubcommand(args, env)

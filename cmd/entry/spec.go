@@ -11,8 +11,8 @@ import (
 	"entry/internal/cli"
 	"entry/internal/config"
 	"entry/internal/confine/shellout"
+	"entry/internal/oci/hostscan"
 	"entry/internal/oci/runtimespec"
-	"entry/internal/policy/credfile"
 	"entry/internal/procenv"
 )
 
@@ -79,7 +79,7 @@ func newSpecCheckCommand(env []procenv.Var) *cobra.Command {
 			return err
 		}
 		p := caller.Toolchain(nil, nil)
-		scanner := credfile.NewScanner(p.Guard.Hidden, p.Guard.Readable)
+		scanner := hostscan.New(hostscan.Rules{Hidden: p.Guard.Hidden, Allowed: p.Guard.Readable, Policy: p.Policy}, nil)
 		findings := runtimespec.Check(s, filepath.Dir(args[0]), p.Policy, scanner)
 		report := runtimespec.Report{Findings: findings}
 		if err := report.Write(os.Stdout, *asJSON); err != nil || len(findings) == 0 {

@@ -46,8 +46,8 @@ func TestSpecCheckOnWhatDockerWrote(t *testing.T) {
 	s.write("src/main.c", "")
 	s.expect(check("-e", "PORT=80", "-v", s.work+":/work"), 0)
 
-	s.write(".env", canary)
-	s.write("src/.env", canary)
+	s.write(".env", "API_TOKEN="+canary)
+	s.write("src/.env", "API_TOKEN="+canary)
 	s.write("keys/.ssh/id_rsa", canary)
 	r := check("-e", "API_TOKEN="+canary, "--pid=host", "--cap-add=SYS_PTRACE", "-v", s.work+":/work", "-v",
 		"/dev/null:/work/src/.env", "-v", strings.TrimPrefix(engine.Host, "unix://")+":/engine")

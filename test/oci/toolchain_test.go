@@ -104,11 +104,23 @@ func TestStreamsAndExitCodes(t *testing.T) {
 		if r := rig.Run(c.T, cmd); r.Stdout != input || r.Stderr != "err\n" || r.Code != 0 {
 			c.Errorf("exit %d, %d of %d bytes, stderr %q", r.Code, len(r.Stdout), len(input), r.Stderr)
 		}
-		c.expect(c.run("exit 7"), 7, "--network host")
-		c.equal(c.run("exit 7", "--network", "host").Stderr, "")
+		c.expect(c.run("exit 7"), 7)
 		c.expect(c.run("kill -9 $$"), 137)
 		c.expect(c.entry("toolchain", "run", c.image, "--", "no-such-program"), 127, "no-such-program")
 		c.equal(c.host(`"$@" | head -1; echo "${PIPESTATUS[0]}"`, append(c.prefix, c.args("exec yes")...)...), "y\n141")
+	})
+}
+
+// The container has only loopback, so none of these packets can leave it.
+func TestHintAboutTheNetwork(t *testing.T) {
+	onEachRuntime(t, func(c toolchain) {
+		for _, script := range []string{"nc 192.0.2.1 80", "nc 2001:db8::1 80", "nc registry.invalid 80"} {
+			c.expect(c.run(script), 1, "--network host")
+		}
+		for _, script := range []string{"exit 7", "nc localhost 80", "nc $(hostname) 80", "nc 192.0.2.1 80 || true"} {
+			c.lacks(c.run(script).Stderr, "--network")
+		}
+		c.equal(c.run("exit 7", "--network", "host").Stderr, "")
 	})
 }
 
@@ -175,7 +187,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 				find /sys/fs/cgroup -maxdepth 3 \( -name toolchain -o -path "$ours" \) 2>/dev/null || :
 				[ -z "$CONTAINERD_ADDRESS" ] || { ctr containers ls -q; ctr tasks ls -q; ctr snapshots ls | tail -n +2; }`)
 		}
-		c.write(".env", "A=b")
+		c.write(".env", secretSetting())
 		c.run("true").OK(c.T)
 		c.equal(leftovers(), "")
 
@@ -239,7 +251,7 @@ func TestNewFilesBelongToTheCaller(t *testing.T) {
 	const script = `touch new "$HOME/file" && ! cat .env && id -u`
 	t.Run("sudo", func(t *testing.T) {
 		onEachRuntime(t, func(c toolchain) {
-			c.write(".env", "A=b")
+			c.write(".env", secretSetting())
 			c.host("chown -R 1234:1235 .")
 			c.env = append(c.env, "SUDO_UID=1234", "SUDO_GID=1235")
 			c.equal(c.run(script).OK(c.T)+" "+c.host("stat -c %u:%g new"), "1234 1234:1235")
@@ -247,14 +259,14 @@ func TestNewFilesBelongToTheCaller(t *testing.T) {
 	})
 	t.Run("user of containerd", func(t *testing.T) {
 		c := newToolchain(t)
-		c.write(".env", "A=b")
+		c.write(".env", secretSetting())
 		c.useContainerd()
 		c.becomeUser()
 		c.equal(c.run(script).OK(t)+" "+c.host(`stat -c %u:%g new; ls -A "$HOME/.cache/entry/run"`), "1234 1234:1235")
 	})
 	t.Run("rootless", func(t *testing.T) {
 		c := newToolchain(t)
-		c.write(".env", "A=b")
+		c.write(".env", secretSetting())
 		c.becomeUser()
 		c.image = busyboxLayout(t)
 		c.entry("toolchain", "bundle", c.image, c.home+"/bundle", "--", "sh", "-c", script).OK(t)
@@ -278,7 +290,7 @@ func TestInsideAnOrdinaryContainer(t *testing.T) {
 func TestBundle(t *testing.T) {
 	c := newToolchain(t)
 	canary := rig.Canary()
-	c.write(".env", canary)
+	c.write(".env", "API_TOKEN="+canary)
 	c.write("notes", "plain")
 	c.env = append(c.env, "API_TOKEN="+canary)
 	const script = "env; cat notes .env /etc/marker; ls out; exit 3"

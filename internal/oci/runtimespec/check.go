@@ -13,8 +13,8 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"entry/internal/oci/hostscan"
 	"entry/internal/policy"
-	"entry/internal/policy/credfile"
 )
 
 // MaxSize bounds a JSON document that is read whole.
@@ -53,7 +53,7 @@ func Parse(data []byte) (*specs.Spec, error) {
 }
 
 // Check audits a spec whose relative paths start at the folder bundle.
-func Check(s *specs.Spec, bundle string, p policy.Policy, files *credfile.Scanner) []Finding {
+func Check(s *specs.Spec, bundle string, p policy.Policy, files *hostscan.Scanner) []Finding {
 	secrets := NewSecrets(p)
 	if s.Process != nil {
 		secrets.Env("process.env", s.Process.Env)

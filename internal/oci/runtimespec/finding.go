@@ -27,6 +27,7 @@ const (
 	KindSecret     = "secret"
 	KindFile       = "credential-file"
 	KindMount      = "mount"
+	KindSource     = "source-code"
 	KindNamespace  = "namespace"
 	KindCapability = "capability"
 )

@@ -12,11 +12,11 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
-	"entry/internal/policy/credfile"
+	"entry/internal/oci/hostscan"
 	"entry/internal/policy/credpath"
 )
 
-func checkMounts(s *specs.Spec, bundle string, files *credfile.Scanner) (findings []Finding) {
+func checkMounts(s *specs.Spec, bundle string, files *hostscan.Scanner) (findings []Finding) {
 	// For each path in the container, the last mount on it. Masked paths come after all mounts.
 	last := map[string]int{}
 	for i, m := range s.Mounts {
@@ -36,12 +36,15 @@ func checkMounts(s *specs.Spec, bundle string, files *credfile.Scanner) (finding
 			source = path.Join(bundle, source)
 		}
 		for _, found := range exposed(source, target, files) {
-			if !covered(path.Join(target, found.Path), i, last) {
-				findings = append(findings, Finding{
-					Kind: KindMount, Place: fmt.Sprintf("mounts[%d]", i), Name: path.Join(m.Destination, found.Path),
-					Reason: found.Rule + ", from " + path.Join(source, found.Path),
-				})
+			if covered(path.Join(target, found.Path), i, last) {
+				continue
 			}
+			f := Finding{Kind: KindMount, Place: fmt.Sprintf("mounts[%d]", i), Name: path.Join(m.Destination, found.Path)}
+			f.Line, f.Reason = found.Line, found.Rule+", from "+path.Join(source, found.Path)
+			if found.Action == hostscan.Report {
+				f.Kind = KindSource
+			}
+			findings = append(findings, f)
 		}
 	}
 	return findings
@@ -71,17 +74,18 @@ func covered(file string, mount int, last map[string]int) bool {
 }
 
 // exposed lists the credentials that a bind mount shows, by their path in the mount.
-func exposed(source, target string, files *credfile.Scanner) (all []credfile.Found) {
-	resolved := credfile.Resolve(source)
+func exposed(source, target string, files *hostscan.Scanner) (all []hostscan.Found) {
+	resolved := hostscan.Resolve(source)
 	if isMask(resolved) {
 		return nil
 	}
-	whole := func(rule string) []credfile.Found { return []credfile.Found{{Rule: rule}} }
+	whole := func(rule string) []hostscan.Found { return []hostscan.Found{{Rule: rule}} }
 	if resolved == "/" || resolved == "/proc" {
 		return whole("the host's " + resolved)
 	}
-	if rule, found := files.Is(source); found {
-		return whole(rule)
+	if f, found := files.Is(source); found {
+		f.Path = ""
+		return []hostscan.Found{f}
 	}
 	if isEmpty(resolved) {
 		return nil
@@ -89,13 +93,15 @@ func exposed(source, target string, files *credfile.Scanner) (all []credfile.Fou
 	if credpath.Within(target, credpath.SecretsDir) {
 		return whole("mounted secrets")
 	}
-	if rule, found := files.IsAs(resolved, target); found {
-		return whole(rule)
+	if f, found := files.IsAs(resolved, target); found {
+		f.Path = ""
+		return []hostscan.Found{f}
 	}
 	for _, found := range files.Scan(resolved) {
 		// A link that leaves the mount leads nowhere in the container.
 		if credpath.Within(found.Path, resolved) {
-			all = append(all, credfile.Found{Path: found.Path[len(resolved):], Rule: found.Rule})
+			found.Path = found.Path[len(resolved):]
+			all = append(all, found)
 		}
 	}
 	return all

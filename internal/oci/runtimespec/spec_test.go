@@ -10,8 +10,8 @@ import (
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
+	"entry/internal/oci/hostscan"
 	"entry/internal/policy"
-	"entry/internal/policy/credfile"
 )
 
 func isolated() *specs.Spec {
@@ -23,7 +23,8 @@ func isolated() *specs.Spec {
 
 func names(s *specs.Spec, bundle string, hidden ...string) string {
 	var all []string
-	for _, f := range Check(s, bundle, policy.Policy{Mode: policy.Inherit}, credfile.NewScanner(hidden, nil)) {
+	files := hostscan.New(hostscan.Rules{Hidden: hidden}, nil)
+	for _, f := range Check(s, bundle, policy.Policy{Mode: policy.Inherit}, files) {
 		all = append(all, f.Name)
 	}
 	return strings.Join(all, " ")
@@ -45,7 +46,7 @@ func TestCheckText(t *testing.T) {
 	if got, want := names(s, "."), "API_TOKEN --password DB_PASSWORD HOOK_SECRET text example.com/api-key"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	report := fmt.Sprint(Check(s, ".", policy.Policy{}, credfile.NewScanner(nil, nil)))
+	report := fmt.Sprint(Check(s, ".", policy.Policy{}, hostscan.New(hostscan.Rules{}, nil)))
 	if strings.Contains(report, canary) {
 		t.Error("a value is in", report)
 	}
@@ -57,7 +58,11 @@ func TestCheckMounts(t *testing.T) {
 		if err := os.MkdirAll(filepath.Dir(dir+"/"+file), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		_ = os.WriteFile(dir+"/"+file, []byte("x"), 0o644) // "empty/" is only a folder
+		content := "x"
+		if strings.HasSuffix(file, ".env") {
+			content = "API_TOKEN=" + rand.Text()
+		}
+		_ = os.WriteFile(dir+"/"+file, []byte(content), 0o644) // "empty/" is only a folder
 	}
 	bind := func(source, target string) specs.Mount {
 		return specs.Mount{Type: "none", Source: source, Destination: target, Options: []string{"rbind"}}

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"entry/internal/oci/hostscan"
 	"entry/internal/oci/image"
 	"entry/internal/oci/toolchain/container"
-	"entry/internal/policy/credfile"
 	"entry/internal/policy/credpath"
 )
 
@@ -20,13 +20,13 @@ func Bundle(ctx context.Context, o Options, dir string) error {
 		return err
 	}
 	return image.FillDir(dir, 0o700, func() error {
-		dir := credfile.Resolve(dir)
+		dir := hostscan.Resolve(dir)
 		for _, m := range plan.Mounts {
 			if credpath.Within(m.Source, dir) {
 				return fmt.Errorf("the bundle cannot be the mounted folder %s; name a new one", dir)
 			}
 		}
-		if o.Image.Form == image.Rootfs && credpath.Within(dir, credfile.Resolve(o.Image.Path)) {
+		if o.Image.Form == image.Rootfs && credpath.Within(dir, hostscan.Resolve(o.Image.Path)) {
 			return errors.New("the bundle cannot be inside the root that it copies")
 		}
 		img, err := o.Stores.Open(ctx, o.Image)

@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -45,7 +46,8 @@ func Sweep(ctx context.Context, client *containerd.Client, snapshotter, dir stri
 	// A request of the caller's may still be under way, so one clean round proves nothing.
 	const rounds, cleanRounds, pause = 100, 3, 300 * time.Millisecond
 	for round, clean := 0, 0; round < rounds && clean < cleanRounds; round++ {
-		err = (remote{client, dir, snapshotter}).remove(ctx)
+		r := remote{client, dir, snapshotter}
+		err = errors.Join(r.helper().removeContainer(ctx), r.remove(ctx))
 		if err == nil {
 			clean++
 		}
@@ -56,6 +58,13 @@ func Sweep(ctx context.Context, client *containerd.Client, snapshotter, dir stri
 
 // remove deletes whatever exists of the container.
 func (r remote) remove(ctx context.Context) error {
+	if err := r.removeContainer(ctx); err != nil {
+		return err
+	}
+	return os.RemoveAll(r.dir)
+}
+
+func (r remote) removeContainer(ctx context.Context) error {
 	service := r.client.TaskService()
 	deleteTask := func() error {
 		_, err := service.Delete(ctx, &tasks.DeleteTaskRequest{ContainerID: r.id()})
@@ -64,6 +73,7 @@ func (r remote) remove(ctx context.Context) error {
 	if deleteTask() != nil { // it still runs
 		kill := &tasks.KillRequest{ContainerID: r.id(), Signal: uint32(unix.SIGKILL), All: true}
 		if _, err := service.Kill(ctx, kill); err == nil {
+			_, _ = service.Resume(ctx, &tasks.ResumeTaskRequest{ContainerID: r.id()}) // it may be frozen
 			_, _ = service.Wait(ctx, &tasks.WaitRequest{ContainerID: r.id()})
 		}
 		if err := deleteTask(); err != nil {
@@ -76,7 +86,7 @@ func (r remote) remove(ctx context.Context) error {
 	if err := unlessGone(r.client.ContainerService().Delete(ctx, r.id())); err != nil {
 		return fmt.Errorf("removing the container %s: %w", r.id(), err)
 	}
-	return os.RemoveAll(r.dir)
+	return nil
 }
 
 func unlessGone(err error) error {

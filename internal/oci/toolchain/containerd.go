@@ -109,7 +109,11 @@ func onContainerd(ctx context.Context, o Options) (code int, err error) {
 	if err != nil {
 		return 0, o.imageError(err)
 	}
-	return r.run(ctx, mounts, plan.Terminal)
+	attendant, err := newOutside(plan, r.dir)
+	if err != nil {
+		return 0, err
+	}
+	return attendant.finish(r.run(ctx, mounts, attendant))
 }
 
 // prepare makes the container's snapshot and returns the mounts of its root.

@@ -56,17 +56,28 @@ func Stage() (int, error) {
 	if err := j.prepare(); err != nil {
 		return 0, err
 	}
+	attendant, err := newOutside(j.Plan, j.Dir)
+	if err != nil {
+		return 0, err
+	}
+	attendant.start()
 	pid, console, err := j.start()
 	if err != nil {
 		return 0, err
 	}
+	go func() {
+		<-attendant.failed
+		_ = unix.Kill(pid, unix.SIGKILL)
+	}()
 	go forward(signals, pid, console)
 	if console != nil {
 		makeRaw()
 		go func() { _, _ = io.Copy(console, os.Stdin) }()
 		_, _ = io.Copy(os.Stdout, console) // it ends in EIO, when the container has
 	}
-	return await(pid)
+	code, err := await(pid)
+	restore()
+	return attendant.finish(code, err)
 }
 
 func isolate() error {

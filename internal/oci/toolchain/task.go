@@ -16,7 +16,8 @@ import (
 )
 
 // run runs the container's task to its end, with this process's streams copied through FIFOs.
-func (r remote) run(ctx context.Context, root []mount.Mount, terminal bool) (int, error) {
+func (r remote) run(ctx context.Context, root []mount.Mount, attendant *outside) (int, error) {
+	terminal := attendant.plan.Terminal
 	created, err := r.client.LoadContainer(ctx, r.id())
 	if err != nil {
 		return 0, err
@@ -61,6 +62,8 @@ func (r remote) run(ctx context.Context, root []mount.Mount, terminal bool) (int
 		}
 		return 0, interrupted()
 	}
+	attendant.mountByEngine = func(standIn, target string) error { return r.maskByHelper(ctx, task, standIn, target) }
+	attendant.start()
 	if err == nil {
 		err = task.Start(ctx)
 	}
@@ -68,7 +71,15 @@ func (r remote) run(ctx context.Context, root []mount.Mount, terminal bool) (int
 		return 0, fmt.Errorf("containerd could not start the container: %w", err)
 	}
 	close(running)
-	code, _, err := (<-exited).Result()
+	var status containerd.ExitStatus
+	select {
+	case status = <-exited:
+	case <-attendant.failed:
+		_ = task.Kill(ctx, unix.SIGKILL, containerd.WithKillAll)
+		_ = task.Resume(ctx) // a frozen process does not die
+		status = <-exited
+	}
+	code, _, err := status.Result()
 	if err != nil {
 		return 0, fmt.Errorf("waiting for the container: %w", err)
 	}

@@ -7,7 +7,6 @@ package toolchain
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"entry/internal/oci/image"
 	"entry/internal/oci/image/cache"
@@ -35,11 +34,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 		}
 		run = onContainerd
 	}
-	code, err = run(ctx, o)
-	if err == nil && code > 0 && code < 125 && !o.HostNetwork && !o.Quiet {
-		fmt.Fprintln(os.Stderr, "entry: the container had no network; if the command needs one, add --network host")
-	}
-	return code, err
+	return run(ctx, o)
 }
 
 func newPlan(o Options) (*container.Plan, cache.Cache, error) {
@@ -49,6 +44,7 @@ func newPlan(o Options) (*container.Plan, cache.Cache, error) {
 	}
 	images, err := cache.Open()
 	plan.Own = append(plan.Own, images.Dir)
+	plan.MemoryDir, plan.Attended = images.ScanDir(), true
 	plan.Terminal, plan.SignalGroup = terminalUse()
 	return plan, images, err
 }

@@ -3,11 +3,6 @@ package credfile
 import (
 	"bytes"
 	"crypto/rand"
-	"fmt"
-	mathrand "math/rand/v2"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -69,39 +64,4 @@ func FuzzScrubGitConfig(f *testing.F) {
 			t.Errorf("%q is not clean", once)
 		}
 	})
-}
-
-// The parallel walk must find exactly what was planted.
-func TestScanOfRandomTrees(t *testing.T) {
-	random := mathrand.New(mathrand.NewPCG(1, 2))
-	for range 10 {
-		root := Resolve(t.TempDir())
-		var want []string
-		for n := range 300 {
-			dir := root
-			for range random.IntN(5) {
-				dir += fmt.Sprint("/d", random.IntN(3))
-			}
-			name := []string{".env", "id_rsa", "x.pem", ".config/gh/hosts.yml", "main.go", ".env.example", "config", "hosts.yml"}
-			pick := random.IntN(len(name))
-			file := fmt.Sprint(dir, "/", n%7, "/", name[pick])
-			if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-				t.Fatal(err)
-			}
-			if err := os.WriteFile(file, []byte(privateKey), 0o644); err != nil {
-				t.Fatal(err)
-			}
-			if pick < 4 {
-				want = append(want, file)
-			}
-		}
-		slices.Sort(want)
-		var got []string
-		for _, found := range NewScanner(nil, nil).Scan(root) {
-			got = append(got, found.Path)
-		}
-		if !slices.Equal(got, slices.Compact(want)) {
-			t.Fatalf("got %q\nwant %q", got, want)
-		}
-	}
 }

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"entry/internal/policy/credpath"
 )
@@ -29,6 +31,18 @@ type Content func() ([]byte, error)
 
 // Head is the Content of an open file.
 func Head(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, MaxContent)) }
+
+// OnDisk is the Content of a regular file.
+func OnDisk(file string) Content {
+	return func() ([]byte, error) {
+		f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer f.Close()
+		return Head(f)
+	}
+}
 
 // Judge reports whether the regular file at a slash-separated path is a
 // credential. A doubtful file that cannot be read counts as one.

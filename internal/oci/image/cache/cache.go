@@ -56,6 +56,9 @@ func Open() (Cache, error) {
 // RunDir is where running containers keep their files.
 func (c Cache) RunDir() string { return filepath.Join(c.Dir, "run") }
 
+// ScanDir is where the search for credentials keeps what it has learned.
+func (c Cache) ScanDir() string { return filepath.Join(c.Dir, "scans") }
+
 // Root returns an image unpacked. A registry is asked only the first time, or with pull.
 func (c Cache) Root(ctx context.Context, stores image.Stores, ref image.Ref, pull bool) (Root, error) {
 	if ref.Form == image.Rootfs {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"entry/internal/policy/credfile"
+	"entry/internal/policy/detect"
 )
 
 // gitUser returns who the caller is to git, since a commit fails without that.
@@ -16,7 +16,8 @@ func gitUser(homes []string) string {
 	for _, home := range homes {
 		for _, file := range []string{".config/git/config", ".gitconfig"} {
 			config, _ := os.ReadFile(filepath.Join(home, file)) // most are not there
-			for line := range strings.Lines(strings.TrimPrefix(string(credfile.ScrubGitConfig(config)), "\ufeff")) {
+			cleaned := detect.Scan(file, config).Cleaned()
+			for line := range strings.Lines(strings.TrimPrefix(string(cleaned), "\ufeff")) {
 				key, _, _ := strings.Cut(strings.ToLower(line), "=")
 				key = strings.TrimSpace(key)
 				if strings.HasPrefix(key, "[") {
@@ -36,8 +37,7 @@ func gitUser(homes []string) string {
 // gitConfig returns the system-wide git config that the container needs, if any.
 func (p *Plan) gitConfig(masks []mask) string {
 	config := p.GitUser
-	indexes := map[string][]byte{}
-	if slices.ContainsFunc(masks, func(m mask) bool { return isTracked(m.Path, indexes) }) {
+	if slices.ContainsFunc(masks, func(m mask) bool { return m.tracked }) {
 		// git would take a mask for a change that it cannot read, and stop. It
 		// does not look closer at a file whose size and time are as it left them.
 		config += "[core]\n\tcheckStat = minimal\n"

@@ -1,6 +1,8 @@
 package container
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,31 +11,47 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
 
-	"entry/internal/policy/credfile"
+	"entry/internal/oci/hostscan"
 	"entry/internal/policy/credpath"
 )
 
 // A mask covers one credential where the container would see it.
 type mask struct {
-	credfile.Found
-	target string
+	hostscan.Found
+	target  string
+	tracked bool // git may know the file
 }
 
 const ruleOwn = "entry's own folder"
 
-func (p *Plan) masks(files *credfile.Scanner) (masks []mask, err error) {
-	var found []credfile.Found
+// covers are the masks of one container, and the folder for what stands in for them.
+type covers struct {
+	masks    []mask
+	reported []mask // source code with a secret in it, which stays as it is
+	files    *hostscan.Scanner
+	dir      string
+	made     int
+}
+
+func (p *Plan) findMasks(files *hostscan.Scanner, dir string) (*covers, error) {
+	c := &covers{files: files, dir: dir}
+	var found []hostscan.Found
 	for _, dir := range p.Own {
-		found = append(found, credfile.Found{Path: credfile.Resolve(dir), Rule: ruleOwn})
+		found = append(found, hostscan.Found{Path: hostscan.Resolve(dir), Rule: ruleOwn})
 	}
 	for _, m := range p.Mounts {
 		found = append(found, files.Scan(m.Source)...)
 	}
 	// With the slash last, a folder comes right before what is in it.
-	slices.SortFunc(found, func(a, b credfile.Found) int { return strings.Compare(a.Path+"/", b.Path+"/") })
+	slices.SortFunc(found, func(a, b hostscan.Found) int {
+		return cmp.Or(strings.Compare(a.Path+"/", b.Path+"/"), cmp.Compare(a.Action, b.Action))
+	})
+	indexes := map[string][]byte{}
 	for i, m := range p.Mounts {
 		var outer string
 		for _, f := range found {
@@ -42,46 +60,79 @@ func (p *Plan) masks(files *credfile.Scanner) (masks []mask, err error) {
 			}
 			outer = f.Path
 			target := filepath.Join(m.Target, f.Path[len(m.Source):])
-			if checkText(target) != nil {
+			switch {
+			case slices.ContainsFunc(p.Mounts[i+1:], func(later Mount) bool { return credpath.Within(target, later.Target) }):
+			case f.Action == hostscan.Report:
+				c.reported = append(c.reported, mask{Found: f, target: target})
+			case checkText(target) != nil:
 				return nil, fmt.Errorf("cannot mask %q, because its name is not UTF-8; rename it", f.Path)
-			}
-			if !slices.ContainsFunc(p.Mounts[i+1:], func(later Mount) bool { return credpath.Within(target, later.Target) }) {
-				masks = append(masks, mask{f, target})
+			default:
+				c.masks = append(c.masks, mask{f, target, isTracked(f.Path, indexes)})
 			}
 		}
 	}
-	return masks, nil
+	return c, nil
 }
 
-// cover makes in dir what stands in for each credential, and returns the mounts.
-func cover(masks []mask, dir string) (mounts []specs.Mount, err error) {
-	for i, m := range masks {
-		info, err := os.Lstat(m.Path)
-		if errors.Is(err, fs.ErrNotExist) { // mounting on it would make it
-			continue
-		}
-		standIn := filepath.Join(dir, "mask"+strconv.Itoa(i))
-		switch {
-		case err != nil:
-		case info.IsDir():
-			err = os.Mkdir(standIn, 0)
-		case m.Rule == credfile.RuleGitConfig && info.Size() <= credfile.MaxContent:
-			var config []byte
-			config, err = os.ReadFile(m.Path)
-			if err == nil {
-				err = writePublic(standIn, credfile.ScrubGitConfig(config))
-			}
-		default:
-			// Nobody in the container can open it or change its mode. To git it looks unchanged.
-			err = errors.Join(os.WriteFile(standIn, nil, 0o600), os.Truncate(standIn, info.Size()),
-				os.Chtimes(standIn, info.ModTime(), info.ModTime()), os.Chmod(standIn, info.Mode()&0o100))
-		}
+// mounts makes what stands in for each credential, and returns the mounts.
+func (c *covers) mounts() (mounts []specs.Mount, err error) {
+	for _, m := range c.masks {
+		standIn, err := c.standIn(m)
 		if err != nil {
 			return nil, fmt.Errorf("masking %s: %w", m.Path, err)
 		}
-		mounts = append(mounts, bindFile(standIn, m.target))
+		if standIn != "" {
+			c.files.Allow(standIn)
+			mounts = append(mounts, bindFile(standIn, m.target))
+		}
 	}
 	return mounts, nil
+}
+
+// standIn makes what is mounted on a credential. It returns no path if that is gone, or is now a symlink.
+func (c *covers) standIn(m mask) (path string, err error) {
+	info, err := os.Lstat(m.Path)
+	isGone := errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
+	if isGone || err == nil && info.Mode().Type() == fs.ModeSymlink {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(c.dir, "mask"+strconv.Itoa(c.made))
+	c.made++
+	if info.IsDir() {
+		return path, os.Mkdir(path, 0)
+	}
+	// With no right to read it, nobody in the container can open it. Nor can they change its mode.
+	mode, content, cleaned := info.Mode()&0o100, []byte(nil), false
+	if m.Action == hostscan.Clean {
+		content, cleaned = c.files.Cleaned(m.Found)
+	}
+	// With the same size and time, it looks unchanged to git.
+	switch {
+	case !cleaned:
+		err = errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, info.Size()))
+	case m.tracked:
+		padding := bytes.Repeat([]byte("\n"), max(int(info.Size())-len(content), 0))
+		err = os.WriteFile(path, append(content, padding...), 0o600)
+	default:
+		err = os.WriteFile(path, content, 0o600)
+	}
+	if cleaned {
+		mode = adoptOwner(path, info)
+	}
+	return path, errors.Join(err, os.Chtimes(path, info.ModTime(), info.ModTime()), os.Chmod(path, mode))
+}
+
+// adoptOwner gives a copy the owner of its original if it may, and returns
+// the mode with which the same users can read it.
+func adoptOwner(copied string, original fs.FileInfo) fs.FileMode {
+	owner, _ := original.Sys().(*syscall.Stat_t)
+	if os.Chown(copied, int(owner.Uid), int(owner.Gid)) != nil { // then the container's user is this one
+		return original.Mode().Perm() | 0o400
+	}
+	return original.Mode().Perm()
 }
 
 // writePublic writes a file that the container's user can read, whatever the umask.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"entry/internal/policy/credfile"
+	"entry/internal/oci/hostscan"
 	"entry/internal/policy/credpath"
 )
 
@@ -43,7 +43,7 @@ func ParseMount(text, cwd string) (Mount, error) {
 }
 
 // mounts returns the working directory and the user's mounts, outer ones first. The last on a target wins.
-func mounts(flags []string, cwd string, homes []string, files *credfile.Scanner) ([]Mount, error) {
+func mounts(flags []string, cwd string, homes []string, files *hostscan.Scanner) ([]Mount, error) {
 	all := []Mount{{Source: cwd, Target: cwd}}
 	for _, flag := range flags {
 		m, err := ParseMount(flag, cwd)
@@ -66,13 +66,13 @@ func mounts(flags []string, cwd string, homes []string, files *credfile.Scanner)
 }
 
 // vet returns the mount's source with its links resolved.
-func vet(m Mount, homes []string, files *credfile.Scanner) (string, error) {
+func vet(m Mount, homes []string, files *hostscan.Scanner) (string, error) {
 	source, err := filepath.EvalSymlinks(m.Source)
 	if err != nil {
 		return "", err
 	}
-	if rule, found := files.Is(m.Source); found {
-		return "", fmt.Errorf("it is a credential (%s)", rule)
+	if f, found := files.Is(m.Source); found && f.Action == hostscan.Close {
+		return "", fmt.Errorf("it is a credential (%s)", f.Rule)
 	}
 	switch {
 	case source == "/":

@@ -9,11 +9,11 @@ import (
 	"entry/internal/policy/credpath"
 )
 
-// pinned returns the mounts that show m. A command that renamed .git, or the
-// folder of a hidden file, would unmask what is in it for the next run, so such
-// folders are made mount points, which cannot be renamed. That holds even under a
-// second mount of m, through which they look and work as before. Binding each onto
-// itself would instead let another container swap in a link to anywhere on the host.
+// pinned returns the mounts that show m. A file's path is part of how it is judged, so a
+// command that moved a folder could unmask what is in it for the next run. The
+// folders above each mask are therefore made mount points, which cannot be renamed.
+// That holds even under a second mount of m, through which they look and work as before.
+// Binding each onto itself would instead let another container swap in a link to anywhere on the host.
 func (m Mount) pinned(masks []mask) []specs.Mount {
 	bind := specs.Mount{Type: "bind", Source: m.Source, Destination: m.Target}
 	bind.Options = []string{"rbind", "rprivate", "nosuid", "nodev"}
@@ -23,7 +23,7 @@ func (m Mount) pinned(masks []mask) []specs.Mount {
 	}
 	var folders []string
 	for _, mask := range masks {
-		if !credpath.Within(mask.Path, m.Source) || mask.Path == m.Source || mask.KnownByName() {
+		if !credpath.Within(mask.Path, m.Source) || mask.Path == m.Source {
 			continue
 		}
 		for dir := filepath.Dir(mask.Path); dir != m.Source; dir = filepath.Dir(dir) {

@@ -12,10 +12,10 @@ import (
 
 	"entry/internal/cli/companion"
 	"entry/internal/confine/launch"
+	"entry/internal/oci/hostscan"
 	"entry/internal/oci/runtimespec"
 	"entry/internal/plan"
 	"entry/internal/policy"
-	"entry/internal/policy/credfile"
 	"entry/internal/policy/credpath"
 	"entry/internal/procenv"
 )
@@ -43,6 +43,8 @@ type Plan struct {
 	Policy          policy.Policy
 	Hidden, Allowed []string
 	Own             []string // entry's folders, which no container may change
+	MemoryDir       string   // where scans keep what they learn; empty for nowhere
+	Attended        bool     // entry-oci stays outside the container, which is so unless it is a bundle
 
 	User      specs.User
 	Rootless  bool
@@ -51,6 +53,7 @@ type Plan struct {
 	GitUser   string // the [user] section for git
 
 	resolve func(image []procenv.Var) plan.Plan
+	covers  *covers // of the last Spec
 }
 
 // NewPlan checks a request. SetImageEnv completes the plan.
@@ -63,7 +66,7 @@ func NewPlan(r Request) (*Plan, error) {
 	}
 	for _, allowed := range p.Allowed {
 		for _, source := range decided.Sources {
-			if credpath.Within(credfile.Resolve(allowed), credfile.Resolve(source)) {
+			if credpath.Within(hostscan.Resolve(allowed), hostscan.Resolve(source)) {
 				return nil, fmt.Errorf("--allow-read %s: that is a source of secrets, which no toolchain gets", allowed)
 			}
 		}
@@ -74,7 +77,8 @@ func NewPlan(r Request) (*Plan, error) {
 		return nil, err
 	}
 	homes := homes(p.User.UID)
-	p.Mounts, err = mounts(r.Mounts, p.Cwd, homes, credfile.NewScanner(p.Hidden, nil))
+	files := hostscan.New(hostscan.Rules{Hidden: p.Hidden, Policy: p.Policy}, nil)
+	p.Mounts, err = mounts(r.Mounts, p.Cwd, homes, files)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,8 +17,9 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"entry/internal/cli"
+	"entry/internal/oci/hostscan"
 	"entry/internal/oci/runtimespec"
-	"entry/internal/policy/credfile"
+	"entry/internal/oci/toolchain/handover"
 )
 
 // What entry adds to the container's root.
@@ -27,6 +29,9 @@ const (
 	homeDir  = ownDir + "/home"
 	hostname = "toolchain"
 )
+
+// SocketName is where, in the folder of its spec, an attended container expects entry-oci to listen.
+const SocketName = "outside"
 
 // Spec returns the audited spec of the container id, and puts the files that it
 // refers to in dir. With userNamespace, the container's user is this process's.
@@ -42,27 +47,33 @@ func (p *Plan) Spec(id, dir string, userNamespace bool) (*specs.Spec, error) {
 	s.Linux.Seccomp.Architectures = slices.DeleteFunc(s.Linux.Seccomp.Architectures, isX32)
 	p.setProcess(s.Process)
 
-	files := credfile.NewScanner(p.Hidden, p.Allowed)
-	masks, err := p.masks(files)
-	if err != nil {
+	var memory *hostscan.Memory
+	if p.MemoryDir != "" {
+		memory = hostscan.OpenMemory(p.MemoryDir)
+	}
+	files := hostscan.New(hostscan.Rules{Hidden: p.Hidden, Allowed: p.Allowed, Policy: p.Policy}, memory)
+	p.covers, err = p.findMasks(files, dir)
+	if err := cmp.Or(err, memory.Err()); err != nil {
 		return nil, err
 	}
-	if err := p.setMounts(s, dir, masks); err != nil {
+	if err := p.setMounts(s, dir, p.covers.masks); err != nil {
 		return nil, err
 	}
 	if userNamespace {
 		p.setUserNamespace(s)
 	}
-	if findings := runtimespec.Check(s, dir, p.Policy, files); len(findings) > 0 {
-		var texts []string
-		for _, f := range findings {
-			texts = append(texts, f.String())
+	var problems []string
+	for _, f := range runtimespec.Check(s, dir, p.Policy, files) {
+		if f.Kind != runtimespec.KindSource {
+			problems = append(problems, f.String())
 		}
+	}
+	if len(problems) > 0 {
 		return nil, fmt.Errorf("refusing to run a container that would see a credential: %s; "+
-			"take it out, or name a harmless setting with --keep", strings.Join(texts, ", "))
+			"take it out, or name a harmless setting with --keep", strings.Join(problems, ", "))
 	}
 	if !p.Quiet {
-		fmt.Fprint(os.Stderr, p.notice(masks))
+		fmt.Fprint(os.Stderr, p.notice())
 	}
 	return s, nil
 }
@@ -70,6 +81,9 @@ func (p *Plan) Spec(id, dir string, userNamespace bool) (*specs.Spec, error) {
 func (p *Plan) setProcess(process *specs.Process) {
 	// The environment is filtered already, so PID 1 is a plain init.
 	process.Args = []string{initPath, "run", "--mode=inherit"}
+	if p.Attended {
+		process.Args[1] = handover.Command
+	}
 	if p.SignalGroup {
 		process.Args = append(process.Args, "-g")
 	}
@@ -91,6 +105,9 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 		s.Mounts = append(s.Mounts, specs.Mount{Type: "tmpfs", Source: "tmpfs", Destination: target, Options: options})
 	}
 	s.Mounts = append(s.Mounts, bindFile(p.Entry, initPath))
+	if p.Attended {
+		s.Mounts = append(s.Mounts, bindFile(filepath.Join(dir, SocketName), handover.Socket))
+	}
 	addMemory("/tmp")
 	if p.User.UID != 0 {
 		addMemory(homeDir)
@@ -105,7 +122,7 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 		}
 	} else {
 		s.Hostname = hostname
-		addFile("/etc/hosts", "127.0.0.1 localhost "+hostname+"\n::1 localhost\n")
+		addFile("/etc/hosts", "127.0.0.1 localhost "+hostname+"\n::1 localhost "+hostname+"\n")
 	}
 	const gitVariable = "GIT_CONFIG_SYSTEM="
 	hasOwnConfig := slices.ContainsFunc(p.Env, func(v string) bool { return strings.HasPrefix(v, gitVariable) })
@@ -119,7 +136,7 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 	for _, m := range p.Mounts {
 		s.Mounts = append(s.Mounts, m.pinned(masks)...)
 	}
-	covers, err := cover(masks, dir)
+	covers, err := p.covers.mounts()
 	s.Mounts = append(s.Mounts, covers...)
 	return err
 }
@@ -137,19 +154,22 @@ func (p *Plan) setUserNamespace(s *specs.Spec) {
 	}
 }
 
-func (p *Plan) notice(masks []mask) string {
-	var masked, scrubbed []string
-	for _, m := range masks {
-		switch name := strings.TrimPrefix(m.target, p.Cwd+"/"); m.Rule {
-		case ruleOwn:
-		case credfile.RuleGitConfig:
-			scrubbed = append(scrubbed, name)
+func (p *Plan) notice() string {
+	var closed, cleaned, reported []string
+	for _, m := range slices.Concat(p.covers.masks, p.covers.reported) {
+		switch name := strings.TrimPrefix(m.target, p.Cwd+"/"); {
+		case slices.ContainsFunc(p.Own, func(dir string) bool { return hostscan.Resolve(dir) == m.Path }):
+		case m.Action == hostscan.Close:
+			closed = append(closed, name)
+		case m.Action == hostscan.Clean:
+			cleaned = append(cleaned, name)
 		default:
-			masked = append(masked, name)
+			reported = append(reported, fmt.Sprintf("%s:%d", name, m.Line))
 		}
 	}
-	return line("withheld", p.Withheld, "") + line("masked", masked, "; --allow-read PATH exempts one") +
-		line("took the token out of", scrubbed, ", which is read-only here")
+	return line("withheld", p.Withheld, "") + line("masked", closed, "; --allow-read PATH exempts one") +
+		line("took the secrets out of", cleaned, ", read-only here") +
+		line("the command can read a secret in source code:", reported, "; --hide PATH masks a file")
 }
 
 func line(verb string, names []string, advice string) string {

@@ -1,0 +1,115 @@
+// Package handover connects the first process of a toolchain container to entry-oci outside.
+//
+// Before the command starts, that process hands out what only it can open, whoever runs the
+// engine: its mount namespace, its root, the counters of its network, and a port on its loopback.
+// It gets back the variables to add. entry links this package, so it stays small.
+package handover
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/procenv"
+	"entry/internal/sys"
+)
+
+const (
+	// Command is the argument with which entry calls Offer, before it goes on as `entry run`.
+	Command = "toolchain-init"
+	// Socket is where the container finds entry-oci.
+	Socket = "/.entry/outside"
+)
+
+// Files are the descriptors that come out of a container. One that it lacks is /dev/null.
+type Files struct {
+	Mounts   int // its mount namespace
+	Root     int
+	Counters [2]int // /proc/net/snmp and snmp6
+	Listener int    // on 127.0.0.1. It ends when the last copy is closed
+}
+
+func (f Files) list() []int { return []int{f.Mounts, f.Root, f.Counters[0], f.Counters[1], f.Listener} }
+
+// Close closes them all.
+func (f Files) Close() { sys.CloseAll(f.list()) }
+
+// Offer is the container's side. If there are variables to add, it starts entry again with them and args.
+func Offer(args []string, env []procenv.Var) error {
+	added, err := exchange()
+	if err != nil {
+		return fmt.Errorf("cannot reach `entry toolchain` outside the container: %w", err)
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	var texts []string
+	for _, v := range procenv.Set(env, added...) {
+		texts = append(texts, v.Name+"="+v.Value)
+	}
+	return syscall.Exec(os.Args[0], slices.Concat([]string{os.Args[0], "run"}, args), texts)
+}
+
+func exchange() (added []procenv.Var, err error) {
+	const longestAnswer = 1 << 20
+	conn, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(conn)
+	if err := unix.Connect(conn, &unix.SockaddrUnix{Name: Socket}); err != nil {
+		return nil, err
+	}
+	files := Files{Mounts: open("/proc/self/ns/mnt"), Root: open("/"), Listener: listen()}
+	files.Counters = [2]int{open("/proc/self/net/snmp"), open("/proc/self/net/snmp6")}
+	defer files.Close()
+	if err := unix.Sendmsg(conn, []byte{0}, unix.UnixRights(files.list()...), nil, 0); err != nil {
+		return nil, err
+	}
+	answer, err := sys.ReadAll(conn, longestAnswer)
+	if err != nil {
+		return nil, err
+	}
+	if json.Unmarshal(answer, &added) != nil {
+		return nil, errors.New("it gave no answer")
+	}
+	return added, nil
+}
+
+func open(path string) int {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil && path != os.DevNull {
+		return open(os.DevNull)
+	}
+	return fd
+}
+
+func listen() int {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return open(os.DevNull)
+	}
+	if unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}) != nil || unix.Listen(fd, unix.SOMAXCONN) != nil {
+		unix.Close(fd)
+		return open(os.DevNull)
+	}
+	return fd
+}
+
+// ControlSize is the room that the message with the descriptors needs.
+func ControlSize() int { return unix.CmsgSpace(4 * len(Files{}.list())) }
+
+// Parse is the other side: it takes the descriptors out of that message.
+func Parse(control []byte) (Files, error) {
+	if messages, _ := unix.ParseSocketControlMessage(control); len(messages) == 1 {
+		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == len(Files{}.list()) {
+			return Files{Mounts: fds[0], Root: fds[1], Counters: [2]int{fds[2], fds[3]}, Listener: fds[4]}, nil
+		}
+	}
+	return Files{}, errors.New("the container sent no descriptors; entry and entry-oci must be of one version")
+}
