@@ -7,14 +7,11 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"golang.org/x/crypto/bcrypt"
 
 	"entry/test/rig"
 )
@@ -111,26 +108,8 @@ func (s *shell) useContainerd() {
 
 // useRegistry starts a registry on loopback that wants a password, and logs in to it.
 func (s *shell) useRegistry() (address string, stop func()) {
-	rig.Need(s.T, "docker-registry")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	rig.Must(s.T, err)
-	address, dir, password := listener.Addr().String(), rig.Dir(s.T), rig.Canary()
-	rig.Must(s.T, listener.Close())
-	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
-	rig.Must(s.T, err)
-	rig.Write(s.T, dir+"/users", "u:"+string(hash)+"\n", 0o600)
-	settings := fmt.Sprintf(`version: 0.1
-storage: {filesystem: {rootdirectory: %s}}
-http: {addr: %q}
-auth: {htpasswd: {realm: test, path: %[1]s/users}}`, dir, address)
-	registry := rig.Command(s.T, nil, "docker-registry", "serve", rig.Write(s.T, dir+"/config.yml", settings, 0o600))
-	rig.Must(s.T, registry.Start())
-	stop = func() { _ = registry.Process.Kill(); _ = registry.Wait() }
-	s.Cleanup(stop)
-	rig.Eventually(s.T, "the registry", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
+	password := rig.Canary()
+	address, stop = rig.Registry(s.T, password)
 	rig.Write(s.T, s.home+"/.docker/config.json",
 		fmt.Sprintf(`{"auths":{%q:{"username":"u","password":%q}}}`, address, password), 0o600)
 	return address, stop

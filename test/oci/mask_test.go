@@ -83,8 +83,9 @@ func TestAReplacedFileIsMaskedAgain(t *testing.T) {
 		become()
 		// Each line of stdin has the command wait until both are masked, and the copy is that round's.
 		p := rig.Spawn(c.T, c.command(c.args(`while read -r round; do
-			until grep -q "round=$round" .npmrc && ! grep -q _auth .npmrc && test -s app/.env && ! cat app/.env
-			do sleep 0.01; done >/dev/null 2>&1
+			for _ in $(seq 2000); do
+				grep -q "round=$round" .npmrc && ! grep -q _auth .npmrc && ! cat app/.env && break; sleep 0.01
+			done >/dev/null 2>&1
 			chmod 644 app/.env 2>/dev/null; echo $(cat .npmrc app/.env 2>&1); done`)...))
 		for round, edit := range []string{
 			`true`,

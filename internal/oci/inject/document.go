@@ -49,8 +49,15 @@ func split(text []byte) []*document {
 
 // parse reads the document and finds its pods.
 func (d *document) parse() error {
+	if json.Valid(d.body) {
+		tokens := json.NewDecoder(bytes.NewReader(d.body))
+		tokens.UseNumber()
+		d.root = readJSON(tokens)
+		return d.findPods(yaml.NewRNode(d.root))
+	}
 	d.root = new(yaml.Node)
-	decoder := yaml.NewDecoder(bytes.NewReader(d.body))
+	// With CRLF, the parser would add a blank line to each comment.
+	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(d.body, []byte("\r\n"), []byte("\n"))))
 	err := decoder.Decode(d.root)
 	if errors.Is(err, io.EOF) { // it holds only comments
 		return nil
@@ -128,7 +135,7 @@ func (d *document) write(out *bytes.Buffer) error {
 	var text bytes.Buffer
 	var err error
 	if json.Valid(d.body) {
-		err = json.Indent(&text, append(appendJSON(nil, d.root.Content[0]), '\n'), "", "  ")
+		err = json.Indent(&text, append(appendJSON(nil, d.root), '\n'), "", "  ")
 	} else {
 		keepFoldedText(d.root)
 		style := yaml.SequenceIndentStyle(yaml.DeriveSeqIndentStyle(string(d.body)))
@@ -157,27 +164,4 @@ func keepFoldedText(node *yaml.Node) {
 	for _, child := range node.Content {
 		keepFoldedText(child)
 	}
-}
-
-// appendJSON writes a node that was read from JSON. The library's own way would sort its keys.
-func appendJSON(out []byte, node *yaml.Node) []byte {
-	if node.Kind == yaml.ScalarNode {
-		if node.ShortTag() != yaml.NodeTagString {
-			return append(out, node.Value...)
-		}
-		quoted, _ := json.Marshal(node.Value)
-		return append(out, quoted...)
-	}
-	brackets, separators := "[]", ",,"
-	if node.Kind == yaml.MappingNode {
-		brackets, separators = "{}", ",:"
-	}
-	out = append(out, brackets[0])
-	for i, child := range node.Content {
-		if i > 0 {
-			out = append(out, separators[i%2])
-		}
-		out = appendJSON(out, child)
-	}
-	return append(out, brackets[1])
 }

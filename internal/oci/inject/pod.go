@@ -107,10 +107,10 @@ func isOurs(command []string) bool {
 func runsOwnEntry(argv []string) bool {
 	words := strings.Fields(strings.Join(argv, " "))
 	for i := range words {
-		if flags, command, isInit := initflags.Split(words[i:]); isInit {
-			if len(flags) > 0 || words[len(words)-len(command)-1] == "--" {
-				return true
-			}
+		isProgram := i == 0 || slices.Contains([]string{"exec", "-c", "--", "&&"}, words[i-1]) // not `npm run entry`
+		flags, command, isInit := initflags.Split(words[i:])
+		if isProgram && isInit && (len(flags) > 0 || words[len(words)-len(command)-1] == "--") {
+			return true
 		}
 	}
 	return false

@@ -108,9 +108,7 @@ func (w *Watcher) affected(events []byte) (masks []mask) {
 		events = events[end:]
 		changed := w.folders[watch] + "/" + name
 		for i, m := range w.covers.masks {
-			// A write in place leaves the mount, and only outdates a cleaned copy.
-			matters := kind&unix.IN_CLOSE_WRITE == 0 || m.Action == hostscan.Clean
-			if kind&unix.IN_Q_OVERFLOW != 0 || name != "" && matters && credpath.Within(m.Path, changed) {
+			if kind&unix.IN_Q_OVERFLOW != 0 || name != "" && credpath.Within(m.Path, changed) {
 				latest[i] = kind
 			}
 		}
