@@ -178,5 +178,6 @@ func TestAsAPostRendererOfHelm(t *testing.T) {
 	env := []string{"HOME=" + dir, "PATH=" + filepath.Dir(rig.Entry(t)) + ":" + os.Getenv("PATH")}
 	cmd := rig.Command(t, env, "unshare", "--net", "sh", "-ec", string(commands))
 	cmd.Dir = dir
-	rig.Has(t, rig.Run(t, cmd).OK(t), "# Source: chart/templates/web.yaml", "entry-install", "--ungranted", "--command-grants")
+	rig.Has(t, rig.Run(t, cmd).OK(t), "# Source: chart/templates/web.yaml", "entry-install",
+		"--ungranted", "--command-grants")
 }

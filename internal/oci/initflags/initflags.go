@@ -41,7 +41,10 @@ func Parse(flags []string) (config.Settings, error) {
 // Paths stay as they were written, since a relative one is the container's.
 func Probe(flags, check []string) []string {
 	args := []string{"exec", "--quiet", "--command-grants"}
-	repeated := []string{"grant", "worker", "keep", "config", "secrets-file", "secrets-dir", "secrets-socket", "no-confine"}
+	repeated := []string{
+		"grant", "worker", "keep", "config", "no-confine",
+		"secrets-file", "secrets-dir", "secrets-socket", "secrets-command",
+	}
 	set, _ := newSet()
 	_ = set.ParseAll(flags, func(flag *pflag.Flag, value string) error { // Parse has accepted them
 		if slices.Contains(repeated, flag.Name) {

@@ -158,7 +158,8 @@ spec:
 
 func TestAllElsePassesUnchanged(t *testing.T) {
 	clean := injected(t, deployment)
-	rig.Has(t, clean, "# Source", "name: web # the name", "# none yet", "      # The application.\n      containers:\n      - ",
+	rig.Has(t, clean, "# Source", "name: web # the name", "# none yet",
+		"      # The application.\n      containers:\n      - ",
 		"# how it starts", "- run # the program", `- "0644"`, "# The end.")
 	rig.Has(t, at(t, clean, "spec.template.spec.containers.1"), `"second"`, `"--","other"]`, `"/data"`)
 	if got := at(t, clean, "metadata"); got != at(t, deployment, "metadata") {
@@ -187,7 +188,8 @@ func TestJSONStaysJSON(t *testing.T) {
 	}
 	rig.Must(t, json.Unmarshal([]byte(out), &got))
 	command := []string{entryPath, "--", "/start"}
-	if got.Metadata.Name != "a/b 😀" || got.Spec.Priority != 10 || !reflect.DeepEqual(got.Spec.Containers[0].Command, command) {
+	isKept := got.Metadata.Name == "a/b 😀" && got.Spec.Priority == 10
+	if !isKept || !reflect.DeepEqual(got.Spec.Containers[0].Command, command) {
 		t.Error(out)
 	}
 	rig.Has(t, out, "{\n  \"kind\"")

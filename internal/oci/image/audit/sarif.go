@@ -66,7 +66,7 @@ func SARIF(w io.Writer, report runtimespec.Report) error {
 		{runtimespec.KindFile, sarifText{"A secret in a file of an image's layer"}},
 	}
 	for _, part := range report.Unread {
-		note := sarifNotification{Level: "warning", Message: sarifText{"not read, being absent or of an unknown type: " + part}}
+		note := sarifNotification{Level: "warning", Message: sarifText{"not read: " + part}}
 		run.Invocations[0].Notifications = append(run.Invocations[0].Notifications, note)
 	}
 	run.Invocations[0].Successful = true
