@@ -20,6 +20,9 @@ type Service struct {
 	Health      Health
 	StopSignal  unix.Signal
 	StopGrace   time.Duration
+
+	awaited    bool         // another service awaits its completion
+	unexpanded []unexpanded // see Expand
 }
 
 // Restart says when a service that ended starts again.
@@ -42,6 +45,8 @@ const (
 type Dependency struct {
 	Name      Located
 	Condition Condition
+	Optional  bool // the dependent starts even if the condition can no longer hold
+	Restart   bool // the dependent is restarted after this one has been, on purpose
 }
 
 // Health is a service's health check. It has none if Test is empty.
@@ -83,6 +88,9 @@ func readServices(s *Settings, n *node) error {
 		if f.key.Text == "" {
 			return f.key.At.Errorf("a service has no name")
 		}
+		if err := refuseComposeKeys(f.value); err != nil {
+			return err
+		}
 		if err := readKeys(f.value, &service, serviceKeys[:], &layer, true); err != nil {
 			return err
 		}
@@ -105,14 +113,16 @@ var serviceKeys = [...]key[Service]{
 		func(s *Service, n *node) error { return readCommand(n, &s.Command) }},
 	{"working_dir", textSchema, "the folder to start in",
 		func(s *Service, n *node) error { return read(n, &s.WorkingDir, located) }},
-	{"environment", `"type": ["array", "object", "null"]`, "ordinary variables to add, as a list or a mapping", readEnvironment},
-	{"restart", `"pattern": "^(no|always|unless-stopped|on-failure(:[0-9]+)?)$"`, "when to start it again (default no)",
-		func(s *Service, n *node) error { return read(n, &s.Restart, parseRestart) }},
+	{"environment", `"type": ["array", "object", "null"]`, "ordinary variables to add, as a list or a mapping",
+		readEnvironment},
+	{"restart", `"pattern": "^(no|always|unless-stopped|on-failure(:[0-9]+)?)$|[$]"`,
+		"when to start it again (default no)",
+		withVariables(func(s *Service, n *node) error { return read(n, &s.Restart, parseRestart) })},
 	{"depends_on", `"type": ["array", "object", "null"], "additionalProperties": {"$ref": "#/$defs/dependency"}`,
 		"the services to await", readDependencies},
 	{"healthcheck", `"$ref": "#/$defs/healthcheck"`, "a command that tells whether it is healthy",
 		func(s *Service, n *node) error {
-			err := readKeys(n, &s.Health, healthKeys[:], nil, false)
+			err := readKeys(n, s, healthKeys[:], nil, false)
 			if s.Health.disabled {
 				s.Health.Test = nil
 			} else if err == nil && len(s.Health.Test) == 0 {
@@ -121,35 +131,44 @@ var serviceKeys = [...]key[Service]{
 			return err
 		}},
 	{"stop_signal", textSchema, "the signal that stops it (default SIGTERM)",
-		func(s *Service, n *node) error { return read(n, &s.StopSignal, parseSignal) }},
+		withVariables(func(s *Service, n *node) error { return read(n, &s.StopSignal, parseSignal) })},
 	{"stop_grace_period", textSchema, "how long it may take to stop before KILL (default 10s)",
-		func(s *Service, n *node) error { return read(n, &s.StopGrace, parseDuration) }},
+		withVariables(func(s *Service, n *node) error { return read(n, &s.StopGrace, parseDuration) })},
 }
 
-var healthKeys = [...]key[Health]{
+var healthKeys = [...]key[Service]{
 	{"test", listSchema, "[CMD, program, ...], [CMD-SHELL, line], a shell line, or [NONE]", readTest},
 	{"interval", textSchema, "the time between checks (default 30s)",
-		func(h *Health, n *node) error { return read(n, &h.Interval, parsePeriod) }},
+		withVariables(func(s *Service, n *node) error { return read(n, &s.Health.Interval, parsePeriod) })},
 	{"timeout", textSchema, "how long one check may take (default 30s)",
-		func(h *Health, n *node) error { return read(n, &h.Timeout, parsePeriod) }},
-	{"retries", `"type": "integer"`, "failures in a row that make it unhealthy (default 3)",
-		func(h *Health, n *node) error { return read(n, &h.Retries, parseCount) }},
+		withVariables(func(s *Service, n *node) error { return read(n, &s.Health.Timeout, parsePeriod) })},
+	{"retries", `"type": ["integer", "string"]`, "failures in a row that make it unhealthy (default 3)",
+		withVariables(func(s *Service, n *node) error { return read(n, &s.Health.Retries, parseCount) })},
 	{"start_period", textSchema, "how long after a start failures do not count (default 0s)",
-		func(h *Health, n *node) error { return read(n, &h.StartPeriod, parseDuration) }},
+		withVariables(func(s *Service, n *node) error { return read(n, &s.Health.StartPeriod, parseDuration) })},
 	{"start_interval", textSchema, "the longest time between checks until the first success (default 5s)",
-		func(h *Health, n *node) error { return read(n, &h.StartInterval, parsePeriod) }},
+		withVariables(func(s *Service, n *node) error { return read(n, &s.Health.StartInterval, parsePeriod) })},
 	{"disable", boolSchema, "turn the check off",
-		func(h *Health, n *node) error { return read(n, &h.disabled, parseBool) }},
+		func(s *Service, n *node) error { return read(n, &s.Health.disabled, parseBool) }},
 }
 
 var dependencyKeys = [...]key[Dependency]{
-	{"condition", `"enum": ["` + string(Started) + `", "` + string(Healthy) + `", "` + string(Completed) + `"]`, "what to await",
+	{"condition", `"enum": ["` + string(Started+`", "`+Healthy+`", "`+Completed) + `"]`, "what to await",
 		func(d *Dependency, n *node) error {
 			return read(n, &d.Condition, func(v Located) (Condition, error) {
 				word, err := choose("condition", v.Text, string(Started), string(Healthy), string(Completed))
 				return Condition(word), err
 			})
 		}},
+	{"required", boolSchema, "false starts the service even if the other is missing or fails (default true)",
+		func(d *Dependency, n *node) error {
+			var required bool
+			err := read(n, &required, parseBool)
+			d.Optional = !required
+			return err
+		}},
+	{"restart", boolSchema, "restart the service after the other was restarted by a rotation or by request",
+		func(d *Dependency, n *node) error { return read(n, &d.Restart, parseBool) }},
 }
 
 func parsePeriod(v Located) (time.Duration, error) {
@@ -196,17 +215,20 @@ func readEnvironment(s *Service, n *node) error {
 
 func readDependencies(s *Service, n *node) error {
 	if n.kind != mapping {
-		return readList(n, &s.DependsOn, func(v Located) (Dependency, error) { return Dependency{v, Started}, nil })
+		return readList(n, &s.DependsOn, func(v Located) (Dependency, error) {
+			return Dependency{Name: v, Condition: Started}, nil
+		})
 	}
 	return eachService(n, func(f field) error {
-		dependency := Dependency{f.key, Started}
+		dependency := Dependency{Name: f.key, Condition: Started}
 		err := readKeys(f.value, &dependency, dependencyKeys[:], nil, false)
 		s.DependsOn = append(s.DependsOn, dependency)
 		return err
 	})
 }
 
-func readTest(h *Health, n *node) error {
+func readTest(s *Service, n *node) error {
+	h := &s.Health
 	var words []Located
 	if n.kind == scalar {
 		words = append(words, Located{"CMD-SHELL", n.at})

@@ -50,7 +50,8 @@ func parseWords(v Located) (words []Located, err error) {
 			braces--
 		case braces > 0:
 		case strings.IndexByte("|&;<>", c) >= 0:
-			return nil, fmt.Errorf("the command has a %c, but no shell runs it; write [sh, -c, LINE] for a shell, or quote the %[1]c if it is text", c)
+			return nil, fmt.Errorf("the command has a %c, but no shell runs it; "+
+				"write [sh, -c, LINE] for a shell, or quote the %[1]c if it is text", c)
 		case c == ' ' || c == '\t' || c == '\n':
 			finish()
 			text = rest

@@ -13,13 +13,6 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-// Limits of the settings file. The last two bound the parser's work and what aliases expand to.
-const (
-	maxFileSize = 1 << 20
-	maxDepth    = 32
-	maxNodes    = 1 << 20
-)
-
 // node is a YAML value with aliases and merges resolved. A scalar keeps its
 // text, so `no`, `010` and `1.10` mean what was typed. The parser is used alone
 // because the usual decoders compile regular expressions at every start of PID 1.
@@ -29,7 +22,7 @@ type node struct {
 	items  []*node
 	fields []field
 	at     Origin
-	size   int // of the tree below, with aliases expanded
+	size   int // about the bytes of the tree below, with aliases written out
 
 	isInterpolated bool
 }
@@ -66,8 +59,11 @@ func parseYAML(path string, data []byte) (*node, error) {
 		return nil, Origin(path).Errorf("the file is not UTF-8 text; save it as UTF-8")
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff"))
+	if err := d.checkWords(text); err != nil {
+		return nil, err
+	}
 	tokens := lexer.Tokenize(text)
-	if err := d.checkDepth(tokens); err != nil {
+	if err := d.checkShape(tokens); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -98,33 +94,11 @@ func parseYAML(path string, data []byte) (*node, error) {
 	return root, nil
 }
 
-// checkDepth comes before the parser, whose memory grows with the square of the depth.
-func (d *document) checkDepth(tokens token.Tokens) error {
-	brackets, onLine, line := 0, 0, 0
-	for _, t := range tokens {
-		if t.Position.Line != line {
-			line, onLine = t.Position.Line, 0
-		}
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets--
-		case token.SequenceEntryType, token.MappingKeyType:
-			onLine++
-		}
-		if brackets+onLine > maxDepth {
-			return d.at(t).Errorf("nested more than %d deep", maxDepth)
-		}
-	}
-	return nil
-}
-
 func (d *document) convert(from ast.Node) (n *node, err error) {
 	if from == nil {
 		return &node{at: Origin(d.path)}, nil
 	}
-	n = &node{kind: scalar, at: d.at(from.GetToken()), size: 1}
+	n = &node{kind: scalar, at: d.at(from.GetToken()), size: len(", ")}
 	switch from := from.(type) {
 	case *ast.AnchorNode:
 		n, err = d.convert(from.Value)
@@ -152,8 +126,9 @@ func (d *document) convert(from ast.Node) (n *node, err error) {
 	default:
 		err = n.at.Errorf("YAML tags and complex keys are not supported; put the text in quotes")
 	}
-	if err == nil && n.size > maxNodes {
-		err = n.at.Errorf("aliases expand to more than %d values", maxNodes)
+	n.size += len(n.text)
+	if err == nil && n.size > maxExpanded {
+		err = n.at.Errorf("aliases expand to more than %d MiB", maxExpanded>>20)
 	}
 	return n, err
 }
@@ -183,7 +158,7 @@ func (d *document) fillMapping(n *node, pairs []*ast.MappingValueNode) error {
 		if err != nil {
 			return err
 		}
-		n.size += value.size
+		n.size += key.size + value.size
 		switch {
 		case pair.Key.IsMergeKey():
 			merged = append(merged, value.list()...)
@@ -195,8 +170,8 @@ func (d *document) fillMapping(n *node, pairs []*ast.MappingValueNode) error {
 		}
 	}
 	for _, base := range merged {
-		if base.kind != mapping || n.size > maxNodes {
-			return base.at.Errorf("<< takes mappings, of at most %d values", maxNodes)
+		if base.kind != mapping || n.size > maxExpanded {
+			return base.at.Errorf("<< takes mappings, of at most %d MiB in all", maxExpanded>>20)
 		}
 		for _, f := range base.fields {
 			if !seen[f.key.Text] {

@@ -13,6 +13,9 @@ const commandName = "the command"
 
 // Process is the settings of one process, checked. It outlasts rotations, and each of its starts has a new Plan.
 type Process struct {
+	// Service is a service's keys, with the variables in its durations and its restart policy replaced.
+	Service config.Service
+
 	name        string
 	isService   bool
 	isFetcher   bool

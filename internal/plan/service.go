@@ -85,6 +85,9 @@ func (r *Resolver) service(s *config.Service) (*Process, error) {
 	for _, entry := range s.Environment {
 		keys.addVariable(entry)
 	}
+	var err error
+	p.Service, err = s.Expand(keys.text)
+	keys.fail(err)
 	switch {
 	case keys.err != nil:
 		return nil, keys.err
