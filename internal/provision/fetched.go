@@ -48,7 +48,7 @@ func (s *Store) Refill(f *Fetched, secrets []source.Secret, failure error, log *
 // BeforeFetching returns the store as the fetchers see it, without their own results.
 // Else a fetched AWS key would take the place of the one that fetches it.
 func (s *Store) BeforeFetching() *Store {
-	before := &Store{settings: s.settings, env: s.envBeforeFetching, old: map[string][]secret.Value{}}
+	before := &Store{settings: s.settings, env: s.envBeforeFetching, old: map[string][]secret.Named{}}
 	before.sources = slices.DeleteFunc(slices.Clone(s.sources), func(src *openSource) bool { return src.isFetched })
 	before.merge()
 	return before

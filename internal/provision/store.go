@@ -31,9 +31,10 @@ type Store struct {
 	sources   []*openSource
 	sourced   map[string]source.Secret
 	plain     map[string]bool // the sourced names that are a plain setting's: see isPlain
-	old       map[string][]secret.Value
+	old       map[string][]secret.Named
 	withdrawn [][]string     // for each rotation that took names away, those names
-	mounted   []secret.Named // what /run/secrets holds, and has lately held
+	mounted   []secret.Named // what /run/secrets holds
+	unmounted []secret.Named // and what it has lately held
 
 	// These follow from the rest, and are nil once that has changed.
 	resolver   *plan.Resolver
@@ -42,7 +43,7 @@ type Store struct {
 
 // Open takes in the environment and reads the sources. caller is nil for the init.
 func Open(env []procenv.Var, settings *config.Settings, caller *plan.Caller) (*Store, error) {
-	s := &Store{settings: settings, caller: caller, env: env, old: map[string][]secret.Value{}}
+	s := &Store{settings: settings, caller: caller, env: env, old: map[string][]secret.Named{}}
 	s.dropEnv(func(v procenv.Var) bool { return config.IsVariable(v.Name) })
 	if err := s.openSources(settings); err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func Open(env []procenv.Var, settings *config.Settings, caller *plan.Caller) (*S
 // Resume returns the store of an init that has started anew with only its command's secrets, which are in env.
 // It cannot read the sources that it hid from itself, and says so if one ever becomes readable.
 func Resume(env []procenv.Var, settings *config.Settings, earlier *plan.Earlier, sources []Forgotten) *Store {
-	s := &Store{settings: settings, earlier: earlier, env: env, old: map[string][]secret.Value{}}
+	s := &Store{settings: settings, earlier: earlier, env: env, old: map[string][]secret.Named{}}
 	for _, forgotten := range sources {
 		s.sources = append(s.sources, forgotten.watch())
 	}
@@ -171,7 +172,7 @@ func (s *Store) Secrets() (all []secret.Named) {
 	for _, named := range s.fromSources() {
 		all = append(all, secret.Named{Name: plan.ShownName(named.Name), Value: named.Value})
 	}
-	return append(all, s.mounted...)
+	return slices.Concat(all, s.mounted, s.unmounted)
 }
 
 // fromSources returns what the sources define, and then what they have replaced.
@@ -180,9 +181,7 @@ func (s *Store) fromSources() (all []secret.Named) {
 		all = append(all, secret.Named{Name: name, Value: s.sourced[name].Value})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.old)) {
-		for _, value := range s.old[name] {
-			all = append(all, secret.Named{Name: name, Value: value})
-		}
+		all = append(all, s.old[name]...)
 	}
 	// A port or a host name is no secret, and other variables may well repeat it.
 	return slices.DeleteFunc(all, func(named secret.Named) bool {
@@ -206,8 +205,7 @@ func (s *Store) isPlain(found source.Secret) bool {
 
 // remember keeps a value that is no longer served, for masking.
 func (s *Store) remember(name string, value secret.Value) {
-	old := slices.DeleteFunc(s.old[name], func(v secret.Value) bool { return v.Reveal() == value.Reveal() })
-	s.old[name] = append(slices.Delete(old, 0, max(0, len(old)-keepOld+1)), value)
+	s.old[name] = secret.Remember(s.old[name], secret.Named{Name: name, Value: value}, keepOld)
 }
 
 // merge lays the sources over each other and over the environment, and returns the names that changed.
@@ -261,8 +259,12 @@ func (s *Store) keepMounted(present []source.Secret) {
 		isPresent[found.Value.Reveal()] = true
 		mounted = append(mounted, found.Named)
 	}
-	earlier := slices.DeleteFunc(s.mounted, func(was secret.Named) bool { return isPresent[was.Value.Reveal()] })
-	s.mounted = append(mounted, earlier[:min(len(earlier), keepOld*len(mounted))]...)
+	for _, was := range s.mounted {
+		if !isPresent[was.Value.Reveal()] {
+			s.unmounted = secret.Remember(s.unmounted, was, keepOld*len(s.mounted))
+		}
+	}
+	s.mounted = mounted
 }
 
 // dropEnv takes variables out. It leaves the old list alone, since an earlier resolver may still read that.

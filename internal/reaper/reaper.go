@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/confine/launch"
+	"entry/internal/reaper/footprint"
 	"entry/internal/reaper/loop"
 	"entry/internal/sys"
 )
@@ -22,15 +23,18 @@ type Reaper struct {
 	OnSignal func(Signal)
 	OnOrphan func(pid int, status Status)
 	OnStop   func(pid int, by unix.Signal) // a started child has stopped
+	OnKill   func()                        // Sweep has had to turn to KILL
 
 	loop      *loop.Loop
+	handicap  *footprint.Handicap
 	clearings []*clearing
 	nextClear *loop.Timer
 
-	signals  int // the pipe from the handler
-	children map[int]func(Status)
-	elders   []int           // children from before entry started, which are not its to end
-	onReaped func(left bool) // all that had ended has been reaped
+	signals   int // the pipe from the handler
+	children  map[int]func(Status)
+	stopping  map[int]bool    // the targets that NoteStopping has seen
+	inherited []int           // children from before entry started, which are not its to end
+	onReaped  func(left bool) // all that had ended has been reaped
 }
 
 // Status is how a process ended.
@@ -63,12 +67,13 @@ func New(l *loop.Loop) (r *Reaper, err error) {
 		return nil, err
 	}
 	catchSignals(w)
+	r.handicap = footprint.NewHandicap()
 	if unix.Getpid() != 1 {
 		// qemu-user, which runs the steps of a cross-platform build, does not know this call.
 		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) {
 			return nil, fmt.Errorf("cannot become a subreaper: %w", err)
 		}
-		r.elders = findElders()
+		r.inherited = findInherited()
 	}
 	return r, l.Watch(r.signals, loop.Readable, r.dispatch)
 }
@@ -84,7 +89,7 @@ func (r *Reaper) Resign() {
 func (r *Reaper) Start(c launch.Command, ended func(Status)) (pid int, err error) {
 	// The child shares this memory until its exec, so its change of user resets the flag.
 	dumpable, _ := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
-	pid, err = c.Start()
+	r.handicap.Around(func() { pid, err = c.Start() })
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, uintptr(dumpable&1), 0, 0, 0)
 	if err == nil {
 		r.children[pid] = ended
@@ -112,8 +117,8 @@ func (r *Reaper) reap() (left bool) {
 		case ended != nil:
 			delete(r.children, pid)
 			ended(Status(status))
-		case slices.Contains(r.elders, pid):
-			r.elders = slices.DeleteFunc(r.elders, func(elder int) bool { return elder == pid })
+		case slices.Contains(r.inherited, pid):
+			r.inherited = slices.DeleteFunc(r.inherited, func(child int) bool { return child == pid })
 		case r.OnOrphan != nil:
 			r.OnOrphan(pid, Status(status))
 		}

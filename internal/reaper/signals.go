@@ -19,7 +19,9 @@ const (
 	fromKernel    = 0x80 // added to a signal's number in the pipe
 
 	// runtimeSignals are those that go on to Go's handler when the kernel raises them.
-	runtimeSignals = 1<<unix.SIGSEGV | 1<<unix.SIGBUS | 1<<unix.SIGFPE | 1<<unix.SIGILL | 1<<unix.SIGTRAP | 1<<unix.SIGSYS //nolint:unused // the assembly uses it
+	//
+	//nolint:unused // the assembly uses it
+	runtimeSignals = 1<<unix.SIGSEGV | 1<<unix.SIGBUS | 1<<unix.SIGFPE | 1<<unix.SIGILL | 1<<unix.SIGTRAP | 1<<unix.SIGSYS
 	// stopSignals are those that ask a container to stop.
 	stopSignals = 1<<unix.SIGTERM | 1<<unix.SIGINT | 1<<unix.SIGQUIT
 )
@@ -50,7 +52,9 @@ type action struct {
 var ignored, byDefault = action{handler: 1}, action{}
 
 func setAction(signal unix.Signal, next, old *action) {
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(old)), 8, 0, 0)
+	const maskSize = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal),
+		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(old)), maskSize, 0, 0)
 }
 
 // withAction calls f while a signal has another action.
@@ -98,7 +102,8 @@ func catchSignals(pipe int) {
 func (r *Reaper) Interruptibly(f func()) {
 	atomic.StoreUint64(&handling.fatal, stopSignals)
 	for signal := range unix.Signal(32) {
-		if IsStop(signal) && atomic.LoadUint32(&handling.pending[signal])+atomic.LoadUint32(&handling.pending[signal|fromKernel]) > 0 {
+		sent, raised := &handling.pending[signal], &handling.pending[signal|fromKernel]
+		if IsStop(signal) && atomic.LoadUint32(sent)+atomic.LoadUint32(raised) > 0 {
 			unix.Exit(128 + int(signal))
 		}
 	}

@@ -54,7 +54,10 @@ func (t *Terminal) foreground() int {
 // a script started entry with & and has ended, the user's shell has taken the terminal since.
 func (t *Terminal) isOurs() bool {
 	group := t.foreground()
-	return group == unix.Getpgrp() || group > 1 && (hasChild(unix.P_PGID, group) || errors.Is(unix.Kill(-group, 0), unix.ESRCH))
+	if group <= 1 || group == unix.Getpgrp() {
+		return group == unix.Getpgrp()
+	}
+	return hasChild(unix.P_PGID, group) || errors.Is(unix.Kill(-group, 0), unix.ESRCH)
 }
 
 // Remember notes the terminal's modes, for Restore, and returns them.

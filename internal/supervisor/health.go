@@ -60,7 +60,7 @@ func (s *supervisor) check(svc *service) {
 		late bool
 	)
 	run, err := svc.work.StartCheck(func(status reaper.Status) {
-		run.Clear(0, func() {})
+		run.Clear(0, func(bool) {})
 		if h.check == run {
 			h.check = nil
 			h.timer.Stop()
@@ -88,7 +88,8 @@ func (s *supervisor) check(svc *service) {
 // judge takes in the result of a check. The early ones count for no more than one failure in each interval.
 func (s *supervisor) judge(svc *service, passed bool, why string) {
 	h := &svc.health
-	early := h.state == starting && (time.Since(svc.since) < svc.Health.StartPeriod || time.Since(h.counted) < svc.Health.Interval)
+	inStartPeriod := time.Since(svc.since) < svc.Health.StartPeriod
+	early := h.state == starting && (inStartPeriod || time.Since(h.counted) < svc.Health.Interval)
 	switch {
 	case passed:
 		if h.state == unhealthy {
@@ -108,6 +109,7 @@ func (s *supervisor) judge(svc *service, passed bool, why string) {
 	case healthy:
 		s.advance(svc)
 	case unhealthy:
+		s.advance(svc) // for those that do not require it
 		s.giveUpOnHealth(svc)
 	}
 }
@@ -116,8 +118,10 @@ func (s *supervisor) judge(svc *service, passed bool, why string) {
 func (s *supervisor) giveUpOnHealth(svc *service) {
 	for _, dependent := range svc.dependents {
 		for i, need := range dependent.needs {
-			if need == svc && dependent.isBlocked() && dependent.DependsOn[i].Condition == config.Healthy && !s.ending {
-				s.Log.Warnf("the service %s cannot start without a healthy %s; ending the container", dependent.Name.Text, svc.Name.Text)
+			d := dependent.DependsOn[i]
+			if need == svc && d.Condition == config.Healthy && !d.Optional && dependent.isBlocked() && !s.ending {
+				s.Log.Warnf("the service %s cannot start without a healthy %s; ending the container",
+					dependent.Name.Text, svc.Name.Text)
 				s.end(cli.Failure)
 			}
 		}

@@ -16,11 +16,13 @@ import (
 //	waiting     its dependencies are ready           running
 //	running     it exits and is to be restarted      restarting
 //	running     it exits 0 and is awaited so         completed
+//	running     it fails, and nobody requires it     completed
 //	running     it exits otherwise                   stopped, and the container ends
-//	running     on_rotate: restart                   replacing
+//	running     a rotation or a request restarts it  replacing
 //	replacing   it exits                             restarting, with no backoff
 //	restarting  its leftovers are gone, backoff over running
 //	running     the container ends, dependents gone  stopping
+//	completed   the container ends, dependents gone  stopping, for what it left running
 //	stopping    it and its leftovers are gone        stopped
 //	waiting, restarting: the container ends          stopped
 type state string
@@ -48,27 +50,32 @@ type service struct {
 	needs      []*service // parallel to DependsOn
 	dependents []*service
 	awaited    bool // as completed
+	required   bool // as completed, by a service that cannot do without
 
-	state    state
-	run      *workload.Run // while its process lives
-	clearing bool          // its leftovers are being ended
-	timer    *loop.Timer   // the next start, or the KILL
-	since    time.Time     // the last start; zero before the first
-	ready    bool          // for the command
-	busy     bool          // its start awaits a free pid
-	free     bool          // nothing that depends on it is left, and it has been told to stop
-	restarts int
-	failures int // restarts that count towards on-failure:N
-	backoff  time.Duration
-	exitCode *int // of the last run that ended
-	health   health
+	state      state
+	run        *workload.Run // while its process lives
+	lastRun    *workload.Run // once it has completed
+	deadline   time.Time     // of the stop that it was asked for; zero if there is none
+	wasKilled  bool          // at that deadline
+	replacedAt time.Time     // when it was last restarted on purpose
+	clearing   bool          // its leftovers are being ended
+	timer      *loop.Timer   // the next start, or the KILL
+	since      time.Time     // the last start; zero before the first
+	ready      bool          // for the command
+	busy       bool          // its start awaits a free pid
+	free       bool          // nothing that depends on it is left, and it has been told to stop
+	restarts   int
+	failures   int // restarts that count towards on-failure:N
+	backoff    time.Duration
+	exitCode   *int // of the last run that ended
+	health     health
 }
 
 func (s *supervisor) addServices(workloads []*workload.Workload) {
 	byName := map[string]*service{}
 	s.byWorkload = map[*workload.Workload]*service{}
-	for i := range s.Settings.Services {
-		svc := &service{Service: &s.Settings.Services[i], work: workloads[i], state: waiting}
+	for _, work := range workloads {
+		svc := &service{Service: &work.Process.Service, work: work, state: waiting}
 		s.services = append(s.services, svc)
 		byName[svc.Name.Text], s.byWorkload[svc.work] = svc, svc
 	}
@@ -76,16 +83,20 @@ func (s *supervisor) addServices(workloads []*workload.Workload) {
 		for _, d := range svc.DependsOn {
 			need := byName[d.Name.Text]
 			svc.needs, need.dependents = append(svc.needs, need), append(need.dependents, svc)
-			need.awaited = need.awaited || d.Condition == config.Completed
+			if d.Condition == config.Completed {
+				need.awaited, need.required = true, need.required || !d.Optional
+			}
 		}
 	}
 	s.live, s.unready = len(s.services), len(s.services)
 }
 
-func (svc *service) meets(condition config.Condition) bool {
-	switch condition {
+// meets reports whether a dependent need wait for the service no longer.
+func (svc *service) meets(d config.Dependency) bool {
+	switch d.Condition {
 	case config.Healthy:
-		return svc.health.state == healthy
+		isHopeless := svc.health.state == unhealthy || svc.state == completed
+		return svc.health.state == healthy || d.Optional && isHopeless
 	case config.Completed:
 		return svc.state == completed
 	}
@@ -100,7 +111,7 @@ func (s *supervisor) startIfReady(svc *service) {
 		return
 	}
 	for i, need := range svc.needs {
-		if !need.meets(svc.DependsOn[i].Condition) {
+		if !need.meets(svc.DependsOn[i]) {
 			return
 		}
 	}
@@ -120,6 +131,7 @@ func (s *supervisor) startAfter(svc *service, delay time.Duration) {
 func (s *supervisor) advance(svc *service) {
 	for _, dependent := range svc.dependents {
 		s.startIfReady(dependent)
+		s.followRestart(dependent, svc)
 	}
 	if !svc.ready && (svc.state == completed || !svc.awaited) {
 		svc.ready = true
@@ -128,12 +140,27 @@ func (s *supervisor) advance(svc *service) {
 	}
 }
 
+// followRestart restarts a service that asks for that, once a need of its own is back from a restart on purpose.
+func (s *supervisor) followRestart(svc, need *service) {
+	if svc.state != running || !svc.since.Before(need.replacedAt) || s.ending {
+		return
+	}
+	for i, d := range svc.DependsOn {
+		if svc.needs[i] == need && d.Restart && need.meets(d) {
+			s.Log.Notef("restarting the service %s, since %s was restarted", svc.Name.Text, need.Name.Text)
+			s.signalStop(svc, replacing)
+			return
+		}
+	}
+}
+
 func (s *supervisor) start(svc *service) {
 	run, err := svc.work.Start(func(status reaper.Status) { s.exited(svc, status) })
 	switch {
 	case workload.IsBusy(err):
 		if !svc.busy {
-			s.Log.Warnf("the container is at its limit of processes; the service %s will start when there is room", svc.Name.Text)
+			s.Log.Warnf("the container is at its limit of processes; the service %s will start when there is room",
+				svc.Name.Text)
 		}
 		svc.busy = true
 		s.startAfter(svc, busyRetry)
@@ -149,58 +176,58 @@ func (s *supervisor) start(svc *service) {
 	}
 }
 
+// restartsAfter reports whether the service's policy restarts it after an exit code.
+func (svc *service) restartsAfter(code int) bool {
+	policy := svc.Restart
+	if code == 0 {
+		return policy.OnSuccess
+	}
+	return policy.OnFailure && (policy.Limit == 0 || svc.failures < policy.Limit)
+}
+
 // exited decides what follows the end of a service's process.
 func (s *supervisor) exited(svc *service, status reaper.Status) {
 	run, name, code := svc.run, svc.Name.Text, status.Code()
 	svc.run, svc.exitCode = nil, &code
 	svc.timer.Stop()
 	svc.health.stop()
-	restart := svc.Restart.OnSuccess || code != 0 && svc.Restart.OnFailure && (svc.Restart.Limit == 0 || svc.failures < svc.Restart.Limit)
-	delay := time.Duration(0)
 	switch {
 	case svc.state == stopping || s.ending:
 		if code != 0 && code != 128+int(svc.StopSignal) {
 			s.Log.Warnf("the service %s %s", name, status)
-			if s.command == nil {
-				s.end(code)
-			}
+			s.failedToStop(code)
 		}
 		svc.state = stopping
+		s.clear(svc, run, 0)
 	case svc.state == replacing:
-		svc.state = restarting
-	case restart:
+		svc.state, svc.replacedAt = restarting, time.Now()
+		s.clear(svc, run, 0)
+	case svc.restartsAfter(code):
 		if run != nil && time.Since(svc.since) >= lasting {
 			svc.backoff = 0
 		}
-		svc.backoff = min(max(2*svc.backoff, firstBackoff), lastBackoff)
-		svc.state, delay = restarting, svc.backoff
+		svc.state, svc.backoff = restarting, min(max(2*svc.backoff, firstBackoff), lastBackoff)
 		svc.failures++
-		s.Log.Warnf("the service %s %s; starting it again in %s", name, status, delay)
-	case code == 0 && svc.awaited:
+		s.Log.Warnf("the service %s %s; starting it again in %s", name, status, svc.backoff)
+		s.clear(svc, run, svc.backoff)
+	case svc.awaited && code == 0:
 		s.verbose("the service %s completed", name)
-		s.retire(svc, completed) // what it left running is its result
-		s.advance(svc)
-		s.giveUpOnHealth(svc)
-		return
+		s.complete(svc, run)
+	case svc.awaited && !svc.required:
+		s.Log.Warnf("the service %s %s; going on, since no service requires it", name, status)
+		s.complete(svc, run)
 	default:
 		s.Log.Warnf("the service %s %s; ending the container", name, status)
 		svc.state = stopping
-		defer s.end(code)
+		s.clear(svc, run, 0)
+		s.end(code)
 	}
+}
 
-	next := func() {
-		svc.clearing = false
-		if svc.state == restarting && !s.ending {
-			svc.restarts++
-			s.startAfter(svc, delay)
-		} else {
-			s.retire(svc, stopped)
-		}
-	}
-	svc.clearing = run != nil
-	if svc.clearing {
-		run.Clear(min(s.Settings.Grace, svc.StopGrace), next)
-	} else {
-		next()
-	}
+// complete ends a job's life. What it left running is its result, and stays until the container ends.
+func (s *supervisor) complete(svc *service, run *workload.Run) {
+	svc.lastRun = run
+	s.retire(svc, completed)
+	s.advance(svc)
+	s.giveUpOnHealth(svc)
 }

@@ -29,6 +29,9 @@ func (s *supervisor) signalled(got reaper.Signal) {
 	case signal == 0:
 		return
 	case s.commandRun != nil:
+		if reaper.IsStop(got.Number) {
+			s.noteStopping(signal)
+		}
 		s.commandRun.Signal(signal, s.Settings.Group || got.FromKernel) // a terminal signals a whole job
 		if s.Settings.Verbosity > 1 {
 			s.Log.Warnf("passed signal %d to the command", signal)
@@ -36,9 +39,13 @@ func (s *supervisor) signalled(got reaper.Signal) {
 	case len(s.early) < maxEarly:
 		s.early = append(s.early, signal)
 	}
-	if reaper.IsStop(got.Number) && s.asked.IsZero() {
+	switch {
+	case !reaper.IsStop(got.Number):
+	case s.asked.IsZero():
 		s.asked = time.Now()
 		s.askedToStop(got.Number)
+	case s.closing && time.Since(s.asked) > time.Second: // and not the same request by two ways, as timeout sends it
+		s.impatient = true
 	}
 }
 

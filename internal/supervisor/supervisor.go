@@ -31,12 +31,14 @@ type supervisor struct {
 	commandRun *workload.Run      // nil until it has started
 	early      []unix.Signal      // for the command, once it has started
 
-	opening  bool // the secrets are being fetched
-	ending   bool // no process is to start any more
-	stopping bool // the services are being stopped
-	decided  bool // code is final
-	code     int
-	asked    time.Time // when a signal first asked entry to stop
+	opening   bool // the secrets are being fetched
+	ending    bool // no process is to start any more
+	stopping  bool // the services are being stopped
+	closing   bool // only leftovers and the last output remain
+	impatient bool // a slow reader of that output is to be given up on
+	decided   bool // code is final
+	code      int
+	asked     time.Time // when a signal first asked entry to stop
 }
 
 // Run runs the command, if there is one, and the services, until the container is to end.
@@ -47,6 +49,9 @@ func Run(h *workload.Host, early []unix.Signal) error {
 	h.Restart = s.restart
 	h.Status, h.OnRotate, h.OnOutdated = s.status, s.rotated, s.outdated
 	h.Reaper.OnSignal, h.Reaper.OnStop = s.signalled, s.stopped
+	h.Reaper.OnKill = func() {
+		h.Log.Warnf("processes that were left did not stop within %s (--grace); killing them", h.Settings.Grace)
+	}
 	if h.Settings.WarnOnReap || h.Settings.Verbosity > 1 {
 		h.Reaper.OnOrphan = func(pid int, status reaper.Status) {
 			h.Log.Warnf("reaped the orphan %d, which %s", pid, status)
@@ -63,12 +68,16 @@ func Run(h *workload.Host, early []unix.Signal) error {
 			return s.ending && s.live == 0 && s.commandRun == nil
 		})
 	}
-	h.Close(s.hurry())
+	s.closing = true
+	h.Close(func() bool { return s.impatient })
 	if err != nil {
 		return h.Mask(err)
 	}
 	if slices.Contains(h.Settings.RemapExit, s.code) {
-		return nil
+		s.code = 0
+	}
+	if s.code == 0 && h.Streams.LostOutput() { // without the relay, the writer would have failed
+		s.code = cli.Failure
 	}
 	return cli.Status(s.code)
 }
@@ -166,26 +175,22 @@ func (s *supervisor) end(code int) {
 	}
 	// A service has failed, so the command is a leftover. No engine is waiting to KILL it.
 	if s.asked.IsZero() {
+		s.noteStopping(unix.SIGTERM)
 		run.Signal(unix.SIGTERM, s.Settings.Group)
 		run.Signal(unix.SIGCONT, true)
 		s.Loop.After(s.Settings.Grace, func() {
 			if s.commandRun == run {
+				s.Log.Warnf("the command did not stop within %s (--grace); killing it", s.Settings.Grace)
 				run.Signal(unix.SIGKILL, false)
 			}
 		})
 	}
 }
 
-// hurry returns whether to give up on a blocked reader of the output: after a
-// signal to stop, it gets the grace period.
-func (s *supervisor) hurry() func() bool {
-	armed, expired := false, false
-	return func() bool {
-		if !armed && !s.asked.IsZero() {
-			armed = true
-			s.Loop.After(max(s.Settings.Grace, time.Second), func() { expired = true })
-		}
-		return expired
+// noteStopping is told that the command is about to get a signal to stop, which -g sends to its workers too.
+func (s *supervisor) noteStopping(signal unix.Signal) {
+	if s.Settings.Group {
+		s.Reaper.NoteStopping(s.commandRun.Pid, signal)
 	}
 }
 

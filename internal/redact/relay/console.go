@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"entry/internal/reaper"
 	"entry/internal/reaper/loop"
 	"entry/internal/sys"
-	"entry/internal/sys/proctree"
 )
 
 // OpenTerminal opens a new terminal with some modes and the size of like.
@@ -175,7 +173,7 @@ func (c *Console) suspendsLeader(keys []byte) bool {
 		return false
 	}
 	group, err := unix.IoctlGetUint32(c.master, unix.TIOCGPGRP)
-	return err == nil && int(group) == c.Leader && !ignoresStop(c.Leader)
+	return err == nil && int(group) == c.Leader && !reaper.Ignores(c.Leader, unix.SIGTSTP) // as a shell does
 }
 
 // showEcho lets out a held tail that is only the echo of the last keys. Else a user who
@@ -185,10 +183,4 @@ func (c *Console) showEcho() {
 	if len(echo) > 0 {
 		c.output.write(echo)
 	}
-}
-
-// ignoresStop reports whether a process ignores TSTP, as a shell at its prompt does.
-func ignoresStop(pid int) bool {
-	mask, err := strconv.ParseUint(proctree.Status(pid, "SigIgn"), 16, 64)
-	return err != nil || mask&(1<<(unix.SIGTSTP-1)) != 0
 }

@@ -187,8 +187,7 @@ func (r *Run) keepMasked(found secret.Named) {
 	if r == nil {
 		return
 	}
-	r.fetched = slices.DeleteFunc(r.fetched, func(s secret.Named) bool { return s.Value.Reveal() == found.Value.Reveal() })
-	r.fetched = append(slices.Delete(r.fetched, 0, max(0, len(r.fetched)-maxFetched+1)), found)
+	r.fetched = secret.Remember(r.fetched, found, maxFetched)
 }
 
 // Signal sends a signal to the process, or to its group.
@@ -200,10 +199,10 @@ func (r *Run) Signal(signal unix.Signal, group bool) {
 }
 
 // Clear ends what a service's process left behind, releases the run, and calls done.
-func (r *Run) Clear(grace time.Duration, done func()) {
-	r.Workload.host.Reaper.Clear(r.family, r.Pid, grace, func() {
+func (r *Run) Clear(grace time.Duration, done func(killed bool)) {
+	r.Workload.host.Reaper.Clear(r.family, r.Pid, grace, func(killed bool) {
 		r.Release()
-		done()
+		done(killed)
 	})
 }
 

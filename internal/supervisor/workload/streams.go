@@ -9,6 +9,7 @@ import (
 	"entry/internal/confine"
 	"entry/internal/confine/launch"
 	"entry/internal/plan"
+	"entry/internal/policy"
 	"entry/internal/reaper"
 	"entry/internal/reaper/loop"
 	"entry/internal/redact/relay"
@@ -131,7 +132,9 @@ func (s *Streams) attach(c *launch.Command, run *Run) (opened []int, err error) 
 	}
 	if options.Stdout == relay.Cautious {
 		for _, v := range run.Plan.Env {
-			s.relay.Settings = append(s.relay.Settings, v.Value)
+			if run.Plan.Policy.Judge(v.Name, v.Value).Class != policy.Secret { // as under --ungranted pass
+				s.relay.Settings = append(s.relay.Settings, v.Value)
+			}
 		}
 	}
 	files, err := s.relay.Streams(options)
@@ -162,6 +165,9 @@ func (s *Streams) drain(hurry func() bool) {
 		}
 		s.relay.Finish()
 		s.loop.Until(func() bool { return s.relay.Finished() || hurry() })
+		if !s.relay.Finished() {
+			s.log.Warnf("asked again to stop; the output that its reader has not taken is lost")
+		}
 	}
 }
 
