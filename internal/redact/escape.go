@@ -127,7 +127,11 @@ func (r *readings) unicode() rune {
 func (r *readings) entity() rune {
 	switch {
 	case r.take("#x") || r.take("#X"):
-		return r.closedBy(";", r.number(16, 1, 6))
+		c := r.closedBy(";", r.number(16, 1, 6))
+		if utf16.IsSurrogate(c) && r.take("&#x") { // as Java writes it
+			return utf16.DecodeRune(c, r.closedBy(";", r.number(16, 4, 4)))
+		}
+		return c
 	case r.take("#"):
 		return r.closedBy(";", r.number(10, 1, 7))
 	}

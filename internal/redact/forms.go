@@ -88,7 +88,7 @@ func (f *former) isSetting(text string) bool {
 	switch random := randomness(text); {
 	case random < 8:
 		return strings.Contains(f.settings, text)
-	case random < headSize:
+	case random < 24:
 		return strings.Contains(f.settings, "\x00"+text+"\x00")
 	}
 	return false
@@ -97,7 +97,7 @@ func (f *former) isSetting(text string) bool {
 // addValue adds each way in which a value can show. No pattern starts with a blank,
 // so the end of a prompt or a line is not held back for that.
 func (f *former) addValue(value string) {
-	value = trim(value)
+	value = withoutQuotes(trim(value))
 	if !f.wants(value) {
 		return
 	}
@@ -133,10 +133,23 @@ func (f *former) addValue(value string) {
 	}
 }
 
+// withoutQuotes drops the quotes that `docker run --env-file` leaves around a value. In output they may be its own.
+func withoutQuotes(value string) string {
+	if n := len(value); n >= minLength+2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'') {
+		if inner := trim(value[1 : n-1]); Maskable(inner) {
+			return inner
+		}
+	}
+	return value
+}
+
 // addLines adds the lines of a value, for programs that print each with a prefix or in quotes.
 func (f *former) addLines(value string) {
 	const openSSHHeader = "b3BlbnNzaC1rZXktdjE" // the first line is the same in every key of a type
-	public := false
+	public, giveaway := false, lineGiveaway
+	if f.cautious {
+		giveaway = fileGiveaway
+	}
 	for line := range strings.Lines(value) {
 		line = trim(line)
 		if strings.HasPrefix(line, "-----") && strings.HasSuffix(line, "-----") {
@@ -147,7 +160,7 @@ func (f *former) addLines(value string) {
 			continue
 		}
 		if len(line) >= minLine && f.wants(line) {
-			f.addText(line[:min(len(line), pieceSize)], lineGiveaway, 1)
+			f.addText(line[:min(len(line), pieceSize)], giveaway, 1)
 		}
 	}
 }

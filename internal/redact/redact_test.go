@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -127,6 +128,89 @@ func TestMasks(t *testing.T) {
 	}
 }
 
+func TestMasksAValueThatIsCutShort(t *testing.T) {
+	token := "sk-live-" + rig.Canary() + rig.Canary()
+	header := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"HS256","typ":"JWT"}`))
+	hook := "https://hooks.example.com/services/"
+	m := NewMatcher(named(token, header+"."+rig.Canary()+"."+rig.Canary(), hook+rig.Canary()))
+	for text, want := range map[string]string{
+		`"` + token[:24] + `..."`:         `"` + label + `..."`,
+		token[:30] + "..." + token[46:]:   label + "..." + label,
+		"sk-live-" + token[8:12] + "****": "", // a hint that the program chose to give
+		header + ".other":                 "",
+		hook + "other":                    "",
+	} {
+		if got := m.Replace(text); got != cmp.Or(want, text) {
+			t.Errorf("%s became %s", text, got)
+		}
+	}
+	whole := NewWholeMatcher(named(token))
+	if cut := token[:len(token)-1]; whole.Replace(cut+" "+token) != cut+" "+label {
+		t.Error("a matcher of whole values tells how much of a guess is right")
+	}
+}
+
+func TestMasksThePasswordOfAPair(t *testing.T) {
+	password := rig.Canary()
+	pair := "deploy:" + password
+	for _, value := range []string{pair, base64.StdEncoding.EncodeToString([]byte(pair)), password + ":x"} {
+		if got := NewMatcher(named(value)).Replace("deploy " + password); got != "deploy "+label {
+			t.Errorf("with %s, got %s", value, got)
+		}
+	}
+}
+
+func TestCautiousMasksOnlyWhatCannotOccurByChance(t *testing.T) {
+	key := rig.Canary()
+	settings := []string{"inventory2026prod", "use " + key, "db.shop-east-2.example"}
+	for value, want := range map[string]bool{
+		key: true, "x7Kp2mQ9": true, "Tr0ub4&3": true, "test-secret-123": true, "correct horse battery staple": true,
+		"hunter2": false, "shop_production": false, "1767225600000": false, "deadbeef": false,
+		"inventory2026prod": false, "shop-east-2.example": false,
+	} {
+		if got := NewCautiousMatcher(named(value), settings).Replace(value); (got == label) != want {
+			t.Errorf("%s became %s", value, got)
+		}
+	}
+	const name = "shop2026main"
+	if got := NewCautiousMatcher(named("postgres://app:"+name+"@db/"+name), nil).Replace(name); got != name {
+		t.Errorf("the name of the database became %s", got)
+	}
+}
+
+// Keys of one kind start alike, and a job that makes one must not have it damaged.
+func TestCautiousLeavesAnotherKeyWhole(t *testing.T) {
+	rig.Need(t, "ssh-keygen", "openssl")
+	for _, script := range []string{
+		`ssh-keygen -q -N "" -C "" -t ed25519 -f key; cat key`, `ssh-keygen -q -N "" -t rsa -b 2048 -f key; cat key`,
+		"openssl genrsa 2048", "openssl genpkey -algorithm ed25519",
+		"openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-384",
+	} {
+		generate := func() string {
+			cmd := rig.Command(t, nil, "sh", "-c", script)
+			cmd.Dir = t.TempDir()
+			return rig.Run(t, cmd).OK(t)
+		}
+		ours, other := generate(), generate()
+		if got := NewCautiousMatcher(named(ours), nil).Replace(ours + other); got != label+other {
+			t.Errorf("%s: got %s", script, got)
+		}
+	}
+}
+
+func TestJSONStaysValid(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 5))
+	for range 5000 {
+		const signs = "\"\\/<é\n,:}"
+		value := rig.Canary() + string([]rune(signs)[r.IntN(9)]) + rig.Canary()[:r.IntN(3)]
+		document, err := json.Marshal([]string{value[:len(value)-r.IntN(4)], value + `"`, `\` + value + `\`})
+		rig.Must(t, err)
+		if got := NewMatcher(named(value)).Replace(string(document)); !json.Valid([]byte(got)) {
+			t.Fatalf("%s became %s", document, got)
+		}
+	}
+}
+
 func TestALargeBinaryValueIsMaskedInAFewTimesItsSize(t *testing.T) {
 	value := make([]byte, 2<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
@@ -139,6 +223,9 @@ func TestALargeBinaryValueIsMaskedInAFewTimesItsSize(t *testing.T) {
 	}
 	if got := mask(m, string(value), " ", base64.StdEncoding.EncodeToString(value)); got != label+" "+label {
 		t.Errorf("got %.100q", got)
+	}
+	if got := m.Replace(string(value[300_000:400_000])); len(got) > pieceSize+len(label) {
+		t.Errorf("%d bytes are left of a part from the middle", len(got))
 	}
 }
 

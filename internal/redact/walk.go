@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"bytes"
 	"sort"
 	"unicode/utf8"
 )
@@ -139,6 +140,9 @@ func (s *search) judge(h *hit, now step) {
 	switch {
 	case patterns[0].at(now.matched) == ended:
 		best = &patterns[0]
+		if endsString(s.text[h.start:end]) {
+			end--
+		}
 	case best == nil:
 		return
 	default:
@@ -153,6 +157,13 @@ func (s *search) judge(h *hit, now step) {
 	if end > max(h.start, h.end) {
 		h.end, h.name = end, s.m.names[best.name]
 	}
+}
+
+// endsString reports whether a match ends in a quote that no backslash escapes, without which JSON would break.
+func endsString(match []byte) bool {
+	before, quoted := bytes.CutSuffix(match, []byte(`"`))
+	backslashes := len(before) - len(bytes.TrimRight(before, `\`))
+	return quoted && backslashes%2 == 0
 }
 
 func (s *search) leaveOpen(h *hit, now step) {

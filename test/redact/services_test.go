@@ -4,44 +4,43 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"syscall"
 	"testing"
 
 	"entry/test/rig"
 )
 
-// A pipe keeps each short write whole, however many processes share it. So must the relay.
-func TestLinesOfServicesStayWhole(t *testing.T) {
-	const lines, width = 20_000, 150
-	service := func(letter, grant string) string {
-		return fmt.Sprintf(
-			"  %s:\n    grant: [%s]\n    command: [bash, -c, 'for i in {1..%d}; do echo %s; done; exec sleep inf']\n",
-			letter,
-			grant,
-			lines,
-			strings.Repeat(letter, width),
-		)
+const linesEach, lineWidth = 20_000, 150
+
+// writers returns a settings file of three services, each of which prints lines of its own name.
+// c has no grant, and so needs no masking.
+func writers(t *testing.T) string {
+	service := func(name, grant string) string {
+		script := fmt.Sprintf("for i in {1..%d}; do echo %s; done; exec sleep inf", linesEach, strings.Repeat(name, lineWidth))
+		return fmt.Sprintf("  %s: {grant: [%s], command: [bash, -c, '%s']}\n", name, grant, script)
 	}
-	// c has no grant, and so writes past the relay.
-	settings := rig.Write(t, rig.Dir(t)+"/entry.yaml",
-		"services:\n"+service("a", "API_TOKEN")+service("b", "API_TOKEN")+service("c", ""), 0o644)
-	p := rig.Spawn(t, rig.Command(t, []string{"API_TOKEN=" + rig.Canary()}, rig.Entry(t), "--quiet", "--config", settings))
+	services := service("a", "API_TOKEN") + service("b", "API_TOKEN") + service("c", "")
+	return rig.Write(t, rig.Dir(t)+"/entry.yaml", "services:\n"+services, 0o644)
+}
+
+// expectWholeLines reads the output of writers, and slowly, so that the pipes fill.
+func expectWholeLines(t *testing.T, output io.Reader, newline string) {
 	var got strings.Builder
-	_, err := io.CopyBuffer(
-		&got,
-		io.LimitReader(p.Out, 3*lines*(width+1)),
-		make([]byte, 100),
-	) // slowly, so that pipes fill
+	all := io.LimitReader(output, int64(3*linesEach*(lineWidth+len(newline))))
+	_, err := io.CopyBuffer(&got, all, make([]byte, 100))
 	rig.Must(t, err)
-	rig.Must(t, p.Process.Signal(syscall.SIGTERM))
-	p.Code()
 	counts := map[string]int{}
 	for line := range strings.Lines(got.String()) {
 		counts[line]++
 	}
-	for _, letter := range []string{"a", "b", "c"} {
-		if whole := counts[strings.Repeat(letter, width)+"\n"]; whole != lines {
-			t.Errorf("%d of the %d lines of %s came whole", whole, lines, letter)
+	for _, name := range []string{"a", "b", "c"} {
+		if whole := counts[strings.Repeat(name, lineWidth)+newline]; whole != linesEach {
+			t.Errorf("%d of the %d lines of %s came whole", whole, linesEach, name)
 		}
 	}
+}
+
+// A pipe keeps each short write whole, however many processes share it. So must the relay.
+func TestLinesOfServicesStayWhole(t *testing.T) {
+	argv := rig.AsPID1(t, rig.Entry(t), "--quiet", "--config", writers(t))
+	expectWholeLines(t, rig.Spawn(t, rig.Command(t, []string{"API_TOKEN=" + rig.Canary()}, argv...)).Out, "\n")
 }
