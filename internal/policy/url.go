@@ -108,11 +108,10 @@ func keyOfKnownHook(scheme, address string) string {
 	case isAnyOf(scheme, "rtmp", "rtmps") && strings.Count(address, "/") == 2: // rtmp://host/live/KEY
 		shortest = 20
 	case startsWith(address, "hooks.zapier.com/hooks/catch/"):
-		shortest = 6
+		shortest, address = 6, strings.TrimSuffix(address, "/")
 	default:
 		return ""
 	}
-	address = strings.TrimSuffix(address, "/")
 	if last := address[strings.LastIndexByte(address, '/')+1:]; len(last) >= shortest {
 		return last
 	}

@@ -11,7 +11,7 @@ import (
 // The searches in this file run over all text, so each skips quickly to the few places worth a look.
 
 const (
-	// shortestWord is the least length of a token, or of a random value in source code.
+	// shortestWord is the least length of a token or a random key.
 	shortestWord = 16
 	// longestWord bounds a token. What is longer is data, such as an image in base64.
 	longestWord = 16 << 10
@@ -31,7 +31,7 @@ func (s *scan) findPrivateKeys() {
 			return
 		}
 		at += offset + len(label)
-		lookFrom := max(0, at-len(label)-len("-----BEGIN SSH2 ENCRYPTED "))
+		lookFrom := max(0, at-len(label)-len("-----BEGIN ENCRYPTED SIGSTORE "))
 		begin := strings.LastIndex(s.text[lookFrom:at], "-----BEGIN ")
 		if begin < 0 || !hasKeyBody(s.text[at:]) {
 			continue
@@ -81,7 +81,7 @@ func (s *scan) findURLs() {
 	}
 }
 
-// findLongWords finds tokens, and in source code the random literals that are assigned to a secret's name.
+// findLongWords finds tokens, and random words after the name of a secret.
 func (s *scan) findLongWords() {
 	text := s.text
 	// Only every 16th byte need be read to meet each word of that length.
@@ -94,14 +94,32 @@ func (s *scan) findLongWords() {
 		if at-start < shortestWord || at-start > longestWord || !isIrregular(text[start:at]) {
 			continue
 		}
+		word := start
 		// A token may go on to both sides, after a dot, colon or tilde.
 		reach := max(0, start-shortestToken)
 		start = reach + backward(text[reach:], start-reach, tokenByte)
 		at = forward(text, at, tokenByte)
 		s.addPieces(start, at, "", max(s.file.proof, mustBeKnown))
-		if s.file.format == code && s.file.proof <= mustBeRandom {
-			s.judgeLiteral(start, at)
+		if s.file.proof <= mustBeRandom {
+			s.judgeNeighbours(word, at)
 		}
+	}
+}
+
+// judgeNeighbours serves the formats that no reader knows. It takes a random word for a secret if only
+// punctuation parts it from a secret's name: {api_key,<<"WORD">>} and ${API_TOKEN:=WORD}.
+func (s *scan) judgeNeighbours(start, end int) {
+	before := s.text[max(0, start-64):start]
+	lead := strings.TrimRight(before, " \t=:<>[{\"'`")
+	lead = strings.TrimRight(strings.TrimSuffix(lead, ","), `"'`)
+	name := lead[backward(lead, len(lead), alnum|joiner):]
+	marks := before[len(lead):]
+	isListItem := strings.Contains(marks, ",") && isQuote(marks[0])
+	if strings.TrimSpace(marks) == "" || isListItem || policy.TopicOf(name) < policy.AboutSecret {
+		return
+	}
+	if rule, found := s.judgeValue(name, s.text[start:end], mustBeRandom); found && s.text[start] != '/' {
+		s.add(start, end, name, rule)
 	}
 }
 
@@ -126,30 +144,15 @@ func isIrregular(word string) bool {
 	return isOneShout || changes >= 2 && has(word, digit) || 7*changes >= len(word)
 }
 
-// judgeLiteral judges text[start:end] if it is a whole string literal, as in apiKey = "..." or 'token' => '...'.
-func (s *scan) judgeLiteral(start, end int) {
-	if start == 0 || end == len(s.text) || !isQuote(s.text[start-1]) && s.text[start-1] != '`' {
-		return
-	}
-	before := s.text[max(0, start-128) : start-1]
-	lead := strings.TrimRight(before, " \t=:>,|?")
-	if len(lead) == len(before) {
-		return
-	}
-	lead = strings.TrimRight(lead, `"'])`)
-	name := lead[backward(lead, len(lead), nameByte):]
-	name = name[strings.LastIndexByte(name, '.')+1:]
-	end = min(upTo(s.text, end, s.text[start-1:start]+" \n"), start+longestWord)
-	if rule, found := s.judgeValue(name, s.text[start:end], mustBeRandom); found {
-		s.add(start, end, name, rule)
-	}
-}
-
 // addPieces adds the credentials that the policy recognises in text[start:end], and reports whether there were any.
 func (s *scan) addPieces(start, end int, name string, needed proof) (found bool) {
 	text := s.text[start:end]
 	for piece := range policy.Pieces(text) {
-		if !counts(piece.Form, text[piece.Start:piece.End], needed) || isExampleLogin(text, piece) {
+		if piece.Form == policy.PrivateKey { // base64 goes on after a slash
+			piece.End = forward(text, piece.End, wordByte|glue)
+		}
+		if !counts(piece.Form, text[piece.Start:piece.End], needed) || isExampleLogin(text, piece) ||
+			strings.HasPrefix(text[piece.End:], "...") {
 			continue
 		}
 		found = true
@@ -169,7 +172,11 @@ func counts(form policy.Form, value string, needed proof) bool {
 	}
 	switch form {
 	case policy.IssuedToken:
-		return policy.LooksRandom(value) || isIrregular(value) && !has(value[len(value)-shortestPart(value):], joiner)
+		if needed == mustBeIssued && startsWithAny(value, "MC4", "MH", "MIG", "b3Bl", "PuTTY") { // the start of a key
+			return false
+		}
+		endsInOneRun := !has(value[max(0, len(value)-shortestWord):], joiner)
+		return policy.LooksRandom(value) || isIrregular(value) && (endsInOneRun || isJumbled(value))
 	case policy.PrivateKey:
 		// findPrivateKeys has the armoured ones.
 		return needed <= mustBeKnown && len(value) >= 48 && only(value, tokenByte)
@@ -185,8 +192,6 @@ func counts(form policy.Form, value string, needed proof) bool {
 	}
 	return needed <= mustBeRandom && (policy.LooksRandom(value) || needed == nameSuffices)
 }
-
-func shortestPart(value string) int { return min(len(value), shortestWord) }
 
 // isExampleLogin accepts the login of a URL at a host that is reserved for examples, unless it is random.
 func isExampleLogin(text string, piece policy.Piece) bool {

@@ -17,6 +17,8 @@ type reader struct {
 	needed             proof
 	above              string // the last name that opened a section, map or list
 	label              string // the value of the last name: or key=, which names the value: that follows
+	isArmoured         bool   // the file has certificates or public keys, whose lines look random
+	isInComment        bool   // of XML
 	isManifest         bool   // the document is a Secret of Kubernetes
 }
 
@@ -29,7 +31,7 @@ type assignment struct {
 }
 
 func (s *scan) findAssignments() {
-	r := reader{scan: s}
+	r := reader{scan: s, isArmoured: s.file.isLogin && holdsAny(s.text, "-----BEGIN", " AAAA")}
 	at := len(s.text) - len(strings.TrimPrefix(s.text, byteOrderMark))
 	for at < len(s.text) {
 		r.lineStart, r.lineEnd = at, upTo(s.text, at, "\n")
@@ -48,8 +50,11 @@ func (r *reader) readLine() {
 	}
 	first := r.lineStart + strings.Index(r.text[r.lineStart:r.lineEnd], line)
 	r.needed = r.file.proof
-	if startsWithAny(line, "#", ";", "// ", "<!--") {
+	if startsWithAny(line, "#", ";", "// ", "<!--") || r.isInComment {
 		r.needed = mustBeRandom
+	}
+	if opener, closer := strings.LastIndex(line, "<!--"), strings.LastIndex(line, "-->"); opener != closer {
+		r.isInComment = opener > closer
 	}
 	if line[0] == '[' && line[len(line)-1] == ']' && !strings.ContainsAny(line, "=,{") {
 		r.above = strings.Trim(line, `[]"`)
@@ -86,7 +91,11 @@ func (r *reader) assignmentAt(first, separator int) (a assignment, found bool) {
 	if r.text[separator] == '>' {
 		return r.elementAt(first, separator)
 	}
-	lead := strings.TrimRight(r.text[first:separator], " \t")
+	lead := r.text[first:separator]
+	if r.text[separator] == '=' && endsWithAny(lead, "?", ":", "+") { // as in a Makefile
+		lead = lead[:len(lead)-1]
+	}
+	lead = strings.TrimRight(lead, " \t")
 	isQuoted := lead != "" && isQuote(lead[len(lead)-1])
 	if isQuoted {
 		lead = lead[:len(lead)-1]
@@ -96,17 +105,20 @@ func (r *reader) assignmentAt(first, separator int) (a assignment, found bool) {
 	after := separator + 1
 	isSpaced := after == r.lineEnd || strings.IndexByte(blanks, r.text[after]) >= 0
 	// Without a blank or quotes, a colon is that of a URL, a time or host:port.
-	if a.name == "" || r.text[separator] == ':' && !isQuoted && !isSpaced {
+	isComparison := strings.HasPrefix(r.text[separator:], "==") || strings.HasSuffix(lead, "${")
+	if a.name == "" || isComparison || r.text[separator] == ':' && !isQuoted && !isSpaced {
 		return a, false
 	}
 	if strings.HasPrefix(r.text[separator:], "=>") {
 		after++
 	}
 	isShell := r.file.format == startup || r.file.format == script
-	if !isShell || r.text[separator-1] == ' ' {
+	a.isAlone = len(lead) < 256 && startsLine(lead)
+	// In NAME= command, the value is empty.
+	isTight := r.text[separator] == '=' && after == separator+1 && is(r.text[separator-1], nameByte)
+	if !isTight || a.isAlone && !isShell {
 		after = skipBlanks(r.text, after)
 	}
-	a.isAlone = len(lead) < 256 && startsLine(lead)
 	r.readValue(&a, after, a.isAlone && !isShell)
 	return a, true
 }
@@ -126,7 +138,11 @@ func (r *reader) elementAt(first, closer int) (a assignment, found bool) {
 		return a, false
 	}
 	tag := r.text[reach+opener+1 : closer]
+	isLabelled := strings.Contains(tag, ` name="`) || strings.Contains(tag, ` key="`)
 	tag = tag[:forward(tag, 0, nameByte|glue)]
+	if isLabelled && !strings.HasSuffix(r.text[:closer], "/") { // <property name="password">
+		tag = "value"
+	}
 	a.name = tag[strings.LastIndexByte(tag, ':')+1:]
 	rest := r.text[closer+1 : min(len(r.text), closer+longestWord)]
 	opening, closing := "", "<"
@@ -146,12 +162,12 @@ func (r *reader) readValue(a *assignment, at int, takesLine bool) {
 	rest := strings.TrimRight(r.text[at:r.lineEnd], blanks)
 	a.start, a.end, a.next = at, at, at
 	switch {
-	case rest == "", startsWithAny(rest, "{", "[") && !strings.HasPrefix(rest, "{{") && !isOneWord(rest):
-		return
+	case rest == "", strings.HasPrefix(rest, "# "):
+	case startsWithAny(rest, "{", "[") && !strings.HasPrefix(rest, "{{") && !isOneWord(rest): // a map or a list opens
 	case startsWithAny(rest, `"""`, "'''"):
 		length := strings.Index(r.text[at+3:min(len(r.text), at+longestWord)], rest[:3])
 		r.takeLines(a, at+3, at+3+max(length, 0))
-	case isQuote(rest[0]):
+	case isQuote(rest[0]), rest[0] == '`' && r.file.format == other && !strings.Contains(rest, " "):
 		a.start = at + 1
 		a.end = a.start + closingQuote(rest[1:], rest[0])
 		a.next = a.end + 1
@@ -209,23 +225,44 @@ func (r *reader) readWords(first int, line string) {
 	value := strings.Trim(words[len(words)-1], `"',;`)
 	start := first + strings.LastIndex(line, value)
 	a := assignment{start: start, end: start + len(value)}
+	user, password, _ := strings.Cut(value, ":")
 	switch {
+	case r.file.isLogin && (len(words) == 1 || !only(words[0], letter)) && isLoginPair(user, password):
+		r.add(a.end-len(password), a.end, "", policy.Login.String())
 	case len(words) == 2 && words[0] != "-":
 		// Two words are also a command or a phrase: "chpasswd user", "password required".
-		if only(words[0], nameByte) && (r.file.isLogin || isPasswordShaped(value)) {
+		isName := only(words[0], nameByte) && words[0][0] != '-' && !strings.HasPrefix(value, "-")
+		if isName && (r.file.isLogin || looksChosen(value)) {
 			a.name = words[0]
 			r.judge(a)
+		}
+	case r.file.isLogin && !r.isArmoured && (len(words) > 2 || strings.Contains(line, ",")): // a row of a table
+		for word := range strings.FieldsFuncSeq(line, func(c rune) bool { return strings.ContainsRune(",; \t\"", c) }) {
+			if rule, found := r.judgeNameless("", "", word); found {
+				start := first + strings.Index(line, word)
+				r.add(start, start+len(word), "", rule)
+			}
 		}
 	case len(words) > 2:
 	case r.file.isLogin && strings.Count(line, ":") >= 4 && line[0] != '#':
 		// host:port:database:user:password, as in .pgpass.
-		password := strings.SplitN(line, ":", 5)[4]
+		password = strings.SplitN(line, ":", 5)[4]
 		if !isStandIn(password) {
 			r.add(first+len(line)-len(password), first+len(line), "", policy.Login.String())
 		}
 	case len(words) == 2 || isQuote(line[0]):
 		r.judge(a)
+	case only(line, letter|joiner) && !looksChosen(line): // a name on a line of its own, and then its value
+		r.above = line
+	case policy.TopicOf(r.above) >= policy.AboutSecret && looksChosen(line) && !r.isArmoured:
+		a.name = r.above
+		r.judge(a)
 	}
+}
+
+func isLoginPair(user, password string) bool {
+	isUser := only(strings.ReplaceAll(user, "@", "."), nameByte) && !isDigest(user+"-")
+	return isUser && !strings.ContainsAny(password, ":/") && looksChosen(password) && !isStandIn(password)
 }
 
 // judge adds the secrets of one assignment, and notes what it says about those that follow.
@@ -245,11 +282,10 @@ func (r *reader) judge(a assignment) {
 	}
 	rule, found := r.judgeValue(name, value, r.needed)
 	// Of a URL or a connection string, only the password is secret.
-	isCompound := strings.Contains(value, "://") || strings.Contains(value, ";") && strings.Contains(value, "=")
-	if (!found || isCompound) && r.addPieces(a.start, a.end, name, r.needed) {
+	hasParts := strings.Contains(value, "://") || strings.Contains(value, ";") && strings.Contains(value, "=")
+	if (!found || hasParts) && r.addPieces(a.start, a.end, name, r.needed) {
 		return
 	}
-	found = found && (!isCompound || policy.TopicOf(name) == policy.AboutPassword || policy.LooksRandom(value))
 	if !found && r.isManifest && isAnyOf(r.above, "data", "stringData") && isSecretData(name, value) {
 		rule, found = "data of a Kubernetes Secret", true
 	}

@@ -145,6 +145,10 @@ func scanText(file file, text string) Result {
 		s.findLoneWord()
 		s.findAssignments()
 	}
+	if s.file.format == code && s.file.proof <= mustBeRandom {
+		s.findLiterals()
+		s.findPhrases()
+	}
 	s.findPrivateKeys()
 	s.findURLs()
 	s.findLongWords()

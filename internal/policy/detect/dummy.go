@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -9,7 +10,17 @@ import (
 
 // isStandIn accepts what people write where a secret will be, or where any value will do.
 func isStandIn(value string) bool {
-	return value == "" || isReference(value) || isMadeUp(value) || isDummyWords(value)
+	return value == "" || isReference(value) || isMadeUp(value) || isDummyWords(value) || isDummyLogin(value)
+}
+
+// isDummyLogin accepts user:password in base64.
+func isDummyLogin(value string) bool {
+	if len(value) > 40 {
+		return false
+	}
+	decoded, err := base64.StdEncoding.DecodeString(value)
+	_, password, _ := strings.Cut(strings.TrimSpace(string(decoded)), ":")
+	return err == nil && len(password) >= 3 && isDummyWords(password)
 }
 
 // isReference accepts what a program replaces or decrypts: ${NAME}, $name, {{ name }}, <name>, %NAME%, !Ref Name.
@@ -21,13 +32,19 @@ func isReference(value string) bool {
 	if holdsAny(value, "${", "{{", "#{") && strings.Contains(value, "}") || strings.Contains(value, "$(") && last == ')' {
 		return true
 	}
-	if policy.LooksRandom(value) {
+	// $name/more, unlike $x7Kq2aB or $2b$12$...
+	name := value[1:forward(value, 1, alnum|joiner)]
+	isVariable := only(name, upper|joiner) || only(name, lower|joiner)
+	if first == '$' && isVariable && len(name) >= 3 && !strings.HasPrefix(value[1+len(name):], "$") {
+		return true
+	}
+	if policy.LooksRandom(value) || isNoise(value) {
 		return false
 	}
 	switch first {
 	case '$', '%', '*', '&':
-		name := strings.Trim(value, `$%*&@#?!"`)
-		return name == "" || only(name, nameByte|sign)
+		bare := strings.Trim(value, `$%*&@#?!"`)
+		return bare == "" || only(bare, nameByte|sign) && !isIrregular(bare)
 	case '!':
 		return strings.Contains(value, " ")
 	case '<', '{', '[', '(':
@@ -35,7 +52,7 @@ func isReference(value string) bool {
 	case '@', '_':
 		return last == first
 	}
-	isCall := last == ')' && strings.Contains(value, "(")
+	isCall := strings.Contains(value, "(") && strings.Contains(value, ")") || strings.Contains(value, `\x`)
 	return isCall || startsWithAny(value, "process.env", "os.environ", "env.", "env:", "var.", "secrets.", `\$`)
 }
 
@@ -44,7 +61,8 @@ func isMadeUp(value string) bool {
 	// A key of thousands of bytes may hold any short text by chance.
 	head := strings.ToLower(value[:min(len(value), 128)])
 	return holdsAny(head, "example", "xxxxx", "*****", "...", "…", "00000000", "12345678", "abcdefg", "aaaaaaaa",
-		"changeme", "change_me", "change-me", "placeholder", "redacted", "your_", "your-", "_here", "-here", "deadbeef")
+		"changeme", "change_me", "change-me", "placeholder", "redacted", "your_", "your-", "_here", "-here", "deadbeef",
+		"aabbccdd")
 }
 
 // isDummyWords accepts a value made only of the words of examples and defaults: test-secret, postgres, mypassword.

@@ -48,18 +48,18 @@ func describe(name string) file {
 	folders := strings.Split(strings.ToLower(path.Dir(name)), "/")
 	base := withoutBackupSuffix(strings.ToLower(f.base))
 	f.format = formatOf(base)
-	f.isLogin = f.format <= structured && namesLogin(base)
+	f.isLogin = f.format <= structured && namesLogin(base) && !slices.Contains(folders, "workflows")
 
 	isManual := f.format == prose
 	library := libraryStart(folders)
 	switch {
 	case library >= 0 && (isManual || isExample(base) || slices.ContainsFunc(folders[library:], isExample)):
 		f.proof = nothingCounts
-	case isManual, credpath.IsTemplate(base):
+	case isManual, credpath.IsTemplate(base), library >= 0 && isPublished(name):
 		f.proof = mustBeIssued
 	case library >= 0 && f.format != dotenv && base != ".npmrc" && base != "npmrc":
 		f.proof = mustBeKnown
-	case f.format == code, slices.ContainsFunc(folders, isTranslations), isData(base):
+	case f.format == code, slices.ContainsFunc(folders, holdsMadeUpText), isData(base):
 		f.proof = mustBeRandom
 	}
 	return f
@@ -125,7 +125,8 @@ func formatOf(base string) format {
 		return startup
 	case startsWithAny(base, "dockerfile", "containerfile", "makefile", "jenkinsfile"):
 		return script
-	case startsWithAny(base, "readme", "changelog", "changes", "copying", "copyright", "news", "authors"):
+	case startsWithAny(base, "readme", "changelog", "changes", "copying", "copyright", "news", "authors"),
+		base == "pkg-info", base == "release_notes":
 		return prose
 	}
 	return other
@@ -150,21 +151,32 @@ func namesLogin(base string) bool {
 	if dot := strings.LastIndexByte(base, '.'); dot > 0 {
 		stem = base[:dot]
 	}
+	switch base[len(stem):] {
+	case "", ".json", ".yaml", ".yml", ".toml", ".xml", ".ini", ".cfg", ".conf", ".properties", ".txt", ".csv", ".db",
+		".sqlite", ".bin", ".dat":
+	default:
+		stem = base[len(stem):] // as in github.token
+	}
 	if stem == "passwd" || stem == "passwd-" {
 		return false // the list of users
 	}
 	topic := policy.TopicOf(stem)
-	return topic == policy.AboutSecret || topic == policy.AboutPassword || endsWithAny(stem, "key", "service-account")
+	return topic == policy.AboutSecret || topic == policy.AboutPassword || endsWithAny(stem, "key", "service-account") ||
+		stem == "keys"
 }
 
 // libraryStart returns the index of the folder below which lies other people's code, or -1.
 func libraryStart(folders []string) int {
+	// An application may be installed among the shared files, as in /usr/share/nginx/html.
+	isSite := slices.ContainsFunc(folders, func(folder string) bool {
+		return folder == "html" || folder == "www" || folder == "config" || folder == "conf"
+	})
 	for i, folder := range folders {
 		parent := ""
 		if i > 0 {
 			parent = folders[i-1]
 		}
-		if isLibraryFolder(parent, folder) {
+		if isLibraryFolder(parent, folder) || parent == "usr" && folder == "share" && !isSite {
 			return i
 		}
 	}
@@ -184,12 +196,16 @@ func isLibraryFolder(parent, folder string) bool {
 		"lib/dpkg", "lib/apt", "cache/debconf":
 		return true
 	}
-	// An application may live in share, as in /usr/share/nginx/html.
 	isShared := parent == "share" && startsWithAny(folder, "doc", "man", "info", "perl", "locale", "i18n", "vim", "go-")
 	isRuntime := parent == "lib" && startsWithAny(folder, "python", "perl", "ruby", "jvm")
 	_, version, _ := strings.Cut(folder, "@v")
 	isGoModule := version != "" && is(version[0], digit)
 	return isShared || isRuntime || isGoModule
+}
+
+// isPublished knows the caches of Go, Cargo and Maven. A private key there is as public as its package.
+func isPublished(name string) bool {
+	return holdsAny(name, "@v", "/local/go/", "cargo/registry/", "/.m2/repository/")
 }
 
 // isExample reports whether the name of a library's file or folder marks tests, examples or manuals.
@@ -202,8 +218,14 @@ func isExample(name string) bool {
 	})
 }
 
-func isTranslations(folder string) bool {
-	return isAnyOf(folder, "locale", "locales", "i18n", "l10n", "lang", "translations")
+// holdsMadeUpText knows the folders of a project where a weak password is a label or an example.
+func holdsMadeUpText(folder string) bool {
+	switch folder {
+	case "locale", "locales", "i18n", "l10n", "lang", "translations", "doc", "docs", "examples",
+		"tests", "__tests__", "testdata", "fixtures":
+		return true
+	}
+	return false
 }
 
 // isData knows lock files and logs, which programs write.

@@ -18,6 +18,9 @@ const (
 // A variable was set for a program to use, but a file also has labels, schemas and lists of names.
 func (s *scan) judgeValue(name, value string, needed proof) (rule string, found bool) {
 	verdict := policy.ByName(name, value)
+	if verdict.Class != policy.Secret && needed == nameSuffices && has(name, lower) && looksChosen(value) {
+		verdict = policy.ByName(asVariable(name), value) // the policy knows some tools' names only in that form
+	}
 	if verdict.Class != policy.Secret || isStandIn(value) {
 		return "", false
 	}
@@ -28,22 +31,46 @@ func (s *scan) judgeValue(name, value string, needed proof) (rule string, found 
 		found = topic >= policy.AboutSecret && isRandom(value)
 	case s.file.format == dotenv:
 		found = true
-	case topic == policy.AboutNothing:
-		found = isVariable && s.file.format == startup
-	case topic <= policy.AboutHint:
-		found = isRandom(value) && (isVariable || s.file.isLogin || s.isHidden() || isNamedKey(name))
-	case isVariable, s.file.isLogin && !strings.Contains(value, " "):
-		found = s.file.format != script || !strings.ContainsAny(value, "$ ")
+	case topic == policy.AboutNothing: // the policy goes by the value alone
+		// JSON and YAML also carry data, which is full of ids, and scripts check digests.
+		isSetting := isVariable || s.file.format == other
+		found = isSetting && (s.file.format == startup || !isHex(value)) || strings.Contains(value, ":")
+	case isVariable:
+		found = s.file.format != script || !strings.ContainsAny(value, "$ ") || isRandom(value) || isSeedPhrase(value)
+	case topic <= policy.AboutHint: // stripe_key and erlangCookie, but a lone key or signature only in a tool's own file
+		isGenerated := isRandom(value) || isSerial(value)
+		found = isGenerated && (s.file.isLogin || s.isHidden()) || isCompound(name) && (isGenerated || looksChosen(value))
+	case isSeedPhrase(value), isSerial(value):
+		found = true
+	case s.file.isLogin && !strings.Contains(value, " "):
+		found = topic == policy.AboutPassword || len(value) >= 8
 	case topic == policy.AboutPassword:
 		found = isPasswordShaped(value) || only(value, lower|joiner) && len(value) >= 6 && s.file.format != script
 	default:
-		found = policy.LooksLikePassword(value) && isPasswordShaped(value) || isLongPhrase(value)
+		found = (looksChosen(value) || isRandom(value) || isIrregular(value)) && isPasswordShaped(value) || isLongPhrase(value)
 	}
 	return verdict.Rule, found
 }
 
+// asVariable turns apiHash and api.hash into API_HASH.
+func asVariable(name string) string {
+	var variable []byte
+	for i := range len(name) {
+		if i > 0 && is(name[i], upper) && is(name[i-1], lower) {
+			variable = append(variable, '_')
+		}
+		variable = append(variable, name[i])
+	}
+	return strings.ToUpper(strings.ReplaceAll(string(variable), ".", "_"))
+}
+
+func isHex(value string) bool { return strings.Trim(value, "0123456789abcdefABCDEF") == "" }
+
 // isRandom accepts what a generator made, and is long enough to be a key.
-func isRandom(value string) bool { return len(value) >= shortestWord && policy.LooksRandom(value) }
+func isRandom(value string) bool {
+	isLongJumble := len(value) >= shortestKey && isJumbled(value) && isIrregular(value)
+	return len(value) >= shortestWord && policy.LooksRandom(value) || isLongJumble || isNoise(value)
+}
 
 // isPasswordShaped accepts one word with a digit or a symbol in it, as labels, types and versions are not.
 func isPasswordShaped(value string) bool {
@@ -54,28 +81,65 @@ func isPasswordShaped(value string) bool {
 	return len(value) >= 5 && isASCII && !isVersion && !isPlain
 }
 
-// looksChosen accepts what the policy takes for a password, and letters with more capitals than any name has.
-func looksChosen(value string) bool {
+// looksChosen accepts what people or generators choose as a password.
+func looksChosen(value string) bool { return isJumbled(value) || policy.LooksLikePassword(value) }
+
+// isJumbled accepts letters in both cases, with more capitals than a name has.
+func isJumbled(value string) bool {
 	capitals := 0
 	for i := range len(value) {
 		if is(value[i], upper) {
 			capitals++
 		}
 	}
-	isJumbled := len(value) >= 10 && only(value, alnum) && has(value, lower) && 4*capitals >= len(value)
-	return isJumbled || policy.LooksLikePassword(value)
+	return len(value) >= 10 && only(value, alnum|joiner) && has(value, lower) && 4*capitals >= len(value)
+}
+
+// isSerial accepts a key in short groups: A3-K7Q2MZ-9XW4T-P2LD8-...
+func isSerial(value string) bool {
+	hasGroups := only(value, upper|digit|joiner) && strings.Count(value, "-") >= 3
+	return hasGroups && len(value) >= shortestKey && has(value, digit)
 }
 
 // isLongPhrase accepts words that are run together, as in correcthorsebatterystaple.
 func isLongPhrase(value string) bool { return len(value) >= shortestKey && only(value, lower|digit) }
 
-// isNamedKey tells stripe_key and secret_key_base from the key of a map or a cache.
-func isNamedKey(name string) bool {
-	return len(name) > len("keys") && holdsAny(strings.ToLower(name), "key", "secret", "token", "pass", "auth")
+// isCompound accepts a name of several words.
+func isCompound(name string) bool {
+	name = strings.Trim(name, "_-.")
+	return has(name, joiner|dot) || name != "" && has(name[1:], upper)
+}
+
+func isSeedPhrase(value string) bool {
+	return strings.Count(value, " ") >= 11 && only(strings.ReplaceAll(value, " ", ""), lower)
+}
+
+// isNoise accepts a generator's output with so many symbols that no long run of letters is left.
+func isNoise(value string) bool {
+	if len(value) < 24 || holdsAny(value, " ", "\n", "://", "a-z", "0-9") || !isIrregular(value) {
+		return false
+	}
+	var seen [256]bool
+	symbols := 0
+	for i := range len(value) {
+		if c := value[i]; !seen[c] && !is(c, tokenByte) {
+			seen[c] = true
+			symbols++
+		}
+	}
+	return symbols >= 4 && has(value, upper) && has(value, lower) && has(value, digit)
 }
 
 // isHidden reports whether the file is a dotfile or lies in a dot folder, where tools keep their logins.
 func (s *scan) isHidden() bool { return strings.Contains("/"+s.file.path, "/.") }
+
+// isHinted accepts a tool's file whose name hints at a secret, such as ~/.config/tool/session.json.
+func (s *scan) isHinted() bool {
+	stem := strings.TrimPrefix(s.file.base, ".")
+	stem = strings.TrimSuffix(stem, path.Ext(stem))
+	hints := policy.TopicOf(stem) == policy.AboutHint || policy.TopicOf(path.Ext(s.file.base)) == policy.AboutHint
+	return s.isHidden() && hints && !strings.HasSuffix(stem, "keys")
+}
 
 // judgeNameless judges a value whose own name says nothing, by the name above it and by the file's.
 // In Composer's auth.json, for one, a token stands under the name of its host, below "github-oauth".
@@ -84,13 +148,17 @@ func (s *scan) judgeNameless(name, above, value string) (rule string, found bool
 	if !isCandidate || !isRandom(value) || isStandIn(value) || policy.IsPublic(value) || value[0] == '/' {
 		return "", false
 	}
-	if policy.TopicOf(name) == policy.AboutPublic || isDigest(value) {
+	isPublicHalf := isAnyOf(name, "n", "x", "y", "x5c") // of a JSON web key
+	if policy.TopicOf(name) == policy.AboutPublic && name != "sid" || isDigest(value) || isPublicHalf {
 		return "", false
 	}
-	if s.file.isLogin {
+	if s.file.isLogin || s.isHinted() && !isHex(strings.ReplaceAll(value, "-", "")) {
 		return ruleLoginFile, true
 	}
 	_, found = s.judgeValue(above, value, mustBeRandom)
+	if !found && name != "" && above != "" { // "Jwt": {"Key": ...}
+		_, found = s.judgeValue(above+"_"+name, value, mustBeRandom)
+	}
 	return ruleBelow, found
 }
 
@@ -110,9 +178,10 @@ func (s *scan) findLoneWord() {
 	_, isKnownPlace := credpath.Match(s.file.path)
 	folder := policy.TopicOf(path.Base(path.Dir(s.file.path)))
 	isInLoginFolder := folder >= policy.AboutSecret && policy.TopicOf(s.file.base) != policy.AboutPublic
-	isHinted := policy.TopicOf(s.file.base) == policy.AboutHint && s.isHidden()
-	isNamed := s.file.isLogin && (policy.LooksLikePassword(word) || isPasswordShaped(word) || len(word) >= shortestWord)
-	if isNamed || (isKnownPlace || isInLoginFolder || isHinted || s.file.format == dotenv) && isRandom(word) {
+	isNamed := s.file.isLogin && (isPasswordShaped(word) || len(word) >= shortestWord && !strings.Contains(word, "/"))
+	// A dotfile that is one long word in both cases is no id or digest.
+	isKnownPlace = isKnownPlace || strings.HasPrefix(s.file.base, ".") && len(word) >= 32 && has(word, upper) && has(word, lower)
+	if isNamed || (isKnownPlace || isInLoginFolder || s.isHinted() || s.file.format == dotenv) && isRandom(word) {
 		start := strings.Index(s.text, word)
 		s.add(start, start+len(word), "", ruleLoneWord)
 	}

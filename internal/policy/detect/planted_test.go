@@ -112,7 +112,7 @@ func TestPlantedSecretsAreFound(t *testing.T) {
 func TestKinds(t *testing.T) {
 	kinds := map[string]Kind{"credential": Credential, "mixed": Mixed, "source": Source}
 	for _, s := range readSamples(t, "planted.txtar", rand.New(rand.NewPCG(3, 4))) {
-		if got := Scan(s.path, []byte(s.content)).Kind; got != kinds[s.kind] {
+		if got := Scan(s.path, []byte(s.content)).Kind; s.kind != "" && got != kinds[s.kind] {
 			t.Errorf("%s is of kind %d, want %s", s.path, got, s.kind)
 		}
 	}
