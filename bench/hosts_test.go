@@ -67,7 +67,7 @@ func BenchmarkHostRequests(b *testing.B) {
 	address, key, certFile := startSmallAnswers(b, "ssl")
 	given, _ := startEntryProxy(b, fmt.Sprintf("hosts: [%q]", address), "KEY="+key, "SSL_CERT_FILE="+certFile)
 	dir := rig.Dir(b)
-	mitm, _ := startServer(b, nil, func(own string) []string {
+	mitm := startServer(b, nil, func(own string) []string {
 		host, port, _ := net.SplitHostPort(own)
 		return []string{
 			"mitmdump", "--quiet", "--listen-host", host, "--listen-port", port, "--set", "confdir=" + dir,

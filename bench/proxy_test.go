@@ -24,7 +24,7 @@ func listen(b *testing.B) net.Listener {
 }
 
 // startServer runs the program that argv returns for a free address, until the benchmark ends.
-func startServer(b *testing.B, env []string, argv func(address string) []string) (address string, pid int) {
+func startServer(b *testing.B, env []string, argv func(address string) []string) (address string) {
 	listener := listen(b)
 	address = listener.Addr().String()
 	listener.Close()
@@ -36,7 +36,7 @@ func startServer(b *testing.B, env []string, argv func(address string) []string)
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
-	return address, cmd.Process.Pid
+	return address
 }
 
 // endpoint is where a client sends its requests, and with which key.
@@ -54,7 +54,7 @@ func startSmallAnswers(b *testing.B, options string) (address, key, certFile str
 			fastcgi_temp_path %[1]s; uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
 			server { listen %s %s; ssl_certificate %[1]s/cert.pem; ssl_certificate_key %[1]s/key.pem;
 				if ($http_authorization != "Bearer %[4]s") { return 401; } return 200 %s; } }`
-	address, _ = startServer(b, nil, func(address string) []string {
+	address = startServer(b, nil, func(address string) []string {
 		text := fmt.Sprintf(config, dir, address, options, key, strings.Repeat("x", 500))
 		return []string{"nginx", "-e", "stderr", "-c", rig.Write(b, dir+"/nginx.conf", text, 0o644)}
 	})
@@ -115,7 +115,7 @@ func BenchmarkProxy(b *testing.B) {
 		b.Run(kind.name, func(b *testing.B) {
 			back, key, certFile := startSmallAnswers(b, kind.options)
 			direct := endpoint{kind.scheme + "://" + back + "/v1", key}
-			bare, _ := startServer(b, []string{"KEY=" + key, "SSL_CERT_FILE=" + certFile}, func(address string) []string {
+			bare := startServer(b, []string{"KEY=" + key, "SSL_CERT_FILE=" + certFile}, func(address string) []string {
 				return []string{rig.Build(b, "bench/floor/reverseproxy"), address, kind.scheme + "://" + back}
 			})
 			proxies := map[string]endpoint{"bare": {"http://" + bare + "/v1", "none"}}

@@ -32,24 +32,35 @@ func (g Grant) String() string {
 
 // NamedGrants returns, in order, the names that settings grant other than by a glob.
 func NamedGrants(settings *config.Settings, getenv func(string) string) (names []string) {
+	isSet := func(name string) bool { return getenv(name) != "" || getenv(name+"_FILE") != "" }
 	workers := slices.Clone(settings.Worker)
 	for i := range settings.Services {
 		workers = append(workers, settings.Services[i].Worker...)
 	}
 	for _, g := range everyGrant(settings) {
 		if !policy.IsGlob(g.Name) {
-			names = append(names, g.Name)
+			names = append(names, firstSet(g.Name, isSet))
 		}
 	}
 	for _, w := range workers {
 		keys, _ := workerKeys(w, getenv)
 		for _, name := range keys {
-			if getenv(name) != "" || getenv(name+"_FILE") != "" {
+			if isSet(name) {
 				names = append(names, name)
 			}
 		}
 	}
 	return sorted(names)
+}
+
+// firstSet chooses among the names of a grant such as "A|B". If none is set, it returns them all, which names no secret.
+func firstSet(names string, isSet func(name string) bool) string {
+	for name := range strings.SplitSeq(names, "|") {
+		if isSet(name) {
+			return name
+		}
+	}
+	return names
 }
 
 func everyGrant(settings *config.Settings) []config.Grant {
@@ -109,12 +120,14 @@ func (r *Resolver) Grants(p *Process) (grants []Grant, notes []string, err error
 // grantsOf returns the secrets that a process's own grants give it.
 func (r *Resolver) grantsOf(p *Process) (grants []Grant, notes []string, err error) {
 	list := grantList{Resolver: r, ranks: map[string]rank{}, seen: map[config.Grant]bool{}}
-	for _, g := range p.grants {
-		if !policy.IsGlob(g.Name) && !list.add(g, g.Name, byName) {
+	wanted := slices.Clone(p.grants)
+	for i, g := range wanted {
+		wanted[i].Name = firstSet(g.Name, func(name string) bool { return r.isSourced(name) || r.getenv(name) != "" })
+		if !policy.IsGlob(g.Name) && !list.add(g, wanted[i].Name, byName) {
 			return nil, nil, r.missing(p, g)
 		}
 	}
-	for _, g := range p.grants {
+	for _, g := range wanted {
 		if !policy.IsGlob(g.Name) && g.As == "" {
 			list.addWithMates(g, g.Name, byWorker)
 		}
@@ -238,6 +251,9 @@ func (l *grantList) note(format string, args ...any) {
 }
 
 func (r *Resolver) missing(p *Process, g config.Grant) error {
+	if strings.Contains(g.Name, "|") {
+		return g.At.Errorf("set %s; one of them is granted", strings.ReplaceAll(g.Name, "|", " or "))
+	}
 	hint := "set it, or " + g.Name + "_FILE, or define it in a source"
 	if near, ok := config.Nearest(g.Name, slices.Concat(r.view(p.own).withheld, r.in.Sourced)); ok {
 		hint = "did you mean " + near + "?"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"entry/internal/config"
 	"entry/internal/proxy/route"
@@ -28,10 +29,21 @@ func (r *Resolver) routes(p *Process, grants []Grant) (routes []route.Grant, not
 		case err != nil:
 			return nil, nil, g.At.Errorf("%w", err)
 		default:
+			// With this variable set, Gemini CLI asks for a gateway's login. It reaches Google's host through HTTPS_PROXY.
+			if p.isGeminiCLI() && len(resolved.Hosts) > 0 && r.getenvOf(p)(geminiURL) == "" {
+				resolved.URLEnv = strings.TrimPrefix(resolved.URLEnv, geminiURL+",")
+			}
 			routes = append(routes, route.Grant{Name: g.Name, As: g.As, Holder: p.name, Route: resolved})
 		}
 	}
 	return routes, notes, nil
+}
+
+const geminiURL = "GOOGLE_GEMINI_BASE_URL"
+
+func (p *Process) isGeminiCLI() bool {
+	isGemini := func(g config.Grant) bool { return strings.HasPrefix(strings.ToLower(g.Name), "gemini") }
+	return len(p.argv) > 0 && filepath.Base(p.argv[0]) == "gemini" || slices.ContainsFunc(p.workers, isGemini)
 }
 
 // addRoutes sets a plan's routes.
@@ -58,7 +70,7 @@ func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
 			routes = slices.Concat(routes, c.ShellRoutes)
 		}
 		work.Grants = append(work.Grants, routes...)
-		if !LeadsToModel(routes) {
+		if !slices.ContainsFunc(routes, func(g route.Grant) bool { return len(g.Route.ModelsAt) > 0 }) {
 			continue
 		}
 		// What the process can tell a model comes mostly from its project and its home folder.
@@ -77,8 +89,9 @@ func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
 }
 
 // LeadsToModel reports whether one of some routes is a model's, on which the proxy masks each request.
+// A key that opens more than models, such as GITHUB_TOKEN, does not count: the model may be another's.
 func LeadsToModel(routes []route.Grant) bool {
-	return slices.ContainsFunc(routes, func(g route.Grant) bool { return len(g.Route.ModelsAt) > 0 })
+	return slices.ContainsFunc(routes, func(g route.Grant) bool { return g.Route.IsForModels() })
 }
 
 // RepositoryOf returns the top of the git repository that dir is in, or "".

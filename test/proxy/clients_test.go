@@ -124,7 +124,8 @@ func TestPlaceholdersLookRightAndLast(t *testing.T) {
 	if placeholder(token, settings(t, "routes: {GH_TOKEN: {allow: [GET]}}")) == first {
 		t.Error("a placeholder with few rights would open a route with more")
 	}
-	if chosen := "correct-horse-battery-staple"; placeholder(chosen) == placeholder(chosen) {
+	const chosen = "correct-horse-battery-staple"
+	if once := placeholder(chosen); placeholder(chosen) == once {
 		t.Error("guesses at a chosen key could be tried against its placeholder")
 	}
 }

@@ -51,7 +51,8 @@ func TestRefusedRequestsGoNowhere(t *testing.T) {
 	other := newMock(t, false, func(http.ResponseWriter, *http.Request) {})
 	p := d.Grants[0].Placeholder
 	for _, header := range []string{
-		"X-None: 1", "Authorization: Bearer " + route.PlainMark + strings.Repeat("0", 32), "Authorization: " + p, "Authorization: Basic " + p,
+		"X-None: 1", "Authorization: Bearer " + route.PlainMark + strings.Repeat("0", 32),
+		"Authorization: " + p, "Authorization: Basic " + p,
 		"X-Api-Key: " + p, d.authorization() + "x", d.authorization() + "\r\n" + d.authorization(),
 	} {
 		want(t, d.raw(t, "GET /v1/x?key="+p, header), "HTTP/1.1 401 ")

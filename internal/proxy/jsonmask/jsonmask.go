@@ -44,7 +44,8 @@ func (m *Masker) Mask(text []byte) (masked []byte, names []string) {
 	isValid := sync.OnceValue(func() bool { return json.Valid(text) })
 	var plain []byte
 	copied := 0
-	for from, to := 0, 0; from < len(text); from = to {
+	for to := 0; to < len(text); {
+		from := to
 		to = nextObject(text, from+pieceSize)
 		piece := text[from:to]
 		hash := maphash.Bytes(m.seed, piece)

@@ -1,3 +1,4 @@
-# The harness gets a placeholder and a loopback URL; entry-proxy adds the key on the way out.
+# The harness gets a placeholder for the first of these that is set; entry-proxy adds the key on the way out.
+grant: ["ANTHROPIC_API_KEY|CLAUDE_CODE_OAUTH_TOKEN:proxy"]
 # Every other secret in the container is withheld, and shell-outs get none.
-grant: ["ANTHROPIC_API_KEY:proxy"]
+ungranted: withhold
