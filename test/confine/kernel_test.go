@@ -137,3 +137,12 @@ func TestHidingASocket(t *testing.T) {
 		}
 	}
 }
+
+func TestTheShellRunsWhereItsSettingsCannotBeFullyProtected(t *testing.T) {
+	b, on := onKernel(t, 2)
+	b.with("-v", rig.Build(t, "cmd/entry-gate")+":/entry-gate:ro").file("/etc/entry/entry.yaml", "quiet: true\n", 0o644)
+	b.file("/tamper", "echo 'no_confine: true' >>/etc/entry/entry.yaml; cat /etc/entry/entry.yaml", 0o644)
+	if r := b.run("", on+"/entry shell -c 'env sh </tamper'"); r.Stdout != "quiet: true\n" {
+		t.Error(r.Output())
+	}
+}
