@@ -33,7 +33,8 @@ spec:
     - name: app
       image: busybox:1.37
       # `command` replaces the image's ENTRYPOINT and CMD, so `args` must repeat them.
-      command: [/opt/entry/entry, --grant, DATABASE_URL, --redact, all, --]
+      # The Secret's other keys are withheld. Without --ungranted, each would need a grant or a --strip.
+      command: [/opt/entry/entry, --grant, DATABASE_URL, --ungranted, withhold, --redact, all, --]
       args: [sh, -c, 'echo "connecting to $DATABASE_URL"; exec sleep 86400']
       envFrom:
         - secretRef: {name: app}

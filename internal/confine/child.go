@@ -85,14 +85,8 @@ func isReadOnly(path string) bool {
 	return unix.Statfs(path, &where) == nil && where.Flags&unix.ST_RDONLY != 0
 }
 
-func isMount(path string) bool {
-	var stat unix.Statx_t
-	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
-	return err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
-}
-
 // isFixed reports whether no child can rename or link a file: it is on a read-only mount, or is a mount itself.
-func isFixed(path string) bool { return isReadOnly(path) || isMount(path) }
+func isFixed(path string) bool { return isReadOnly(path) || sys.IsMount(path) }
 
 // isSystemFolder reports whether a folder belongs to every program, and not to the secrets that lie in it.
 func isSystemFolder(dir string) bool {

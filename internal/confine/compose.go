@@ -35,7 +35,7 @@ func (c *child) moveSecretsDir(targets []target) bool {
 // mayMoveSecretsDir reports whether /run/secrets was made by an engine, and is not a host's own folder.
 func (c *child) mayMoveSecretsDir() bool {
 	info, err := os.Lstat(credpath.SecretsDir)
-	return err == nil && info.IsDir() && !isMount(credpath.SecretsDir) && holdsOnlyMounts(credpath.SecretsDir)
+	return err == nil && info.IsDir() && !sys.IsMount(credpath.SecretsDir) && holdsOnlyMounts(credpath.SecretsDir)
 }
 
 // holdsOnlyMounts reports whether a folder has something in it, and all of that is mounts and the folders around them.
@@ -44,7 +44,7 @@ func holdsOnlyMounts(dir string) bool {
 	isOwnContent := func(path string) bool {
 		var stat unix.Stat_t
 		isFolder := unix.Lstat(path, &stat) == nil && sys.Is(&stat, unix.S_IFDIR)
-		return !isMount(path) && (!isFolder || !holdsOnlyMounts(path))
+		return !sys.IsMount(path) && (!isFolder || !holdsOnlyMounts(path))
 	}
 	return len(paths) > 0 && !slices.ContainsFunc(paths, isOwnContent)
 }

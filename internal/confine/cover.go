@@ -109,7 +109,7 @@ func (c *Confinement) isInSight(t target) bool {
 
 // isCovered reports whether an entry further up has left nothing of a target to hide.
 func (c *child) isCovered(t target) bool {
-	if sys.Is(&t.stat, unix.S_IFCHR) && isMount(t.Real) {
+	if sys.Is(&t.stat, unix.S_IFCHR) && sys.IsMount(t.Real) {
 		return true
 	}
 	if !t.isFile() && c.mounts.holding(t.Real).source == coverName {
@@ -140,7 +140,7 @@ func (n *namespaces) needsPin(path string) bool {
 		return false
 	}
 	n.pinned = append(n.pinned, sys.ID(&stat))
-	return !isMount(path)
+	return !sys.IsMount(path)
 }
 
 // shelf returns a folder under which mounts can be put out of sight: see mounter.pinFolders.

@@ -68,7 +68,7 @@ func (m *mountTable) below(dir string) (points []string) {
 
 // visibleBelow returns those mount points inside a folder that no other mount lies over.
 func (m *mountTable) visibleBelow(dir string) []string {
-	return slices.DeleteFunc(m.below(dir), func(point string) bool { return !isMount(point) })
+	return slices.DeleteFunc(m.below(dir), func(point string) bool { return !sys.IsMount(point) })
 }
 
 // holding returns the mount that a path is on.

@@ -94,7 +94,7 @@ func (o original) compareValue(content []byte) likeness {
 // withNeighbours returns a hidden file's target, and one for each of its versions and hard links in
 // the same folder. Where the folder holds nothing but secrets, the target becomes the folder.
 func (c *child) withNeighbours(t target, named []target) (_ target, versions []target) {
-	if isMount(t.Real) || !t.source && t.stat.Nlink == 1 { // a mount cannot be replaced
+	if sys.IsMount(t.Real) || !t.source && t.stat.Nlink == 1 { // a mount cannot be replaced
 		return t, nil
 	}
 	var own original
@@ -117,7 +117,7 @@ func (c *child) withNeighbours(t target, named []target) (_ target, versions []t
 		case canCompare && !c.isAllowed(path, path):
 			found = own.compare(path, &neighbour.stat)
 		}
-		if found == version && !isMount(path) {
+		if found == version && !sys.IsMount(path) {
 			versions = append(versions, neighbour)
 		}
 		onlySecrets = onlySecrets && found != unrelated
@@ -157,7 +157,7 @@ func (c *child) versionsElsewhere(t target) (versions []target) {
 		}
 	}
 	isLinked := len(t.Links) > 0 && t.isDir()
-	if t.Exists && !isSystemFolder(own) && (isLinked || !isMount(own)) {
+	if t.Exists && !isSystemFolder(own) && (isLinked || !sys.IsMount(own)) {
 		versions = append(versions, c.versionsBeside(t, own, false)...)
 	}
 	return versions
@@ -178,7 +178,7 @@ func (c *child) versionsBeside(t target, dir string, linked bool) (versions []ta
 		var stat unix.Stat_t
 		isFolder := unix.Lstat(sibling, &stat) == nil && sys.Is(&stat, unix.S_IFDIR)
 		switch {
-		case !isFolder || c.isInUse(sibling) || isMount(sibling) || c.isAllowed(other.Real, other.Real):
+		case !isFolder || c.isInUse(sibling) || sys.IsMount(sibling) || c.isAllowed(other.Real, other.Real):
 		case other.isFile() && len(entries(filepath.Dir(other.Real))) == 1:
 			versions = append(versions, other.movedTo(filepath.Dir(other.Real)))
 		case other.isDir() || linked:

@@ -76,7 +76,10 @@ func (r *Resolver) stance(c *Container) Stance {
 	hasPathRules := len(s.Hide)+len(s.Protect)+len(r.rules.Sources)+len(plan.Optional) > 0
 	isOtherUser := plan.User.UID != CurrentUser().UID || plan.User.GID != CurrentUser().GID
 	followsFiles := len(r.rules.Sources) > 0 && s.SignalOnRotate != 0 || len(s.AllowRead) > 0 || s.SecretsSocket != ""
+	isBesideASetting := func(g Grant) bool { return g.As != g.Name && slices.Contains(r.in.Plain, g.Name) }
 	switch {
+	case slices.ContainsFunc(plan.Grants, isBesideASetting): // one environment cannot carry both under their name
+		return Sealed
 	case !r.keepsSecretFrom(plan) && !hasPathRules && !s.HasSource():
 		return Open
 	case isOtherUser: // who could not open the init's descriptors under tini either

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -44,6 +45,8 @@ type version struct {
 	secrets []source.Secret
 	outside []string     // the files of a folder that hiding the folder does not cover
 	inodes  []sys.FileID // those that the source has had, and that still have a name
+	// engines is the identity of a source that the engine has mounted in /run/secrets, or made of such mounts.
+	engines sys.FileID
 }
 
 func (s *Store) openSources(settings *config.Settings) error {
@@ -181,13 +184,18 @@ func (src *openSource) survey(secrets []source.Secret, files []string) version {
 	}
 	v := version{secrets: secrets, inodes: src.pins.add(src.path)}
 	dir, _ := filepath.EvalSymlinks(src.path)
+	isMounted := sys.IsMount(dir)
 	for _, file := range files {
-		var stat unix.Statx_t
+		var stat unix.Stat_t
 		target, _ := filepath.EvalSymlinks(file)
-		_ = unix.Statx(unix.AT_FDCWD, file, 0, unix.STATX_NLINK, &stat)
-		if !credpath.Within(target, dir) || stat.Nlink > 1 || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+		_ = unix.Stat(file, &stat)
+		if !credpath.Within(target, dir) || stat.Nlink > 1 || sys.IsMount(target) {
 			v.outside = append(v.outside, file)
+			isMounted = isMounted || sys.IsMount(target)
 		}
+	}
+	if isMounted && len(v.inodes) > 0 && credpath.Within(strings.TrimPrefix(src.path, "/var"), credpath.SecretsDir) {
+		v.engines = v.inodes[0]
 	}
 	return v
 }

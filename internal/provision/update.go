@@ -11,6 +11,7 @@ import (
 	"entry/internal/plan"
 	"entry/internal/provision/source"
 	"entry/internal/supervisor/control"
+	"entry/internal/sys"
 )
 
 // keepWithdrawn is for how many rotations that withdraw names their values stay masked.
@@ -24,6 +25,10 @@ func (s *Store) update(r reading, log *cli.Log) (updated bool) {
 	if src.isForgotten {
 		s.noteExposed(r, log)
 		return false
+	}
+	// A mount cannot be replaced, but root can replace a link on the way to it, and lead one name to another's secret.
+	if trouble == nil && src.engines != (sys.FileID{}) && src.engines != r.engines {
+		trouble = errors.New("it is no longer what the engine mounted")
 	}
 	if trouble == nil && !src.masksOnly {
 		trouble = s.checkLosses(src, r.secrets)

@@ -167,3 +167,10 @@ func CloseAll(fds []int) {
 		unix.Close(fd)
 	}
 }
+
+// IsMount reports whether a mount lies at a path. It does not follow a link at its end.
+func IsMount(path string) bool {
+	var stat unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
+	return err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}

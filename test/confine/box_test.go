@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"entry/test/leaks"
 	"entry/test/rig"
 )
 
@@ -89,15 +90,7 @@ func try(script string) string { return "{ " + script + "\n} 2>&1 | tr a-z n-za-
 
 func holds(output, canary string) bool { return strings.Contains(output, scramble(canary)) }
 
-// scramble returns text as try prints it.
-func scramble(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' {
-			return 'a' + (r-'a'+13)%26
-		}
-		return r
-	}, text)
-}
+var scramble = leaks.Scramble
 
 // finds checks that a script made by try ran, and whether it found the canary.
 func (b *box) finds(want bool, r rig.Result) {

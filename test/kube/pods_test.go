@@ -8,6 +8,12 @@ import (
 // pry prints all that it can reach of other processes and of the volumes.
 const pry = `cat /proc/[0-9]*/environ /proc/[0-9]*/root/secrets/* /secrets/* 2>/dev/null; echo pried`
 
+// stopEntry signals the entry whose first flag is $0.
+const stopEntry = `kill "$(ps -o pid,args | awk -v flag="$0" '$2 ~ /entry$/ && $3 == flag { print $1 }')"`
+
+// readDelivery prints the file that the app was granted.
+const readDelivery = "cat /proc/[0-9]*/fd/999"
+
 const connected = "connecting to [redacted DATABASE_URL]"
 
 func TestTheStandardIsEnforced(t *testing.T) {
@@ -30,7 +36,7 @@ func TestInstall(t *testing.T) {
 	app := s.exec("app", "sh", "-c", "cat /proc/$(pidof sleep)/environ").OK(t)
 	has(t, app, s.database)
 	lacks(t, app, s.other)
-	has(t, s.exec("app", "cat", "/proc/1/environ").Stderr, "Permission denied")
+	lacks(t, s.exec("app", "cat", "/proc/1/environ").Stdout, s.other)
 	filtered := s.exec("app", "/opt/entry/entry", "exec", "--", "sh", "-c", pry).OK(t)
 	has(t, filtered, "pried", "PATH=")
 	lacks(t, filtered, s.database, s.other)
@@ -45,7 +51,7 @@ func (s *space) get(name string) string {
 func (s *space) delivered(times int) {
 	s.t.Helper()
 	lacks(s.t, s.awaitLog("app", connected, times), s.database)
-	has(s.t, s.exec("app", "sh", "-c", "cat /proc/[0-9]*/fd/999").Stdout, s.database)
+	has(s.t, s.exec("app", "sh", "-c", readDelivery).Stdout, s.database)
 	has(s.t, s.get("DATABASE_URL"), s.database)
 }
 
@@ -57,22 +63,8 @@ func TestSidecar(t *testing.T) {
 	pried := s.exec("app", "sh", "-c", "ps; "+pry).OK(t)
 	has(t, pried, "--share-socket", "PATH=")
 	lacks(t, pried, s.database, s.other)
-	has(
-		t,
-		s.exec(
-			"app",
-			"/opt/entry/entry",
-			"exec",
-			"--",
-			"/opt/entry/entry",
-			"secret",
-			"get",
-			"--secrets-socket",
-			"/shared/socket",
-			"DATABASE_URL",
-		).Stderr,
-		"hidden from this process",
-	)
+	const shellOut = "cd /opt/entry; ./entry exec -- ./entry secret get --secrets-socket /shared/socket DATABASE_URL"
+	has(t, s.exec("app", "sh", "-c", shellOut).Stderr, "hidden from this process")
 
 	s.rotate() // the kubelet swaps ..data
 	s.delivered(2)
@@ -111,15 +103,14 @@ func TestRestartsTouchNoOtherContainer(t *testing.T) {
 	s := newSpace(t)
 	s.start("sidecar", append(withContainer("as-app", 1000, ""), withContainer("as-sidecar", 2000, "")...)...)
 	s.delivered(1)
-	const stop = `kill "$(ps -o pid,args | awk -v flag="$0" '$2 ~ /entry$/ && $3 == flag { print $1 }')"`
 
 	// The app's entry outlives its sidecar, and follows the new one.
-	s.exec("as-sidecar", "sh", "-c", stop, "--secrets-dir").OK(t)
+	s.exec("as-sidecar", "sh", "-c", stopEntry, "--secrets-dir").OK(t)
 	s.await(`.status.initContainerStatuses[?(@.name=="secrets")].restartCount`, "1")
 	s.rotate()
 	s.delivered(2)
 
-	s.exec("as-app", "sh", "-c", stop, "--secrets-socket").OK(t)
+	s.exec("as-app", "sh", "-c", stopEntry, "--secrets-socket").OK(t)
 	s.await(`.status.containerStatuses[?(@.name=="app")].restartCount`, "1")
 	s.delivered(1)
 	for _, name := range []string{"as-app", "as-sidecar"} {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"entry/test/leaks"
 	"entry/test/rig"
 )
 
@@ -27,7 +28,8 @@ func sharedCluster(t *testing.T) *rig.Cluster {
 		docker := rig.Docker(t)
 		docker.ImportEntry(t, "entry")
 		docker.Run(t, "tag", rig.BaseImage, "busybox:1.37").OK(t)
-		cluster = rig.NewCluster(t, "entry:latest", "busybox:1.37")
+		cluster = rig.NewClusterWithAccounts(t, "entry:latest", "busybox:1.37")
+		cluster.AddSeccompProfile(t, "no-landlock.json", leaks.NoLandlock)
 	}
 	return cluster
 }
@@ -45,6 +47,7 @@ func newSpace(t *testing.T) *space {
 	s := &space{t: t, cluster: sharedCluster(t), name: strings.ToLower(rig.Canary()), other: rig.Canary()}
 	s.kubectl("create", "namespace", s.name).OK(t)
 	s.kubectl("label", "namespace", s.name, "pod-security.kubernetes.io/enforce=restricted").OK(t)
+	s.cluster.AddAccount(t, s.name)
 	s.rotate()
 	return s
 }

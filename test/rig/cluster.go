@@ -2,6 +2,7 @@ package rig
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -30,8 +31,33 @@ until [ -s api/apiserver.crt ]; do sleep 0.05; done`
 // the named images of the package's Docker engine.
 func NewCluster(t testing.TB, images ...string) *Cluster {
 	t.Helper()
+	return newCluster(t, controlPlaneScript, images)
+}
+
+// NewClusterWithAccounts is NewCluster with service accounts mounted into pods. Each namespace needs AddAccount.
+func NewClusterWithAccounts(t testing.TB, images ...string) *Cluster {
+	t.Helper()
+	return newCluster(t, strings.Replace(controlPlaneScript, "--disable-admission-plugins ServiceAccount", "", 1), images)
+}
+
+// AddAccount gives a namespace what a controller would: its default service account, and the cluster's certificate.
+func (c *Cluster) AddAccount(t testing.TB, namespace string) {
+	t.Helper()
+	c.Kubectl(t, "create", "--namespace", namespace, "serviceaccount", "default").OK(t)
+	c.Kubectl(t, "create", "--namespace", namespace, "configmap", "kube-root-ca.crt",
+		"--from-file=ca.crt="+c.node.dir+"/api/apiserver.crt").OK(t)
+}
+
+// AddSeccompProfile gives the node a profile that pods can name as a localhostProfile.
+func (c *Cluster) AddSeccompProfile(t testing.TB, name, profile string) {
+	t.Helper()
+	Write(t, c.node.dir+"/kubelet/seccomp/"+name, profile, 0o644)
+}
+
+func newCluster(t testing.TB, script string, images []string) *Cluster {
+	t.Helper()
 	Need(t, "etcd", "kube-apiserver", "kubectl", "openssl")
-	c := &Cluster{startNode(t, controlPlaneScript, images)}
+	c := &Cluster{startNode(t, script, images)}
 	Eventually(t, "the node to be ready; see "+c.node.dir+"/log", func() bool {
 		return c.Kubectl(t, "wait", "--for=condition=Ready", "node/node").Code == 0
 	})
