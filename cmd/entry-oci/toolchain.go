@@ -25,9 +25,11 @@ func newRunCommand(env []procenv.Var) *cobra.Command {
 		Use:     "run [flags] IMAGE -- COMMAND [ARG...]",
 		Short:   "Run a command on the working directory, with its credentials masked",
 		Long:    "Run a command in a container, on the working directory, with its credentials masked.\n\n" + imageForms,
-		Example: "  entry toolchain run --network host node:22 -- npm ci",
+		Example: "  entry toolchain run --grant NPM_TOKEN:proxy node:22 -- npm ci",
 	}
-	flags := newContainerFlags(cmd, env)
+	flags := newContainerFlags(cmd, env, "grant", "allow_host", "secrets_file", "secrets_dir")
+	cmd.Flags().Lookup("grant").Usage = "let the command use a secret that it never holds, as `NAME:proxy`"
+	cmd.Flags().BoolVar(&flags.shellGrants, "shell-grants", false, "add the shell grants that come by proxy")
 	cmd.Flags().BoolVar(&flags.Pull, "pull", false, "ask the registry again for an image that is cached")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		o, err := flags.options(cmd, args, 1)
@@ -70,17 +72,18 @@ func newSweepCommand() *cobra.Command {
 
 type containerFlags struct {
 	toolchain.Options
-	engine   engineFlags
-	settings *config.Layer
-	host     []procenv.Var
-	env      []string
-	network  string
+	engine      engineFlags
+	settings    *config.Layer
+	host        []procenv.Var
+	env         []string
+	network     string
+	shellGrants bool
 }
 
-func newContainerFlags(cmd *cobra.Command, host []procenv.Var) *containerFlags {
+func newContainerFlags(cmd *cobra.Command, host []procenv.Var, moreKeys ...string) *containerFlags {
 	set := cmd.Flags()
 	f := &containerFlags{host: host}
-	f.settings = config.Flags(set, "mode", "strip", "keep", "hide", "allow_read", "quiet", "config")
+	f.settings = config.Flags(set, append(moreKeys, "mode", "strip", "keep", "hide", "allow_read", "quiet", "config")...)
 	f.engine.register(set)
 	set.StringArrayVar(&f.Mounts, "mount", nil, "show a path of the host, as `SRC[:DST][:ro]`")
 	set.StringArrayVar(&f.env, "env", nil, "set a variable, as `NAME=VALUE`; a secret is left out")
@@ -101,6 +104,11 @@ func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int
 	if err != nil {
 		return o, err
 	}
+	if f.shellGrants {
+		if err := caller.AddShellRoutes(); err != nil {
+			return o, err
+		}
+	}
 	extra, err := runtimespec.ParseFlags(f.env, env)
 	if err != nil {
 		return o, err
@@ -109,6 +117,16 @@ func (f *containerFlags) options(cmd *cobra.Command, args []string, operands int
 	o.Command, o.HostNetwork = slices.Clone(args[operands:]), f.network == "host"
 	o.Quiet = caller.Rules().Quiet
 	o.Resolve = func(image []procenv.Var) plan.Plan { return caller.Toolchain(image, extra) }
+	o.Proxy, err = caller.Proxy()
+	if err != nil {
+		return o, err
+	}
+	if o.HostNetwork && len(caller.Flags.Grant)+len(caller.Flags.AllowHosts) > 0 {
+		return o, errors.New("with --grant or --allow-host the proxy is the only way out, so leave out --network host")
+	}
+	if o.HostNetwork { // it reaches the hosts of the settings file anyway
+		o.Proxy = nil
+	}
 	o.Image, err = image.ParseRef(args[0])
 	if err != nil {
 		return o, err

@@ -18,12 +18,16 @@ func newExecCommand(env []procenv.Var) *cobra.Command {
 			"It follows the running init, or else " + config.DefaultFile + ". ENTRY_* variables can only narrow that.",
 	}
 	cmd.Flags().SetInterspersed(false)
-	flags := config.Flags(cmd.Flags(), shellout.Keys()...)
+	flags := config.Flags(cmd.Flags(), append(shellout.Keys(), "secrets_command")...)
+	_ = cmd.Flags().MarkHidden("secrets-command") // it serves only --command-grants
 	asCommand := cmd.Flags().Bool("command-grants", false,
 		"for a health check: take the env grants of the container's command, also from ENTRY_GRANT and the settings file")
 	cmd.RunE = func(_ *cobra.Command, argv []string) error {
 		if len(argv) == 0 {
 			return errors.New("give a command, as in `entry exec -- COMMAND`")
+		}
+		if cmd.Flags().Changed("secrets-command") && !*asCommand {
+			return errors.New("--secrets-command is the init's flag; use it with `entry run`")
 		}
 		learn := shellout.Learn
 		if *asCommand {

@@ -114,6 +114,7 @@ func TestThreeSpellingsAgree(t *testing.T) {
 		"USER[:GROUP]": {"app:app"},
 		"WORD[=HINT]":  {"a=b, c"},
 		"IMAGE":        {"i:1"},
+		"HOST":         {"a.example"},
 		"DURATION":     {"2m"},
 		"CODE":         {"3", "143"},
 		"SIGNAL":       {"SIGTERM"},

@@ -38,15 +38,16 @@ type Settings struct {
 	Share                   []Grant
 	ShareSocket             string
 
-	Redact    Redact
-	Grace     time.Duration
-	Quiet     bool
-	File      string // the settings file that was read, if any
-	Refuse    []string
-	Toolchain string
-	ProxyLog  bool
-	LogJSON   bool
-	LogPrefix bool
+	Redact     Redact
+	Grace      time.Duration
+	Quiet      bool
+	File       string // the settings file that was read, if any
+	Refuse     []string
+	Toolchain  string
+	AllowHosts []string
+	ProxyLog   bool
+	LogJSON    bool
+	LogPrefix  bool
 
 	Signals
 	Services []Service

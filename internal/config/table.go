@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"entry/internal/policy"
+	"entry/internal/proxy/route"
 )
 
 // shape says how a setting is written.
@@ -118,6 +119,12 @@ var table = [...]setting{
 	{key: "toolchain", arg: "IMAGE",
 		help: "have entry shell run commands in a container of this image",
 		set:  func(s *Settings, v Located) error { s.Toolchain = v.Text; return required(v) }},
+	{key: "allow_host", arg: "HOST", shape: names,
+		help: "let a toolchain reach this host, through the proxy",
+		set: func(s *Settings, v Located) error {
+			s.AllowHosts = append(s.AllowHosts, v.Text)
+			return route.CheckHost(v.Text)
+		}},
 	{key: "grace", arg: "DURATION",
 		help: "how long leftovers get after the command has exited (default 5s)",
 		set:  func(s *Settings, v Located) error { return put(&s.Grace, v, parseDuration) }},

@@ -20,7 +20,7 @@ func (r *Resolver) routes(p *Process, grants []Grant) (routes []route.Grant, not
 			continue
 		}
 		variable := cmp.Or(g.As, g.Name)
-		custom, hasCustom := r.in.Settings.Routes[variable]
+		custom, hasCustom := r.rules.Routes[variable]
 		resolved, err := route.Resolve(variable, custom, r.getenvOf(p))
 		switch {
 		case errors.Is(err, route.ErrNone) && !hasCustom && !g.ByName:

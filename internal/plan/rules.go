@@ -5,6 +5,7 @@ import (
 
 	"entry/internal/config"
 	"entry/internal/policy"
+	"entry/internal/proxy/route"
 	"entry/internal/sys"
 )
 
@@ -30,6 +31,10 @@ type Rules struct {
 	File        string // the settings file
 	Quiet       bool
 	NoConfine   bool
+	// A toolchain has a proxy of its own, for which these are the routes, the open hosts and the shell grants.
+	Routes      map[string]route.Route
+	AllowHosts  []string
+	ShellRoutes []config.Grant
 	// PlainShells leaves the output of `entry shell` unmasked: by --redact off, or as the proxy masks it for the model.
 	PlainShells bool
 }
@@ -47,6 +52,12 @@ func (r Rules) With(s *config.Settings) Rules {
 	r.Quiet = r.Quiet || s.Quiet
 	r.NoConfine = r.NoConfine || s.NoConfine
 	r.PlainShells = r.PlainShells || s.Redact == config.RedactOff
+	r.AllowHosts = slices.Concat(r.AllowHosts, s.AllowHosts)
+	notByProxy := func(g config.Grant) bool { return g.Delivery != config.ByProxy }
+	r.ShellRoutes = slices.DeleteFunc(slices.Concat(r.ShellRoutes, s.ShellGrant), notByProxy)
+	if len(s.Routes) > 0 {
+		r.Routes = s.Routes
+	}
 	if s.Toolchain != "" {
 		r.Toolchain = s.Toolchain
 	}
@@ -68,6 +79,7 @@ func stricter(a, b policy.Mode) policy.Mode {
 // counts of an init which may be another user's.
 func (r Rules) Narrowing() Rules {
 	r.Policy.Keep, r.AllowRead = nil, nil
+	r.Routes, r.AllowHosts, r.ShellRoutes = nil, nil, nil
 	r.Toolchain, r.NoConfine, r.PlainShells = "", false, false
 	return r
 }

@@ -8,6 +8,7 @@ import (
 	"entry/internal/confine/launch"
 	"entry/internal/policy"
 	"entry/internal/procenv"
+	"entry/internal/proxy/supply"
 )
 
 // Toolchain returns the plan of a container that gets no secret. Its variables are the image's, then
@@ -56,11 +57,29 @@ func (r *Resolver) Toolchain(image, extra []procenv.Var) Plan {
 	for _, v := range secrets {
 		plan.Withheld = append(plan.Withheld, v.Name)
 	}
-	plan.Withheld = sorted(plan.Withheld)
+	plan.Grants = r.Available(r.in.Settings.Grant)
+	plan.Withheld = slices.DeleteFunc(sorted(plan.Withheld), plan.Gets)
 
 	plan.Sources = r.rules.Sources
 	plan.Guard = r.guard(plan, r.rules, r.pointedAt(r.view(config.Process{Mode: policy.Strict}), plan))
 	return plan
+}
+
+// ToolchainProxy returns what a toolchain's proxy is to do, and the grants whose keys it needs.
+func (r *Resolver) ToolchainProxy() (work supply.Proxy, grants []Grant, err error) {
+	p := &Process{name: "the toolchain", grants: r.in.Settings.Grant}
+	for _, g := range p.grants {
+		if g.Delivery != config.ByProxy {
+			return work, nil, g.At.Errorf("a toolchain holds no secret, so it takes only NAME:proxy")
+		}
+	}
+	grants, _, err = r.Grants(p)
+	if err != nil {
+		return work, nil, err
+	}
+	work = supply.Proxy{Closed: true, AllowHosts: r.rules.AllowHosts, Quiet: r.rules.Quiet}
+	work.Grants, _, err = r.routes(p, grants)
+	return work, grants, err
 }
 
 // firstOfEach returns the variables without the duplicates that getenv(3) would never return.

@@ -16,7 +16,9 @@ import (
 	"entry/test/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	rig.MainOnLoopback(m, "github.com", "npm.example.com", "files.example.org", "other.example.org")
+}
 
 // A shell is a user's session: a home, a project folder, and no engine but those that a test names.
 type shell struct {

@@ -44,7 +44,7 @@ func (c toolchain) run(script string, flags ...string) rig.Result {
 func (c toolchain) install(programs ...string) {
 	rig.Need(c.T, programs...)
 	for _, program := range programs {
-		c.host(`program=$(command -v "$2"); rm -f "$1/bin/$2"; cp "$program" "$1/bin/"
+		c.host(`program=$(command -v "$2"); rm -f "$1/bin/${2##*/}"; cp "$program" "$1/bin/"
 			for file in "$program" $(ldd "$program" | grep -o '/[^ ]*'); do cp --parents -L "$file" "$1"; done`,
 			strings.TrimPrefix(c.image, "rootfs:"), program)
 	}

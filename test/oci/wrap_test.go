@@ -65,6 +65,11 @@ CMD ["sh", "-c", "echo ready; exec sleep 1000"]`)
 	s.awaitHealthy(engine, start("local.test/plain:wrapped",
 		"-v", settings+":/etc/entry/entry.yaml:ro", "-v", s.work+"/mounted:/run/secrets:ro"))
 
+	s.write("vault/out", password)
+	s.wrap("local.test/plain:1", "local.test/plain:fetched", "--",
+		"--secrets-command=cat /vault/out", "--grant=DB_PASSWORD")
+	s.awaitHealthy(engine, start("local.test/plain:fetched", "-v", s.work+"/vault:/vault:ro"))
+
 	// Without the flag that a health check has, the variable widens nothing.
 	s.lacks(engine.Run(t, "exec", byVariable, "/.entry/entry", "exec", "--", "env").OK(t), "DB_PASSWORD=")
 

@@ -17,6 +17,7 @@ import (
 	"entry/internal/policy"
 	"entry/internal/procenv"
 	"entry/internal/provision"
+	"entry/internal/provision/fetch"
 	"entry/internal/supervisor/control"
 )
 
@@ -68,20 +69,30 @@ func LearnAsCommand(env []procenv.Var, flags *config.Layer) (*Caller, error) {
 	own := &c.Flags
 	own.Grant, own.Worker = slices.DeleteFunc(command.Grant, notByEnv), slices.DeleteFunc(command.Worker, notByEnv)
 	own.Passthrough, own.Keep, own.NoConfine = command.Passthrough, command.Keep, command.NoConfine
-	own.SecretsFile, own.SecretsDir, own.SecretsSocket = nil, nil, ""
+	own.SecretsFile, own.SecretsDir, own.SecretsSocket, own.Fetchers = nil, nil, "", nil
 	if len(own.Grant)+len(own.Worker) > 0 {
 		own.SecretsFile, own.SecretsDir, own.SecretsSocket = command.SecretsFile, command.SecretsDir, command.SecretsSocket
 	}
 	if _, err := c.learn(); err != nil {
 		return nil, err
 	}
-	// A secret that only the init has, as from a descriptor, must not fail the check.
 	isAbsent := func(g config.Grant) bool { return len(c.Available([]config.Grant{g})) == 0 }
+	if len(command.Fetchers) > 0 && slices.ContainsFunc(own.Grant, isAbsent) {
+		own.Fetchers = command.Fetchers
+		if err := c.openStore(); err != nil {
+			return nil, err
+		}
+		if err := fetch.Once(c.store, own); err != nil {
+			return nil, err
+		}
+		c.Resolver = c.store.Resolver()
+	}
+	// A secret that only the init has, as from a descriptor, must not fail the check.
 	own.Grant = slices.DeleteFunc(own.Grant, isAbsent)
 	return c, nil
 }
 
-func (c *Caller) learn() (_ *Caller, err error) {
+func (c *Caller) learn() (*Caller, error) {
 	if err := c.learnFromInit(); err != nil {
 		return nil, err
 	}
@@ -93,16 +104,20 @@ func (c *Caller) learn() (_ *Caller, err error) {
 	if err := c.learnFromVariables(); err != nil {
 		return nil, err
 	}
+	return c, c.openStore()
+}
+
+// openStore takes in the caller's secrets, under the rules that it has learned.
+func (c *Caller) openStore() (err error) {
 	learned := plan.Caller{Rules: c.rules}
 	for _, v := range c.given {
 		learned.Given = append(learned.Given, v.Name)
 	}
 	c.store, err = provision.Open(c.withSocketRights(), &c.Flags, &learned)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		c.Resolver = c.store.Resolver()
 	}
-	c.Resolver = c.store.Resolver()
-	return c, nil
+	return err
 }
 
 func (c *Caller) learnFromInit() (err error) {

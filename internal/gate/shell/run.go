@@ -62,7 +62,7 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 // toolchainArgs returns the arguments of entry-oci that run the image's shell under these rules.
 func (p *Policy) toolchainArgs(args []string) []string {
 	rules, guard := p.caller.Rules(), p.plan.Guard
-	argv := []string{"toolchain", "run", "--mode=" + string(rules.Policy.Mode)}
+	argv := []string{"toolchain", "run", "--shell-grants", "--mode=" + string(rules.Policy.Mode)}
 	add := func(flag string, values []string) {
 		for _, value := range values {
 			argv = append(argv, flag+"="+value)
@@ -79,6 +79,9 @@ func (p *Policy) toolchainArgs(args []string) []string {
 				argv = append(argv, "--mount="+file+":ro")
 			}
 		}
+	}
+	if file := p.caller.Flags.File; file != "" { // it may have routes
+		argv = append(argv, "--config="+file)
 	}
 	if rules.Quiet {
 		argv = append(argv, "--quiet")

@@ -109,7 +109,7 @@ func onContainerd(ctx context.Context, o Options) (code int, err error) {
 	if err != nil {
 		return 0, o.imageError(err)
 	}
-	attendant, err := newOutside(plan, r.dir)
+	attendant, err := newOutside(plan, o.Proxy, r.dir)
 	if err != nil {
 		return 0, err
 	}

@@ -11,30 +11,33 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/confine/shellout"
 	"entry/internal/oci/toolchain/container"
 	"entry/internal/oci/toolchain/handover"
 	"entry/internal/procenv"
 )
 
-// outside looks after a container while it runs: it masks again what the host
-// replaces, and sees whether the command tries the network.
+// outside looks after a container while it runs: it runs its proxy, masks again
+// what the host replaces, and sees whether the command tries the network.
 type outside struct {
 	plan     *container.Plan
+	proxy    *shellout.Proxy // nil for none
 	dir      string
 	listener *net.UnixListener
 	watcher  *container.Watcher // nil if nothing is masked
 	// mountByEngine stands in for mountInto where this process lacks the privilege. It may be nil.
 	mountByEngine func(standIn, target string) error
 
-	inside  *handover.Files // nil until the container has called
-	serving sync.WaitGroup
-	failed  chan struct{} // closed when the container must not go on
-	err     error
+	inside    *handover.Files // nil until the container has called
+	stopProxy func()          // nil until one runs
+	serving   sync.WaitGroup
+	failed    chan struct{} // closed when the container must not go on
+	err       error
 }
 
 // newOutside gets ready for a container whose spec has been made in dir.
-func newOutside(plan *container.Plan, dir string) (o *outside, err error) {
-	o = &outside{plan: plan, dir: dir, failed: make(chan struct{})}
+func newOutside(plan *container.Plan, proxy *shellout.Proxy, dir string) (o *outside, err error) {
+	o = &outside{plan: plan, proxy: proxy, dir: dir, failed: make(chan struct{})}
 	// Through a descriptor, because a socket's address is too short for some paths.
 	folder, err := os.Open(dir)
 	if err != nil {
@@ -98,7 +101,14 @@ func (o *outside) greet() error {
 	}
 	o.inside = &files
 	var added []procenv.Var
-	_ = unix.Shutdown(files.Listener, unix.SHUT_RDWR)
+	if o.proxy == nil {
+		_ = unix.Shutdown(files.Listener, unix.SHUT_RDWR)
+	} else {
+		added, err = o.startProxy()
+		if err != nil {
+			return err
+		}
+	}
 	_ = json.NewEncoder(conn).Encode(added) // it may have been killed
 	return nil
 }
@@ -111,13 +121,19 @@ func (o *outside) finish(code int, err error) (int, error) {
 	if o.inside != nil {
 		defer o.inside.Close()
 	}
+	if o.stopProxy != nil {
+		o.stopProxy()
+	}
 	if o.err != nil {
 		return 0, o.err
 	}
 	failed := err == nil && code > 0 && o.inside != nil
 	if failed && !o.plan.HostNetwork && !o.plan.Quiet && triedNetwork(o.inside.Counters) {
-		fmt.Fprintln(os.Stderr, "entry: the command tried the network, and the container has none; "+
-			"add --allow-host HOST, or --network host")
+		hint := "the command tried the network, and the container has none; add --allow-host HOST, or --network host"
+		if o.proxy != nil {
+			hint = "the command tried the network past the proxy; have it follow HTTPS_PROXY, or use --network host"
+		}
+		fmt.Fprintln(os.Stderr, "entry:", hint)
 	}
 	return code, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/confine/shellout"
 	"entry/internal/oci/toolchain/container"
 	"entry/internal/oci/toolchain/privilege"
 )
@@ -22,6 +23,7 @@ const StageCommand = "toolchain-stage"
 // A job is what the stage reads first, as a line of JSON. Signals follow it, a byte each.
 type job struct {
 	Plan            *container.Plan
+	Proxy           *shellout.Proxy
 	Runc, Root, Dir string
 }
 
@@ -91,7 +93,7 @@ func newJob(ctx context.Context, o Options) (job, error) {
 	if err != nil {
 		return job{}, o.imageError(err)
 	}
-	return job{plan, runc, root.Dir, images.RunDir()}, plan.SetImageEnv(root.Env)
+	return job{plan, o.Proxy, runc, root.Dir, images.RunDir()}, plan.SetImageEnv(root.Env)
 }
 
 // await returns a child's exit code.

@@ -56,7 +56,7 @@ func Stage() (int, error) {
 	if err := j.prepare(); err != nil {
 		return 0, err
 	}
-	attendant, err := newOutside(j.Plan, j.Dir)
+	attendant, err := newOutside(j.Plan, j.Proxy, j.Dir)
 	if err != nil {
 		return 0, err
 	}

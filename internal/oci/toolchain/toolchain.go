@@ -1,13 +1,14 @@
 // Package toolchain runs a command in a container that never sees a credential:
 // on runc from a local cache, through containerd, or later from a bundle.
 //
-// There is on purpose no way to hand such a container a secret.
+// There is on purpose no way to hand such a container a secret. It can use one through a proxy that stays outside.
 package toolchain
 
 import (
 	"context"
 	"fmt"
 
+	"entry/internal/confine/shellout"
 	"entry/internal/oci/image"
 	"entry/internal/oci/image/cache"
 	"entry/internal/oci/toolchain/container"
@@ -22,6 +23,7 @@ type Options struct {
 	Address   string // of containerd; empty for runc
 	Namespace string
 	Stores    image.Stores
+	Proxy     *shellout.Proxy // nil for none
 }
 
 // Run runs the command to its end and returns its exit code. Until the container
@@ -45,6 +47,7 @@ func newPlan(o Options) (*container.Plan, cache.Cache, error) {
 	images, err := cache.Open()
 	plan.Own = append(plan.Own, images.Dir)
 	plan.MemoryDir, plan.Attended = images.ScanDir(), true
+	plan.Proxied = o.Proxy != nil
 	plan.Terminal, plan.SignalGroup = terminalUse()
 	return plan, images, err
 }

@@ -135,8 +135,8 @@ func adoptOwner(copied string, original fs.FileInfo) fs.FileMode {
 	return original.Mode().Perm()
 }
 
-// writePublic writes a file that the container's user can read, whatever the umask.
-func writePublic(file string, content []byte) error {
+// WritePublic writes a file that the container's user can read, whatever the umask.
+func WritePublic(file string, content []byte) error {
 	return errors.Join(os.WriteFile(file, content, 0o644), os.Chmod(file, 0o644))
 }
 

@@ -44,6 +44,7 @@ type Plan struct {
 	Hidden, Allowed []string
 	Own             []string // entry's folders, which no container may change
 	MemoryDir       string   // where scans keep what they learn; empty for nowhere
+	Proxied         bool     // an attended container has a proxy
 	Attended        bool     // entry-oci stays outside the container, which is so unless it is a bundle
 
 	User      specs.User

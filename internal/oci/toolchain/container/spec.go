@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,6 +30,9 @@ const (
 	homeDir  = ownDir + "/home"
 	hostname = "toolchain"
 )
+
+// TrustDir holds the certificates by which a container trusts its proxy. Outside, it has the same base name.
+const TrustDir = ownDir + "/trust"
 
 // SocketName is where, in the folder of its spec, an attended container expects entry-oci to listen.
 const SocketName = "outside"
@@ -96,7 +100,7 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 	addFile := func(target, content string) {
 		source := filepath.Join(dir, filepath.Base(target))
 		if err == nil {
-			err = writePublic(source, []byte(content))
+			err = WritePublic(source, []byte(content))
 		}
 		s.Mounts = append(s.Mounts, bindFile(source, target))
 	}
@@ -107,6 +111,11 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 	s.Mounts = append(s.Mounts, bindFile(p.Entry, initPath))
 	if p.Attended {
 		s.Mounts = append(s.Mounts, bindFile(filepath.Join(dir, SocketName), handover.Socket))
+	}
+	if p.Proxied {
+		trust := filepath.Join(dir, filepath.Base(TrustDir))
+		err = errors.Join(os.Mkdir(trust, 0o755), os.Chmod(trust, 0o755))
+		s.Mounts = append(s.Mounts, bindFile(trust, TrustDir))
 	}
 	addMemory("/tmp")
 	if p.User.UID != 0 {

@@ -1,0 +1,84 @@
+package toolchain
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/oci/runtimespec"
+	"entry/internal/oci/toolchain/container"
+	"entry/internal/policy/secret"
+	"entry/internal/procenv"
+	"entry/internal/proxy/supply"
+)
+
+// startProxy runs entry-proxy out here, on the port that the container has opened on its own
+// loopback. So the keys never enter the container, and that port is its only way out.
+// It returns the variables that send the command there.
+func (o *outside) startProxy() ([]procenv.Var, error) {
+	address, err := unix.Getsockname(o.inside.Listener)
+	port, isTCP := address.(*unix.SockaddrInet4)
+	if err != nil || !isTCP {
+		return nil, errors.New("the container could not open a port for the proxy")
+	}
+	secrets := supply.Secrets{Keys: map[string]secret.Value{}}
+	for _, key := range o.proxy.Keys {
+		secrets.Keys[key.Name] = secret.New(key.Value)
+	}
+	for _, known := range o.proxy.Known {
+		secrets.Known = append(secrets.Known, secret.Named{Name: known.Name, Value: secret.New(known.Value)})
+	}
+	work := &o.proxy.Work
+	channel, err := work.Start(o.inside.Listener, secrets, procenv.Getter(o.proxy.Network), spawnProxy)
+	if err != nil {
+		return nil, err
+	}
+	o.stopProxy = func() { unix.Close(channel) }
+
+	client := supply.Client{
+		Origin: fmt.Sprintf("http://127.0.0.1:%d", port.Port), Env: runtimespec.Vars(o.plan.Env),
+		TrustDir: container.TrustDir, ReadFile: o.readInside,
+	}
+	if len(work.Grants) > 0 {
+		client.Holder = work.Grants[0].Holder
+	}
+	vars, files := work.Vars(client)
+	for name, content := range files {
+		file := filepath.Join(o.dir, filepath.Base(container.TrustDir), name)
+		if err := container.WritePublic(file, content); err != nil {
+			return nil, err
+		}
+	}
+	return vars, nil
+}
+
+func spawnProxy(c supply.Command) error {
+	attr := &syscall.ProcAttr{
+		// It must neither hold the command's pipes open nor get its Ctrl-C.
+		Files: []uintptr{2, 2, 2, uintptr(c.Files[0]), uintptr(c.Files[1])},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	}
+	for _, v := range c.Env {
+		attr.Env = append(attr.Env, v.Name+"="+v.Value)
+	}
+	_, err := syscall.ForkExec(c.Path, []string{c.Path}, attr)
+	return err
+}
+
+// readInside reads a file of the container. Its links lead nowhere else.
+func (o *outside) readInside(path string) ([]byte, error) {
+	const longest = 16 << 20
+	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
+	fd, err := unix.Openat2(o.inside.Root, path, &how)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, longest))
+}
