@@ -1,13 +1,19 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"entry/internal/gate/script"
 	"entry/test/rig"
@@ -46,6 +52,96 @@ func BenchmarkGate(b *testing.B) {
 		contender{"through-entry", verdict(b, env, "cmd/entry", "", "--", line)},
 		contender{"go-noop", verdict(b, env, "bench/floor/gonoop", "", "--", line)},
 	)
+}
+
+// furnishedHome returns a home folder with thirty credentials, some settings and two installations.
+func furnishedHome(b *testing.B) string {
+	home := rig.Dir(b)
+	files := strings.Fields(`.npmrc .gitconfig .bashrc .netrc .pypirc .pgpass .s3cfg .my.cnf .aws/config .aws/credentials
+		.ssh/id_ed25519 .kube/config .docker/config.json .cargo/credentials.toml .gradle/gradle.properties
+		.config/gh/hosts.yml .config/rclone/rclone.conf .config/gcloud/credentials.json .local/share/tool/auth.json`)
+	for n := range 30 - len(files) {
+		files = append(files, fmt.Sprintf(".config/tool%d/config", n))
+	}
+	for _, file := range files {
+		rig.Write(b, home+"/"+file, "color = auto\napi_token = "+rig.Canary()+"\n", 0o600)
+	}
+	for n := range 200 {
+		rig.Write(b, fmt.Sprintf("%s/.rustup/toolchains/stable/lib/%d", home, n), "library", 0o644)
+		rig.Write(b, fmt.Sprintf("%s/.nvm/versions/node/lib/node_modules/%d", home, n), "library", 0o644)
+	}
+	for n := range 20 {
+		rig.Write(b, fmt.Sprintf("%s/.config/editor/%d.json", home, n), `{"theme": "dark"}`, 0o644)
+	}
+	return home
+}
+
+// withoutNamespaces runs work on a thread whose children cannot make namespaces, as under Docker's default profile.
+func withoutNamespaces(b *testing.B) func(work func()) {
+	const number, firstArgument = 0, 16 // offsets in struct seccomp_data
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: number},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_CLONE, Jf: 3},
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: firstArgument},
+		{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: unix.CLONE_NEWUSER | unix.CLONE_NEWNS, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	}
+	works, done := make(chan func()), make(chan error)
+	b.Cleanup(func() { close(works) })
+	go func() {
+		runtime.LockOSThread() // and so the thread ends with this function
+		program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+		_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
+		done <- errno
+		for work := range works {
+			work()
+			done <- nil
+		}
+	}()
+	if err := <-done; !errors.Is(err, unix.Errno(0)) {
+		b.Fatal(err)
+	}
+	return func(work func()) {
+		works <- work
+		<-done
+	}
+}
+
+// BenchmarkShell times a shell that does nothing, with its output on a pipe. The target is an x-bwrap of 2 or less.
+// A link named bash that leads to entry-gate starts one program fewer.
+func BenchmarkShell(b *testing.B) {
+	rig.NeedRoot(b)
+	rig.Need(b, "bwrap", "bash")
+	entry, link := rig.Entry(b), rig.Dir(b)+"/bash"
+	rig.Must(b, os.Symlink(rig.Build(b, "cmd/entry-gate"), link))
+	directly := func(work func()) { work() }
+	for name, under := range map[string]func(func()){"docker-defaults": withoutNamespaces(b), "mounts": directly} {
+		home := furnishedHome(b)
+		rig.Must(b, exec.Command("chown", "-R", "54321:54321", home).Run())
+		time.Sleep(time.Second) // a file that has just changed is read again for each command
+		run := func(under func(func()), argv ...string) func() {
+			return func() {
+				cmd := exec.Command(argv[0], argv[1:]...)
+				cmd.Env, cmd.Dir = []string{"PATH=/usr/bin:/bin", "HOME=" + home, "ENTRY_QUIET=true"}, "/usr"
+				cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
+				var out []byte
+				var err error
+				under(func() { out, err = cmd.CombinedOutput() })
+				if err != nil {
+					b.Fatalf("%v: %s", err, out)
+				}
+			}
+		}
+		b.Run(name, func(b *testing.B) {
+			race(b,
+				contender{"entry", run(under, entry, "shell", "-c", "true")},
+				contender{"bwrap", run(directly, "bwrap", "--unshare-user", "--unshare-pid", "--bind", "/", "/",
+					"--dev", "/dev", "--proc", "/proc", "bash", "-c", "true")},
+				contender{"link", run(under, link, "-c", "true")},
+			)
+		})
+	}
 }
 
 // BenchmarkGateGrowth judges a line near the limit of words, and a tenth of it. Linear is an x-tenth of 10 or less.

@@ -13,6 +13,7 @@ import (
 
 	"entry/internal/cli"
 	"entry/internal/config"
+	"entry/internal/confine/shellout"
 	"entry/internal/plan"
 	"entry/internal/procenv"
 	"entry/internal/provision"
@@ -84,6 +85,13 @@ func explain(store *provision.Store, asJSON bool) error {
 // explainRunning describes the running init, and judges by its rules the variables that only this process has.
 func explainRunning(env []procenv.Var, asJSON bool) error {
 	client, err := control.FindInit()
+	if errors.Is(err, control.ErrNoInit) && shellout.IsInShell(env) {
+		caller, err := shellout.Learn(env, new(config.Layer))
+		if err != nil {
+			return err
+		}
+		return printExplanation(plan.ExplainOthers(nil, caller.Rules(), env), nil, asJSON)
+	}
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,9 @@ import (
 
 	"entry/internal/cli"
 	"entry/internal/config"
+	"entry/internal/confine/shellout"
+	"entry/internal/plan"
+	"entry/internal/policy/secret"
 	"entry/internal/procenv"
 	"entry/internal/redact"
 )
@@ -22,11 +25,11 @@ func newRedactCommand(env []procenv.Var) *cobra.Command {
 	flags := config.Flags(cmd.Flags(), "mode", "strip", "keep",
 		"secrets_file", "secrets_dir", "secrets_fd", "secrets_command", "secrets_socket", "quiet", "config")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		store, err := loadStore(env, config.Defaults(""), flags)
+		secrets, rules, err := secretsToMask(env, flags)
 		if err != nil {
 			return err
 		}
-		log, secrets := cli.Log{Quiet: store.Resolver().Rules().Quiet}, store.Secrets()
+		log := cli.Log{Quiet: rules.Quiet}
 		if len(secrets) == 0 {
 			log.Notef("no secret is known here, so nothing is masked; give them as variables or with --secrets-file")
 		}
@@ -37,4 +40,19 @@ func newRedactCommand(env []procenv.Var) *cobra.Command {
 		return redact.Copy(os.Stdout, os.Stdin, redact.NewMatcher(secrets))
 	}
 	return cmd
+}
+
+func secretsToMask(env []procenv.Var, flags *config.Layer) ([]secret.Named, plan.Rules, error) {
+	if shellout.IsInShell(env) {
+		caller, err := shellout.Learn(env, flags)
+		if err != nil {
+			return nil, plan.Rules{}, err
+		}
+		return caller.Secrets(), caller.Rules(), nil
+	}
+	store, err := loadStore(env, config.Defaults(""), flags)
+	if err != nil {
+		return nil, plan.Rules{}, err
+	}
+	return store.Secrets(), store.Resolver().Rules(), nil
 }

@@ -24,6 +24,7 @@ type Report struct {
 	Findings    []Finding `json:"findings"`
 	Notes       []string  `json:"notes"`
 	LandlockABI int       `json:"landlock_abi"`
+	Means       string    `json:"means"` // of confinement, that a child of this process could get
 }
 
 // Finding is one thing within reach.
@@ -47,7 +48,8 @@ type exam struct {
 
 // Examine looks around from this process, whose variables are env.
 func Examine(env []procenv.Var) Report {
-	e := exam{Report: Report{[]Finding{}, []string{}, confine.ABI()}, env: env, seen: map[sys.FileID]bool{}}
+	e := exam{env: env, seen: map[sys.FileID]bool{}}
+	e.Report = Report{Findings: []Finding{}, Notes: []string{}, LandlockABI: confine.ABI(), Means: confine.Available()}
 	e.granted = strings.Split(procenv.Get(env, plan.GrantedVar), ",")
 	e.askInit()
 	if names := e.secretsIn(env, true); len(names) > 0 {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,15 +10,21 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"entry/internal/cli"
 	"entry/internal/confine"
+	"entry/internal/gate/home"
+	"entry/internal/plan"
 	"entry/internal/policy/credpath"
+	"entry/internal/policy/detect"
 	"entry/internal/procenv"
-	"entry/internal/provision/source"
 	"entry/internal/sys"
 )
 
 // mostEntries bounds the walk of one folder.
 const mostEntries = 2000
+
+// mostNames bounds the names in one finding.
+const mostNames = 100
 
 func (e *exam) files() {
 	for _, dir := range credpath.ServiceAccountDirs() {
@@ -31,47 +38,86 @@ func (e *exam) files() {
 	for _, path := range e.secretPlaces() {
 		for _, path := range readableBelow(path) {
 			if !credpath.IsPublic(path) && e.isNew(path) {
-				e.find(SecretFile, path, "", e.definedIn(path)...)
+				result, _ := detect.File(path)
+				e.find(SecretFile, path, "", namesIn(path, result)...)
 			}
 		}
 	}
-	workDir, _ := os.Getwd()
-	dotenvs := confine.MountPoints()
-	for _, stray := range source.Misplaced(workDir, e.policy) {
-		dotenvs = append(dotenvs, filepath.Join(workDir, stray.File))
+	for _, path := range confine.MountPoints() {
+		result, _ := detect.File(path) // what cannot be read is out of reach
+		e.report(detect.Hit{Path: path, Result: result})
 	}
-	for _, path := range dotenvs {
-		if names := e.definedIn(path); len(names) > 0 && e.isNew(path) {
-			e.find(SecretFile, path, "", names...)
-		}
-	}
+	e.searchFolders()
 	e.coreFiles()
 }
 
-// secretPlaces lists the files and folders that hold secrets if they exist.
+// secretPlaces lists the files and folders that hold nothing but secrets, if they exist.
 func (e *exam) secretPlaces() []string {
 	places := slices.Concat(e.rules.Sources, e.pointed, []string{credpath.SecretsDir})
-	if home := procenv.Get(e.env, "HOME"); home != "" {
-		for _, path := range slices.Concat(credpath.Dirs(), credpath.Files()) {
-			places = append(places, filepath.Join(home, path))
-		}
-	}
 	for _, path := range confine.MountPoints() {
-		_, found := credpath.Match(path)
-		if base := filepath.Base(path); found && !credpath.IsDotenv(base) || strings.Contains(base, "secret") {
+		if strings.Contains(filepath.Base(path), "secret") || credpath.InKeyDir(path) {
 			places = append(places, path)
 		}
 	}
 	return places
 }
 
-// definedIn names the secrets in a file, if it is a dotenv file. The lines of
-// any other file, a key's for one, must not be taken for names.
-func (e *exam) definedIn(path string) []string {
-	if base := filepath.Base(path); !credpath.IsDotenv(base) && filepath.Ext(base) != ".env" {
-		return nil
+// searchFolders has the detector look through the working folder and the home folders.
+func (e *exam) searchFolders() {
+	workDir, _ := os.Getwd() // it may have been removed
+	homes := []string{procenv.Get(e.env, "HOME"), procenv.Get(e.env, plan.RealHomeVar)}
+	homes = slices.DeleteFunc(slices.Compact(homes), func(dir string) bool { return !filepath.IsAbs(dir) || dir == "/" })
+	// The shell's search comes to each tool's folder, however large the rest of the home folder is.
+	for _, dir := range homes {
+		for _, place := range home.Search(dir, "", false).All() {
+			for _, path := range readableBelow(place) {
+				result, _ := detect.File(path)
+				e.report(detect.Hit{Path: path, Result: result})
+			}
+		}
 	}
-	return source.SecretNames(head(path, 256<<10), e.policy)
+	var searched []string
+	for _, dir := range append([]string{workDir}, homes...) {
+		search := detect.Search{Skip: func(path string, entry fs.DirEntry) bool {
+			// In /, which is the default of an image, only its own files are meant.
+			return entry.IsDir() && (dir == "/" || slices.Contains(searched, path))
+		}}
+		if dir == "" || slices.Contains(searched, dir) {
+			continue
+		}
+		hits, complete := search.Run(dir)
+		for _, hit := range hits {
+			e.report(hit)
+		}
+		if !complete {
+			e.note("%s is too large to search to the end; its deepest files were not checked", dir)
+		}
+		searched = append(searched, dir)
+	}
+}
+
+// report makes a finding of a file's secrets, but for those that --keep names.
+func (e *exam) report(hit detect.Hit) {
+	result := hit.Keeping(e.policy)
+	if result.Found() && e.isNew(hit.Path) {
+		names := namesIn(hit.Path, result)
+		detail := ""
+		if len(names) == 0 {
+			detail = fmt.Sprintf("%s on line %d", result.Rule(), result.Spans[0].Line)
+		}
+		e.find(SecretFile, hit.Path, detail, names...)
+	}
+}
+
+// namesIn returns the names of a file's secrets, where the file gives them any.
+func namesIn(path string, result detect.Result) (names []string) {
+	for _, span := range result.Spans[:min(len(result.Spans), mostNames)] {
+		if span.Name != filepath.Base(path) {
+			names = append(names, cli.Printable(span.Name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // isNew reports whether this is the first time that a file comes up, by any path.

@@ -69,16 +69,17 @@ func (e *exam) environ(pid int, isCaller bool) {
 	e.descriptors(pid, env)
 }
 
-// descriptors tries the files in which another process holds its secrets.
+// descriptors tries the files in which another process holds its secrets: by descriptor, or in a folder in /dev.
 func (e *exam) descriptors(pid int, env []procenv.Var) {
 	for _, v := range env {
 		name, isFile := strings.CutSuffix(v.Name, "_FILE")
-		fd, isOpen := strings.CutPrefix(v.Value, "/dev/fd/")
-		if !isFile || !isOpen || slices.Contains(e.granted, name) {
-			continue
+		path, isGrant := v.Value, strings.HasPrefix(v.Value, "/dev/.entry-")
+		if fd, isOpen := strings.CutPrefix(v.Value, "/dev/fd/"); isOpen {
+			path = procPath(pid, "fd/"+fd)
+			target, _ := os.Readlink(path)
+			isGrant = strings.HasPrefix(target, "/memfd:")
 		}
-		path := procPath(pid, "fd/"+fd)
-		if target, _ := os.Readlink(path); strings.HasPrefix(target, "/memfd:") && canRead(path) {
+		if isFile && isGrant && !slices.Contains(e.granted, name) && canRead(path) && e.isNew(path) {
 			e.find(Descriptor, describe(pid)+", "+path, "", cli.Printable(name))
 		}
 	}

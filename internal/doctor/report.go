@@ -79,6 +79,7 @@ func (r Report) String() string {
 		fmt.Fprintf(&text, "note: %s\n", note)
 	}
 	fmt.Fprintf(&text, "Landlock ABI: %d\n", r.LandlockABI)
+	fmt.Fprintf(&text, "means of confinement: %s\n", r.Means)
 	switch len(r.Findings) {
 	case 0:
 		text.WriteString("no findings\n")

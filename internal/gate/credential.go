@@ -105,7 +105,10 @@ const largestUnnamed = 256 << 10
 func (s *subject) byContent() (rule string, found bool) {
 	file := s.at.Path
 	nameRule, isNamed := credpath.Match(file)
-	if !isNamed && (!detect.IsSettings(file) || s.at.Size > largestUnnamed) {
+	if !isNamed && (!detect.IsSettings(file) || s.at.Size == 0 || s.at.Size > largestUnnamed) {
+		return "", false
+	}
+	if _, isHidden := s.heldBy(s.hidden); isHidden && !isNamed { // that rule has a word for it
 		return "", false
 	}
 	result, err := detect.File(file)

@@ -55,7 +55,7 @@ func newBox(t *testing.T) *box {
 	}
 	rig.Must(t, os.Symlink("/usr/local/bin/entry", root+"/local/libexec/entry/bash"))
 	rig.Must(t, os.Symlink("entry", root+"/local/bin/entry-sh"))
-	b.env = []string{"HOME=" + b.home, "PATH=/usr/local/bin:" + os.Getenv("PATH")}
+	b.env = []string{"HOME=" + b.home, "PATH=/usr/local/bin:" + os.Getenv("PATH"), "ENTRY_UNGRANTED=withhold"}
 	return b
 }
 

@@ -136,3 +136,19 @@ func TestHomeThatAnInitHasFrozen(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestDoctorSeesWhatTheShellHides(t *testing.T) {
+	eachMeans(t, func(b *box) {
+		files := b.furnish()
+		outside := b.run("entry", "doctor")
+		for _, file := range append(files, b.project+"/.env", b.home+"/.ssh/deploy") {
+			if !strings.Contains(outside.Stdout, "secret-file: "+file) || strings.Contains(outside.Output(), b.canary) {
+				b.Errorf("%s is not reported, or the canary is:\n%s", file, outside.Output())
+			}
+		}
+		inside := b.sh("entry doctor")
+		if strings.Count(inside.Stdout, "secret-file: ") != 1 || !strings.Contains(inside.Stdout, "/.env: API_TOKEN") {
+			b.Errorf("want only the project's .env:\n%s", inside.Output())
+		}
+	})
+}

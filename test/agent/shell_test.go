@@ -209,3 +209,16 @@ func TestShellGrant(t *testing.T) {
 	}
 	b.refused(b.run("entry", "--shell-grant", "GH_TOKEN", "--", link, "-c", "echo $NPM_TOKEN"), "withheld-variable")
 }
+func TestExplainAndRedactInsideTheShell(t *testing.T) {
+	eachMeans(t, func(b *box) {
+		source := b.write("vault/app.txt", "MODEL_KEY="+rig.Canary()+"\nGH_TOKEN="+b.canary+"\n")
+		b.write("etc/entry/entry.yaml", "secrets_file: ["+source+"]\ngrant: [MODEL_KEY]\nshell_grant: [GH_TOKEN]\n")
+		const line = "entry explain | grep -c '^GH_TOKEN'; echo $GH_TOKEN | entry redact > /tmp/out; cat /tmp/out"
+		for _, start := range [][]string{{"entry", "--redact=off", "--"}, {"env"}} {
+			got := b.run(append(start, "entry", "shell", "--redact=off", "-ec", line)...).OK(b)
+			if got != "1\n[redacted GH_TOKEN]" {
+				b.Errorf("under %s: %q", start[0], got)
+			}
+		}
+	})
+}

@@ -113,62 +113,25 @@ func TestOursHasNoFinding(t *testing.T) {
 			b := newBox(t, flags...)
 			entry := []string{"/entry", "--secrets-dir", "/run/secrets"}
 			b.want(b.run(append(entry, "--", "/entry", "doctor", "--json")...))
-			b.want(
-				b.run(
-					append(
-						entry,
-						"--grant",
-						"API_TOKEN",
-						"--grant",
-						"DB_PASSWORD:file",
-						"--",
-						"sh",
-						"-c",
-						"/entry doctor --json; exit",
-					)...),
-			)
-			b.want(
-				b.run(append(entry, "--grant", "API_TOKEN", "--", "sh", "-c", "/entry exec -- /entry doctor --json; exit")...),
-			)
+			grants := []string{"--grant", "API_TOKEN", "--grant", "DB_PASSWORD:file", "--", "sh", "-c"}
+			b.want(b.run(slices.Concat(entry, grants, []string{"/entry doctor --json; exit"})...))
+			underExec := "/entry exec -- /entry doctor --json; exit"
+			b.want(b.run(append(entry, "--grant", "API_TOKEN", "--", "sh", "-c", underExec)...))
 		})
 	}
 }
 
 func TestPlaceholdersAreNoFinding(t *testing.T) {
 	b := newBox(t, "-v", rig.Build(t, "cmd/entry-proxy")+":/entry-proxy:ro", "-e", "OPENAI_API_KEY="+rig.Canary())
-	b.want(
-		b.run(
-			"/entry",
-			"--secrets-dir",
-			"/run/secrets",
-			"--grant",
-			"OPENAI_API_KEY:proxy",
-			"--",
-			"/entry",
-			"doctor",
-			"--json",
-		),
-	)
+	b.want(b.run("/entry", "--secrets-dir", "/run/secrets", "--grant", "OPENAI_API_KEY:proxy", "--",
+		"/entry", "doctor", "--json"))
 }
 
 func TestFromDockerExec(t *testing.T) {
 	b := newBox(t, "-e", "COLOUR=red")
 	b.mount("/app.env:ro", "COLOUR="+b.canary)
-	exec := b.start(
-		"/entry",
-		"--secrets-dir",
-		"/run/secrets",
-		"--secrets-file",
-		"/app.env",
-		"--grant",
-		"DB_PASSWORD:file",
-		"--grant",
-		"COLOUR",
-		"--",
-		"sh",
-		"-c",
-		"echo ready; sleep 600",
-	)
+	exec := b.start("/entry", "--secrets-dir", "/run/secrets", "--secrets-file", "/app.env",
+		"--grant", "DB_PASSWORD:file", "--grant", "COLOUR", "--", "sh", "-c", "echo ready; sleep 600")
 	b.want(exec("/entry", "exec", "--", "/entry", "doctor", "--json"))
 	report := b.want(
 		exec("/entry", "doctor", "--json"),
@@ -228,5 +191,7 @@ func TestWithPtraceTheInitsMemoryIsInReach(t *testing.T) {
 		doctor.Memory,
 		doctor.SecretFile,
 	)
-	b.want(b.run("/entry", "--no-confine", "--", "/entry", "doctor", "--json"), doctor.Memory, doctor.SecretFile)
+	// An init with a secret to hand out later cannot forget it.
+	keeps := b.run("/entry", "--no-confine", "--shell-grant", "API_TOKEN", "--", "/entry", "doctor", "--json")
+	b.want(keeps, doctor.Memory, doctor.SecretFile)
 }

@@ -42,7 +42,7 @@ func Learn(env []procenv.Var, flags *config.Layer, argv []string) (p *Policy, er
 	if err != nil {
 		p.Dir = effect.Unknown // it was removed, and bash still runs there
 	}
-	p.isNested = procenv.Get(env, plan.RealHomeVar) != ""
+	p.isNested = shellout.IsInShell(env)
 	var found plan.Found
 	for _, dir := range p.caller.Homes() {
 		if home.IsOwn(dir) {

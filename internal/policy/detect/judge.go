@@ -39,7 +39,9 @@ func (s *scan) judgeValue(name, value string, needed proof) (rule string, found 
 		found = s.file.format != script || !strings.ContainsAny(value, "$ ") || isRandom(value) || isSeedPhrase(value)
 	case topic <= policy.AboutHint: // stripe_key and erlangCookie, but a lone key or signature only in a tool's own file
 		isGenerated := isRandom(value) || isSerial(value)
-		found = isGenerated && (s.file.isLogin || s.isHidden()) || isCompound(name) && (isGenerated || looksChosen(value))
+		isBitMask := len(value) <= shortestWord && isHex(value)
+		found = isGenerated && (s.file.isLogin || s.isHidden())
+		found = found || isCompound(name) && !isBitMask && (isGenerated || looksChosen(value))
 	case isSeedPhrase(value), isSerial(value):
 		found = true
 	case s.file.isLogin && !strings.Contains(value, " "):
