@@ -67,9 +67,8 @@ func (j maskJob) values() []string {
 // text returns size bytes of JSON, access and application logs. One line in 1,000 holds a secret.
 func (j maskJob) text(size int) []byte {
 	r, values := rand.New(rand.NewPCG(2, 2)), j.values()
-	words := strings.Fields(
-		"user order session cache query token request invoice worker upload retry database connection postgres",
-	)
+	words := strings.Fields("user order session cache query token request invoice worker upload retry " +
+		"database connection postgres")
 	word := func() string { return words[r.IntN(len(words))] }
 	text := make([]byte, 0, size+1024)
 	for line := 0; len(text) < size; line++ {
@@ -85,34 +84,15 @@ func (j maskJob) text(size int) []byte {
 			text = fmt.Appendf(text, `{"time":%q,"level":"info","msg":"%s %s done","trace_id":%q,"ms":%d}`+"\n",
 				clock, word(), word(), randomWord(r, hexDigits, 32), r.IntN(900))
 		case kind < 7:
-			text = fmt.Appendf(
-				text,
+			text = fmt.Appendf(text,
 				`10.0.%d.%d - - [%s] "GET /api/v1/%s/%d HTTP/1.1" 200 %d "-" "Mozilla/5.0 (X11; Linux x86_64)"`+"\n",
-				r.IntN(256),
-				r.IntN(256),
-				clock,
-				word(),
-				r.IntN(1e6),
-				r.IntN(1e5),
-			)
+				r.IntN(256), r.IntN(256), clock, word(), r.IntN(1e6), r.IntN(1e5))
 		case kind < 9:
-			text = fmt.Appendf(
-				text,
-				"    at %s.%s (/srv/app/src/%s.js:%d:%d)\n",
-				word(),
-				word(),
-				word(),
-				r.IntN(500),
-				r.IntN(80),
-			)
+			text = fmt.Appendf(text, "    at %s.%s (/srv/app/src/%s.js:%d:%d)\n", word(), word(), word(), r.IntN(500),
+				r.IntN(80))
 		default:
-			text = fmt.Appendf(
-				text,
-				"%s DEBUG %s cursor=%s\n",
-				clock,
-				word(),
-				base64.StdEncoding.EncodeToString([]byte(randomWord(r, alphanumerics, 45))),
-			)
+			text = fmt.Appendf(text, "%s DEBUG %s cursor=%s\n", clock, word(),
+				base64.StdEncoding.EncodeToString([]byte(randomWord(r, alphanumerics, 45))))
 		}
 	}
 	return text
@@ -136,7 +116,7 @@ func (j maskJob) env() (env []string) {
 func maskers(b *testing.B) map[string][]string {
 	return map[string][]string{
 		"command": {rig.Entry(b), "redact"},
-		"relay":   {rig.Entry(b), "--redact", "all", "--grant", "S0_TOKEN", "--", "cat"},
+		"relay":   {rig.Entry(b), "--ungranted", "withhold", "--redact", "all", "--grant", "S0_TOKEN", "--", "cat"},
 	}
 }
 
@@ -163,7 +143,7 @@ func throughPipe(b *testing.B, env []string, file string, masks bool, argv ...st
 	}
 }
 
-// BenchmarkRedact times a log from a file to a pipe. Under the init a cat feeds the
+// BenchmarkRedact times a log from a file to a pipe. Under the init a cat writes to the
 // relay, so a second cat in the relay's place is shown too.
 func BenchmarkRedact(b *testing.B) {
 	rig.Need(b, "rg")

@@ -44,10 +44,8 @@ func FuzzWords(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, err := split(
-			"'" + strings.ReplaceAll(text, "'", `'\''`) + "'",
-		); err != nil ||
-			!slices.Equal(got, []string{text}) {
+		quoted := "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+		if got, err := split(quoted); err != nil || !slices.Equal(got, []string{text}) {
 			t.Fatalf("in quotes %q became %q, %v", text, got, err)
 		}
 		got, err := split(text)

@@ -187,12 +187,8 @@ func TestHoldsBackNoMoreThanItMust(t *testing.T) {
 
 func FuzzMask(f *testing.F) {
 	f.Add("abcdef", "cdefgh", "xxabcdefghxx and then enough text to reach a sieve", uint8(5))
-	f.Add(
-		"one line of a secret\nand another line of it",
-		"p@ss w/rd\"",
-		"p%40ss+w%2Frd%22 one line of a secret\r\n",
-		uint8(1),
-	)
+	f.Add("one line of a secret\nand another line of it", "p@ss w/rd\"", "p%40ss+w%2Frd%22 one line of a secret\r\n",
+		uint8(1))
 	f.Add("abababababababababab", "\x00\x01\x02\x03\x04\xff", strings.Repeat("ab", 40), uint8(33))
 	f.Fuzz(func(t *testing.T, a, b, text string, size uint8) {
 		m := NewMatcher(named(a, b))

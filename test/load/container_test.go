@@ -46,11 +46,10 @@ services:
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := newVault(t)
-			args := container(
-				t,
-				filepath.Dir(v.file),
-				append(strings.Fields(c.flags), "-v", settings+":/etc/entry/entry.yaml:ro")...)
-			script := `trap 'exit 42' TERM; yes "$(entry secret get TOKEN) and text" | head -n 20000; echo served; sleep 1000 & wait`
+			flags := append(strings.Fields(c.flags), "-v", settings+":/etc/entry/entry.yaml:ro")
+			args := container(t, filepath.Dir(v.file), flags...)
+			script := `trap 'exit 42' TERM; yes "$(entry secret get TOKEN) and text" | head -n 20000
+				echo served; sleep 1000 & wait`
 			id := e.Start(t, append(args[:len(args)-1], "sh", "-c", c.before+`exec entry -- sh -c "$0"`, script)...)
 			e.AwaitLog(t, id, "served")
 			rig.Must(t, v.rotate(1))
@@ -79,13 +78,15 @@ func lines(n int, format string) string {
 func TestLimits(t *testing.T) {
 	e, dir := rig.Docker(t), rig.Dir(t)
 	const service = "  s%d: {command: [echo, %.1s]}\n"
+	needs := lines(500, "s%d: {condition: service_completed_successfully}%.0s, ")
+	services := "services:\n" + lines(500, service) + "  last: {command: [sleep, 1000], depends_on: {" + needs + "}}"
 	for name, c := range map[string]struct{ text, args, memory, refusal string }{
-		"100,000 secrets":  {lines(100_000, "S%d=%s\n"), "--grant S0 --secrets-file", "1g", ""},
+		"100,000 secrets":  {lines(100_000, "S%d=%s\n"), "--grant S0 --strip S* --secrets-file", "256m", ""},
 		"100,001 secrets":  {lines(100_001, "S%d=%s\n"), "--secrets-file", "64m", "100"},
-		"a 16 MiB secret":  {"S0=" + lines(479_000, "%06d%s") + "\n", "--grant S0:file --secrets-file", "512m", ""},
+		"a 16 MiB secret":  {"S0=" + lines(479_000, "%06d%s") + "\n", "--grant S0:file --secrets-file", "128m", ""},
 		"a 1 GiB source":   {"", "--secrets-file", "16m", "16 M"},
 		"1 MiB of strips":  {"strip:\n" + lines(80_000, "- S%d%.1s\n"), "--config", "256m", ""},
-		"500 services":     {"services:\n" + lines(500, service) + "  last: {command: [sleep, 1000], depends_on: {" + lines(500, "s%d: {condition: service_completed_successfully}%.0s, ") + "}}", "--config", "64m", ""},
+		"500 services":     {services, "--config", "64m", ""},
 		"a 1 GiB settings": {"", "--config", "16m", "1048576 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,13 +95,8 @@ func TestLimits(t *testing.T) {
 				rig.Must(t, os.Truncate(file, 1<<30))
 			}
 			args := container(t, dir, "run", "--rm", "--memory", c.memory, "--memory-swap", c.memory, "--ulimit", "cpu=20")
-			r := e.Run(
-				t,
-				slices.Concat(
-					args,
-					strings.Fields(c.args),
-					[]string{"/run/secrets/input", "sh", "-c", "echo ran >&2; sleep 0.2"},
-				)...)
+			args = append(args, strings.Fields(c.args)...)
+			r := e.Run(t, append(args, "/run/secrets/input", "sh", "-c", "echo ran >&2; sleep 0.2")...)
 			if c.refusal == "" && (r.Code != 0 || !strings.Contains(r.Stderr, "ran\n")) ||
 				c.refusal != "" && (r.Code != 125 || !strings.Contains(r.Stderr, c.refusal)) {
 				t.Errorf("exit %d:\n%.2000s", r.Code, r.Stderr)

@@ -120,8 +120,9 @@ func staysFlat(t *testing.T, cmd *exec.Cmd, steps int, step func(i int)) {
 	t.Logf("after %d: %+v; after %d: %+v", steps/5, early, steps, late)
 	// The runtime adds a thread, once, if it needs one while another is on its way to sleep.
 	const inFlight, heapKB, spareThread = 12, 2048, 1
-	if late.Descriptors > early.Descriptors+inFlight || late.Children > early.Children+inFlight ||
-		late.Threads > early.Threads+spareThread || late.AnonKB > early.AnonKB+heapKB && !rig.Race() { // the detector keeps a growing record
+	leaks := late.Descriptors > early.Descriptors+inFlight || late.Children > early.Children+inFlight
+	swells := late.AnonKB > early.AnonKB+heapKB && !rig.Race() // the detector keeps a growing record
+	if leaks || swells || late.Threads > early.Threads+spareThread {
 		t.Error("the init grew")
 	}
 }
@@ -248,13 +249,8 @@ func TestStopAtRandomMoments(t *testing.T) {
 			})
 		}
 	})
-	t.Logf(
-		"%d runs: %d ended before any output, %d wrote a masked secret, %d came fully up",
-		runs,
-		early.Load(),
-		masked.Load(),
-		up.Load(),
-	)
+	t.Logf("%d runs: %d ended before any output, %d wrote a masked secret, %d came fully up", runs, early.Load(),
+		masked.Load(), up.Load())
 	if masked.Load() == 0 {
 		t.Error("no run got as far as writing its secret")
 	}
@@ -263,7 +259,8 @@ func TestStopAtRandomMoments(t *testing.T) {
 // stopAtRandom sends TERM, KILL or both during start-up and rotations, and returns all output.
 // For TERM alone entry is not PID 1, so that the kernel does not clear up for it.
 func stopAtRandom(t *testing.T, random *rand.Rand, v vault, services string) string {
-	signals := [][]unix.Signal{{unix.SIGTERM}, {unix.SIGTERM}, {unix.SIGKILL}, {unix.SIGTERM, unix.SIGKILL}}[random.IntN(4)]
+	ways := [][]unix.Signal{{unix.SIGTERM}, {unix.SIGTERM}, {unix.SIGKILL}, {unix.SIGTERM, unix.SIGKILL}}
+	signals := ways[random.IntN(len(ways))]
 	below := signals[len(signals)-1] == unix.SIGTERM
 	var before []string
 	if below {

@@ -14,12 +14,8 @@ import (
 func image(t *testing.T, e *rig.Engine, base string) string {
 	dir := rig.Dir(t)
 	rig.Run(t, rig.Command(t, nil, "cp", rig.Entry(t), rig.Probe(t), dir)).OK(t)
-	rig.Write(
-		t,
-		dir+"/Dockerfile",
-		"FROM "+base+"\nCOPY entry probe /\n"+`ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`,
-		0o644,
-	)
+	rig.Write(t, dir+"/Dockerfile",
+		"FROM "+base+"\nCOPY entry probe /\n"+`ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`, 0o644)
 	return e.Run(t, "build", "--quiet", dir).OK(t)
 }
 
@@ -39,7 +35,8 @@ func environsIn(t *testing.T, e *rig.Engine, id string) (all []string) {
 func TestMainJobInDocker(t *testing.T) {
 	e := rig.Docker(t)
 	token, url := rig.Canary(), "postgres://app:"+rig.Canary()+"@db/app"
-	env := []string{"-e", "API_TOKEN=" + token, "-e", "DATABASE_URL=" + url, "-e", "PORT=80", "-e", "ENTRY_UNGRANTED=withhold"}
+	env := []string{"-e", "API_TOKEN=" + token, "-e", "DATABASE_URL=" + url, "-e", "PORT=80"}
+	env = append(env, "-e", "ENTRY_UNGRANTED=withhold")
 	busybox, scratch := image(t, e, rig.BaseImage), image(t, e, "scratch")
 	for name, flags := range map[string][]string{
 		"root":        nil,
@@ -64,9 +61,8 @@ func TestMainJobInDocker(t *testing.T) {
 		})
 	}
 	t.Run("control", func(t *testing.T) {
-		id := e.Start(
-			t,
-			append(env, "-i", "--entrypoint", "/tini", busybox, "--", "env", "-u", "API_TOKEN", "/probe", "signals")...)
+		args := append(env, "-i", "--entrypoint", "/tini", busybox, "--", "env", "-u", "API_TOKEN", "/probe", "signals")
+		id := e.Start(t, args...)
 		e.AwaitLog(t, id, "ready")
 		contains(t, strings.Join(environsIn(t, e, id), ""), token)
 	})
@@ -77,25 +73,8 @@ func TestPidsLimit(t *testing.T) {
 	e := rig.Docker(t)
 	img := image(t, e, rig.BaseImage)
 	for _, procs := range []string{"", "1", "64"} {
-		r := e.Run(
-			t,
-			"run",
-			"--rm",
-			"--pids-limit",
-			"24",
-			"-e",
-			"GOMAXPROCS="+procs,
-			"-e",
-			"DATABASE_URL="+rig.Canary(),
-			"-e",
-			"ENTRY_VERBOSE=2",
-			img,
-			"/probe",
-			"fill",
-			"echo",
-			"30000",
-			"10",
-		)
+		r := e.Run(t, "run", "--rm", "--pids-limit", "24", "-e", "GOMAXPROCS="+procs,
+			"-e", "DATABASE_URL="+rig.Canary(), "-e", "ENTRY_VERBOSE=2", img, "/probe", "fill", "echo", "30000", "10")
 		equal(t, "GOMAXPROCS="+procs, r.OK(t), "full")
 	}
 }

@@ -34,12 +34,8 @@ func TestOrphansAreReaped(t *testing.T) {
 func TestLeftoversGetTERM(t *testing.T) {
 	eachPosition(t, func(t *testing.T, start func(...string) []string) {
 		dir := rig.Dir(t)
-		rig.Write(
-			t,
-			dir+"/left",
-			`trap 'echo $1 >>'`+dir+`/log'; exit' TERM; echo $$ >`+dir+`/$1; while :; do sleep 0.05; done`,
-			0o755,
-		)
+		rig.Write(t, dir+"/left",
+			`trap 'echo $1 >>'`+dir+`/log'; exit' TERM; echo $$ >`+dir+`/$1; while :; do sleep 0.05; done`, 0o755)
 		script := `cd ` + dir + `; sh left plain & setsid sh left session & sh left stopped &
 			until [ -s plain -a -s session -a -s stopped ]; do sleep 0.01; done; kill -STOP $(cat stopped); exit 4`
 		equal(t, "exit code", rig.Run(t, rig.Command(t, nil, start("--grace", "1h", "sh", "-c", script)...)).Code, 4)
@@ -57,16 +53,8 @@ func TestStubbornLeftoversGetKILL(t *testing.T) {
 }
 
 func TestCommandIsNeverKilled(t *testing.T) {
-	p := spawn(
-		t,
-		nil,
-		rig.Entry(t),
-		"--grace",
-		"0s",
-		"sh",
-		"-c",
-		`trap 'sleep 0.5; exit 6' TERM; echo ready; while :; do sleep 0.01; done`,
-	)
+	p := spawn(t, nil, rig.Entry(t), "--grace", "0s", "sh",
+		"-c", `trap 'sleep 0.5; exit 6' TERM; echo ready; while :; do sleep 0.01; done`)
 	p.Expect(t, "ready")
 	send(t, p.Process.Pid, syscall.SIGTERM)
 	equal(t, "exit code", p.Code(), 6)
@@ -89,7 +77,8 @@ func withoutCapKill(t *testing.T, argv ...string) []string {
 
 func TestLeftoversOfAnotherUserGetTERMWithoutCapKill(t *testing.T) {
 	rig.NeedRoot(t)
-	const script = `trap 'exit 4' USR1; sh -c 'trap "echo TERM; exit" TERM; kill -USR1 $PPID; while :; do sleep 0.01; done' & wait`
+	const script = `trap 'exit 4' USR1
+		sh -c 'trap "echo TERM; exit" TERM; kill -USR1 $PPID; while :; do sleep 0.01; done' & wait`
 	argv := withoutCapKill(t, rig.Entry(t), "--grace", "1h", "--user", "nobody", "sh", "-c", script)
 	for _, argv := range [][]string{argv, rig.AsPID1(t, argv...)} {
 		r := rig.Run(t, rig.Command(t, withSecret(), argv...))

@@ -33,7 +33,8 @@ func TestOddEnvironment(t *testing.T) {
 			rig.Must(t, err)
 			ready, out, err := os.Pipe()
 			rig.Must(t, err)
-			p, err := os.StartProcess("/entry", []string{"entry", "--quiet", "--ungranted=withhold", "--mode", mode, "/probe", "signals"}, &os.ProcAttr{
+			argv := []string{"entry", "--quiet", "--ungranted=withhold", "--mode", mode, "/probe", "signals"}
+			p, err := os.StartProcess("/entry", argv, &os.ProcAttr{
 				Env:   env,
 				Dir:   "/",
 				Files: []*os.File{in, out, os.Stderr},
@@ -64,26 +65,13 @@ func TestOddEnvironment(t *testing.T) {
 }
 
 func TestWithNoSecretItIsAPlainInit(t *testing.T) {
-	const report = `grep NoNewPrivs /proc/self/status; echo direct >/proc/1/fd/1; [ /proc/1/fd/2 -ef /proc/self/fd/2 ] && grep -c PORT /proc/1/environ`
+	const report = `grep NoNewPrivs /proc/self/status; echo direct >/proc/1/fd/1
+		[ /proc/1/fd/2 -ef /proc/self/fd/2 ] && grep -c PORT /proc/1/environ`
 	for _, user := range []string{"root", "nobody"} {
-		argv := rig.AsPID1(
-			t,
-			"bash",
-			"-c",
-			`chmod 666 /dev/stdout; exec gosu "$@"`,
-			"-",
-			user,
-			rig.Entry(t),
-			"sh",
-			"-c",
-			report,
-		)
-		equal(
-			t,
-			user,
-			rig.Run(t, rig.Command(t, []string{"PORT=80"}, argv...)),
-			rig.Result{Stdout: "NoNewPrivs:\t0\ndirect\n1\n"},
-		)
+		argv := rig.AsPID1(t, "bash", "-c", `chmod 666 /dev/stdout; exec gosu "$@"`, "-", user, rig.Entry(t), "sh",
+			"-c", report)
+		equal(t, user, rig.Run(t, rig.Command(t, []string{"PORT=80"}, argv...)),
+			rig.Result{Stdout: "NoNewPrivs:\t0\ndirect\n1\n"})
 	}
 }
 

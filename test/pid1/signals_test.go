@@ -80,20 +80,8 @@ func TestBurstIsNotMerged(t *testing.T) {
 // The collector preempts with URG, and a megabyte of masked output keeps the runtime busy.
 func TestRuntimesURGStaysInside(t *testing.T) {
 	script := `head -c 200000000 /dev/zero >&2; exec "$@"`
-	p, pid := listen(
-		t,
-		false,
-		append(withSecret(), "GOGC=1"),
-		rig.Entry(t),
-		"--grant",
-		"API_TOKEN",
-		"env",
-		"--block-signal=URG",
-		"bash",
-		"-c",
-		script,
-		"-",
-	)
+	p, pid := listen(t, false, append(withSecret(), "GOGC=1"), rig.Entry(t), "--grant", "API_TOKEN", "env",
+		"--block-signal=URG", "bash", "-c", script, "-")
 	send(t, pid, 40)
 	p.Expect(t, "40")
 }
@@ -218,7 +206,10 @@ func TestARM64(t *testing.T) {
 	}
 
 	p, pid := listen(t, false, nil, "qemu-aarch64", binary)
-	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGURG, syscall.SIGPROF, syscall.SIGTERM, 40} {
+	for _, signal := range []syscall.Signal{
+		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT,
+		syscall.SIGURG, syscall.SIGPROF, syscall.SIGTERM, 40,
+	} {
 		send(t, pid, signal)
 		p.Expect(t, strconv.Itoa(int(signal)))
 	}

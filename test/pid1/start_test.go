@@ -12,7 +12,8 @@ import (
 )
 
 func TestExitCodes(t *testing.T) {
-	for script, want := range map[string]int{"exit 0": 0, "exit 7": 7, "exit 255": 255, "kill -KILL $$": 137, "kill -SEGV $$": 139} {
+	codes := map[string]int{"exit 0": 0, "exit 7": 7, "exit 255": 255, "kill -KILL $$": 137, "kill -SEGV $$": 139}
+	for script, want := range codes {
 		equal(t, script, plain(t, nil, "sh", "-c", script).Code, want)
 		equal(t, script+" as PID 1", pid1(t, withSecret(), "--", "sh", "-c", script).Code, want)
 	}
@@ -125,12 +126,8 @@ func TestClosedOrFullStderr(t *testing.T) {
 		"full pipe": `mkfifo "$0/f"; exec 2<>"$0/f"; head -c 65536 /dev/zero >&2; exec "$@"`,
 	} {
 		for _, flags := range [][]string{{"-w"}, {"--grant", "API_TOKEN"}} {
-			argv := append(
-				append([]string{"bash", "-c", script, rig.Dir(t), rig.Entry(t)}, flags...),
-				"sh",
-				"-c",
-				"(true &); echo ran; exit 3",
-			)
+			argv := append(append([]string{"bash", "-c", script, rig.Dir(t), rig.Entry(t)}, flags...), "sh",
+				"-c", "(true &); echo ran; exit 3")
 			r := rig.Run(t, rig.Command(t, append(withSecret(), "OTHER_TOKEN="+rig.Canary()), argv...))
 			equal(t, name, r, rig.Result{Stdout: "ran\n", Code: 3})
 		}
@@ -147,7 +144,8 @@ func TestUserIsAsWithGosu(t *testing.T) {
 		argv = append(append([]string{"sh", "-ec", mount, root}, argv...), "sh", "-c", report)
 		return rig.Run(t, rig.Command(t, []string{"HOME=/old"}, rig.AsPID1(t, argv...)...))
 	}
-	for _, user := range []string{"app", "1000", "app:extra", "app:", "1000:2000", "4242", "4242:4343", "root", "nobody:0"} {
+	users := []string{"app", "1000", "app:extra", "app:", "1000:2000", "4242", "4242:4343", "root", "nobody:0"}
+	for _, user := range users {
 		equal(t, user, withUsers(rig.Entry(t), "--user", user).OK(t), withUsers("gosu", user).OK(t))
 	}
 	for _, user := range []string{"nosuch", "app:nosuch", "", ":extra", "-1", "4294967296", "app:extra:more"} {

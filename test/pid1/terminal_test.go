@@ -72,32 +72,10 @@ func TestInteractiveShellInDocker(t *testing.T) {
 	e := rig.Docker(t)
 	eachTerminalMode(t, func(t *testing.T, flags string) {
 		// The machine's own bash, in a container of its /usr.
-		cmd := e.Command(
-			t,
-			"run",
-			"--rm",
-			"-it",
-			"-e",
-			withSecret()[0],
-			"-e",
-			"PS1=prompt> ",
-			"-v",
-			rig.Entry(t)+":/entry:ro",
-			"-v",
-			rig.Probe(t)+":/probe:ro",
-			"-v",
-			"/usr:/usr:ro",
-			"-v",
-			"/lib:/lib:ro",
-			"-v",
-			"/lib64:/lib64:ro",
-			rig.BaseImage,
-			"/entry",
-			flags,
-			"--",
-			"/usr/bin/bash",
-			"--norc",
-		)
+		cmd := e.Command(t, "run", "--rm", "-it", "-e", withSecret()[0], "-e", "PS1=prompt> ",
+			"-v", rig.Entry(t)+":/entry:ro", "-v", rig.Probe(t)+":/probe:ro", "-v", "/usr:/usr:ro",
+			"-v", "/lib:/lib:ro", "-v", "/lib64:/lib64:ro", rig.BaseImage, "/entry", flags, "--", "/usr/bin/bash",
+			"--norc")
 		s := onTerminal(t, cmd)
 		s.typeAnd("", "prompt> ")
 		// The client sets the first size some time after the start, and only then listens for changes.
@@ -144,12 +122,9 @@ func TestRestOfAPipelineGetsTheTerminal(t *testing.T) {
 	eachTerminalMode(t, func(t *testing.T, flags string) {
 		dir := rig.Dir(t)
 		rig.Write(t, dir+"/command", `echo started; read x <turn; read x; echo "command $x"`, 0o644)
-		rig.Write(
-			t,
-			dir+"/pager",
+		rig.Write(t, dir+"/pager",
 			`read x; echo "$x"; read x </dev/tty; echo "pager $x"; echo >turn; cat; read x </dev/tty; echo "end $x"`,
-			0o644,
-		)
+			0o644)
 		s := onTerminal(t, rig.Command(t, append(withSecret(), "PS1=prompt> ", "HISTFILE="), "bash", "--norc"))
 		s.typeAnd("", "prompt> ")
 		s.typeAnd("cd "+dir+"; mkfifo turn; "+rig.Entry(t)+" "+flags+" sh command | sh pager\n", "started")

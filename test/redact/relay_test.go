@@ -33,7 +33,9 @@ func spawn(t *testing.T, canary, script string) *rig.Process {
 func TestWhichStreamsAreMasked(t *testing.T) {
 	canary := rig.Canary()
 	for which, want := range map[string]rig.Result{
-		"logs": {Stdout: canary, Stderr: label}, "all": {Stdout: label, Stderr: label}, "off": {Stdout: canary, Stderr: canary},
+		"logs": {Stdout: canary, Stderr: label},
+		"all":  {Stdout: label, Stderr: label},
+		"off":  {Stdout: canary, Stderr: canary},
 	} {
 		env, argv := granted(t, canary, "--redact", which, "sh", "-c", "printf $API_TOKEN; printf $API_TOKEN >&2")
 		if got := rig.Run(t, rig.Command(t, env, argv...)); got != want {
@@ -45,17 +47,8 @@ func TestWhichStreamsAreMasked(t *testing.T) {
 func TestOnlyAllMasksAProcessWithNoGrant(t *testing.T) {
 	canary := rig.Canary()
 	for which, want := range map[string]string{"logs": canary, "all": label} {
-		cmd := rig.Command(
-			t,
-			[]string{"API_TOKEN=" + canary},
-			rig.Entry(t),
-			"--quiet",
-			"--redact",
-			which,
-			"sh",
-			"-c",
-			"cat >&2",
-		)
+		cmd := rig.Command(t, []string{"API_TOKEN=" + canary}, rig.Entry(t), "--quiet", "--redact", which, "sh",
+			"-c", "cat >&2")
 		cmd.Stdin = strings.NewReader(canary)
 		if got := rig.Run(t, cmd).Stderr; got != want {
 			t.Errorf("--redact %s: got %q, want %q", which, got, want)
@@ -149,10 +142,8 @@ func TestBlockedReaderStopsNeitherSignalsNorReaping(t *testing.T) {
 
 func TestClosedReaderGivesSIGPIPE(t *testing.T) {
 	env, argv := granted(t, rig.Canary(), "--redact", "all", "yes")
-	r := rig.Run(
-		t,
-		rig.Command(t, env, append([]string{"bash", "-c", `"$@" | head -1; echo $PIPESTATUS`, "-"}, argv...)...),
-	)
+	r := rig.Run(t,
+		rig.Command(t, env, append([]string{"bash", "-c", `"$@" | head -1; echo $PIPESTATUS`, "-"}, argv...)...))
 	if r.Stdout != "y\n141\n" {
 		t.Errorf("got %+v", r)
 	}
@@ -176,9 +167,8 @@ func TestDebugDumpsAreMasked(t *testing.T) {
 			`LC_ALL=C bash -c 'export -p' | grep API_TOKEN=`,
 		} {
 			env, argv := granted(t, canary+odd+"end", "--redact", "all", "sh", "-c", dump)
-			if got := rig.Run(t, rig.Command(t, env, argv...)).
-				OK(t); strings.Contains(got, canary) ||
-				!strings.Contains(got, label) {
+			got := rig.Run(t, rig.Command(t, env, argv...)).OK(t)
+			if strings.Contains(got, canary) || !strings.Contains(got, label) {
 				t.Errorf("%s printed %s", dump, got)
 			}
 		}

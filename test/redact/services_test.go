@@ -15,7 +15,8 @@ const linesEach, lineWidth = 20_000, 150
 // c has no grant, and so needs no masking.
 func writers(t *testing.T) string {
 	service := func(name, grant string) string {
-		script := fmt.Sprintf("for i in {1..%d}; do echo %s; done; exec sleep inf", linesEach, strings.Repeat(name, lineWidth))
+		line := strings.Repeat(name, lineWidth)
+		script := fmt.Sprintf("for i in {1..%d}; do echo %s; done; exec sleep inf", linesEach, line)
 		return fmt.Sprintf("  %s: {grant: [%s], command: [bash, -c, '%s']}\n", name, grant, script)
 	}
 	services := service("a", "API_TOKEN") + service("b", "API_TOKEN") + service("c", "")

@@ -10,8 +10,10 @@ import (
 // So a source with many small reads rests, and its lines gather in the pipe. That would slow a program which
 // waits for an answer to each line, so a source goes on resting only while its writer goes on writing.
 const (
-	halfRest   = 2 * time.Millisecond
-	burstReads = 8 // within the time of a rest
+	// A rest is as long as the pipe has room for, within these bounds.
+	shortestRest, longestRest = 2 * time.Millisecond, 16 * time.Millisecond
+	// A burst is this many reads within the longest rest.
+	burstReads = 8
 	// After a rest that gained nothing, the next is put off by a number of reads, which doubles.
 	firstPutOff, lastPutOff = 64, 16 << 10
 )
@@ -21,6 +23,7 @@ type pace struct {
 	began  time.Time // the reads that are being counted
 	reads  int       // negative while a rest is put off
 	putOff int
+	rest   time.Duration
 	timer  *loop.Timer // not nil while the source rests
 }
 
@@ -38,7 +41,8 @@ func (src *source) countRead() {
 		return
 	}
 	p.reads = 0
-	if time.Since(p.began) < 2*halfRest {
+	if time.Since(p.began) < longestRest {
+		p.rest = shortestRest
 		src.widen()
 		src.sink.unwatch(src)
 		src.rest()
@@ -46,18 +50,22 @@ func (src *source) countRead() {
 }
 
 func (src *source) rest() {
-	l := src.sink.relay.loop
-	src.pace.timer = l.After(halfRest, func() {
+	l, half := src.sink.relay.loop, src.pace.rest/2
+	src.pace.timer = l.After(half, func() {
 		halfway := src.pending()
-		src.pace.timer = l.After(halfRest, func() { src.wake(halfway) })
+		src.pace.timer = l.After(half, func() { src.wake(halfway) })
 	})
 }
 
 func (src *source) wake(halfway int) {
 	p, gathered := &src.pace, src.pending()
-	keptWriting := gathered > halfway
-	hadRoom := gathered < min(src.capacity/2, busyBuffer)
-	if keptWriting && hadRoom && !src.sink.isStalled() {
+	switch room := min(src.capacity/2, busyBuffer); {
+	case gathered > room:
+		p.rest /= 2
+	case gathered < room/2:
+		p.rest = min(2*p.rest, longestRest)
+	}
+	if keptWriting := gathered > halfway; keptWriting && p.rest >= shortestRest && !src.sink.isStalled() {
 		p.putOff /= 2
 		src.pump()
 		if !src.closed {
