@@ -154,8 +154,8 @@ func TestRotationsUnderReads(t *testing.T) {
 share: [TOKEN]
 share_socket: `+shared)
 	out := startServices(t, cmd)
-	fd := filepath.Base(nextLine(t, out))
-	file := fmt.Sprintf("/proc/%d/fd/%s", proctree.Descendants(cmd.Process.Pid)[0], fd)
+	path := nextLine(t, out)
+	file := fmt.Sprintf("/proc/%d/root%s", proctree.Descendants(cmd.Process.Pid)[0], path)
 	byFile := func() (string, error) {
 		value, err := os.ReadFile(file)
 		return string(value), err
