@@ -107,7 +107,8 @@ func BenchmarkServicesStop(b *testing.B) {
 // over five seconds. With five health checks a second, it first waits until the collector has run.
 func BenchmarkServicesMemory(b *testing.B) {
 	const checks = `, healthcheck: {test: [CMD, "true"], interval: 1s}`
-	source := []string{"--secrets-file", rig.Write(b, rig.Dir(b)+"/app.env", "OTHER="+rig.Canary(), 0o644)}
+	file := rig.Write(b, rig.Dir(b)+"/app.env", "OTHER="+rig.Canary(), 0o644)
+	source := []string{"--strip", "OTHER", "--secrets-file", file}
 	for _, c := range []struct {
 		name, more string
 		flags      []string
