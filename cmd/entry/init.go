@@ -92,7 +92,7 @@ func openStore(env []procenv.Var, settings *config.Settings) (*provision.Store, 
 	return store, err
 }
 
-// parseInitFlags returns the flags and the command, or a request for the help or the version.
+// parseInitFlags returns the flags and the command, or a request for the help, the version or the licence.
 func parseInitFlags(args []string) (flags *config.Layer, argv []string, request string, err error) {
 	switch {
 	case len(args) > 0 && args[0] == "--":
@@ -105,7 +105,7 @@ func parseInitFlags(args []string) (flags *config.Layer, argv []string, request 
 	set.SetOutput(io.Discard)
 	set.Usage = func() {}
 	flags = config.Flags(set)
-	version := set.BoolP("version", "V", false, "")
+	version, license := set.BoolP("version", "V", false, ""), set.BoolP("license", "l", false, "")
 	switch err := set.Parse(args); {
 	case errors.Is(err, pflag.ErrHelp):
 		request = "--help"
@@ -113,6 +113,8 @@ func parseInitFlags(args []string) (flags *config.Layer, argv []string, request 
 		return nil, nil, "", config.FlagError(set, err)
 	case *version:
 		request = "--version"
+	case *license:
+		request = "--license"
 	}
 	return flags, set.Args(), request, nil
 }

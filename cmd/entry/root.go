@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 
@@ -85,6 +86,14 @@ func newRootCommand(env []procenv.Var) *cobra.Command {
 	root.Short = "A container init that gives a process a secret only if it was granted it"
 	root.Example = `  ENTRYPOINT ["/entry", "--grant", "DATABASE_URL", "--"]`
 	root.Flags().BoolP("version", "V", false, "print the version")
+	license := root.Flags().BoolP("license", "l", false, "print the licence")
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*license {
+			return cmd.Help()
+		}
+		_, err := fmt.Println("entry is under the Apache License, Version 2.0; see https://www.apache.org/licenses/LICENSE-2.0")
+		return err
+	}
 	for _, sub := range subcommands {
 		root.AddCommand(sub.build(env))
 	}

@@ -88,6 +88,7 @@ func (e *exam) askInit() {
 func (e *exam) secretsIn(env []procenv.Var, spareOwn bool) (names []string) {
 	strict := e.policy
 	strict.Mode = policy.Strict
+	var secrets []procenv.Var
 	for i, verdict := range strict.JudgeAll(env) {
 		switch v := env[i]; {
 		case verdict.Class == policy.Pointer && slices.Contains(e.granted, strings.TrimSuffix(v.Name, "_FILE")):
@@ -97,6 +98,12 @@ func (e *exam) secretsIn(env []procenv.Var, spareOwn bool) (names []string) {
 		// A program that rewrites its title leaves any text where its variables were.
 		case !strings.ContainsAny(v.Name, " @?&;"):
 			names = append(names, cli.Printable(v.Name))
+			secrets = append(secrets, v)
+		}
+	}
+	for name := range plan.FindCopies(env, secrets) {
+		if !slices.Contains(strict.Keep, name) && !strings.ContainsAny(name, " @?&;") {
+			names = append(names, cli.Printable(name))
 		}
 	}
 	slices.Sort(names)

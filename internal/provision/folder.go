@@ -21,6 +21,9 @@ import (
 // receiver has a folder whose name nobody can guess or list, and the plan hides the whole from all others.
 const folderPrefix = ".entry-"
 
+// IsGrantedFile reports whether a path is that of some init's file grant.
+func IsGrantedFile(path string) bool { return strings.Contains(path, "/"+folderPrefix) }
+
 // MakeFolders gives each of the receivers a folder for its file grants, if there is a private place in
 // memory. Without one, a file grant is a descriptor. /dev/shm is no such place: hiding anything in it
 // would break POSIX shared memory, and the containers of a pod share it.

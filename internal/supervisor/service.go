@@ -159,8 +159,7 @@ func (s *supervisor) start(svc *service) {
 	switch {
 	case workload.IsBusy(err):
 		if !svc.busy {
-			s.Log.Warnf("the container is at its limit of processes; the service %s will start when there is room",
-				svc.Name.Text)
+			s.Log.Warnf("%v; the service %s will start when that has passed", err, svc.Name.Text)
 		}
 		svc.busy = true
 		s.startAfter(svc, busyRetry)

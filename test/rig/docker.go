@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -149,4 +150,22 @@ func (e *Engine) Listen(t testing.TB, address string) net.Listener {
 	Must(t, unix.Setns(int(ours.Fd()), unix.CLONE_NEWNET))
 	Must(t, err)
 	return listener
+}
+
+// HostPid returns the pid of a container's first process, as this process numbers it.
+func (e *Engine) HostPid(t testing.TB, id string) int {
+	t.Helper()
+	inEngine := e.Run(t, "inspect", "--format", "{{.State.Pid}}", id).OK(t)
+	namespace, err := os.Readlink(fmt.Sprintf("/proc/%d/root/proc/%s/ns/pid", e.Pid, inEngine))
+	Must(t, err)
+	links, _ := filepath.Glob("/proc/[0-9]*/ns/pid")
+	for _, link := range links {
+		status, _ := os.ReadFile(filepath.Join(link, "../../status"))
+		if target, _ := os.Readlink(link); target == namespace && strings.Contains(string(status), "\t"+inEngine+"\t1\n") {
+			pid, _ := strconv.Atoi(strings.Split(link, "/")[2])
+			return pid
+		}
+	}
+	t.Fatal("the container has no first process")
+	return 0
 }

@@ -23,7 +23,8 @@ func TestMain(m *testing.M) { rig.Main(m) }
 type box struct {
 	t           *testing.T
 	work, vault string
-	outer       bool // entry is not PID 1
+	outer       bool   // entry is not PID 1
+	before      string // a shell line to run before entry
 	env         []string
 	cmd         *exec.Cmd
 }
@@ -74,7 +75,10 @@ func (b *box) read(name string) string {
 // start starts entry. Its stdout and stderr are the files of those names.
 func (b *box) start(settings string, args ...string) {
 	b.t.Helper()
-	script := `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; mount -t tmpfs tmpfs /run; exec "$@" >stdout 2>stderr`
+	script := `mount --make-rprivate /; mount -t proc proc /proc
+		mount -t tmpfs tmpfs /dev/shm; mount -t tmpfs tmpfs /run
+		` + b.before + `
+		exec "$@" >stdout 2>stderr`
 	argv := []string{"sh", "-ec", script, "sh"}
 	if b.outer {
 		rig.Need(b.t, "tini")

@@ -69,6 +69,9 @@ var collecting bool
 
 // Collect turns the collector on, for an init that has more to do than wait.
 func Collect() {
+	if collecting {
+		return
+	}
 	collecting = true
 	runtime.GOMAXPROCS(1)
 	debug.SetMemoryLimit(math.MaxInt64)

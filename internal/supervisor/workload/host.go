@@ -49,6 +49,7 @@ type Host struct {
 	tickets   *tickets
 	rotation  *rotation
 	upkeep    *upkeep
+	stall     stallProbe
 	proxy     *proxy // nil without a proxy grant
 
 	runs      map[*Run]struct{}
@@ -111,6 +112,11 @@ func (h *Host) Open(keptSignals func() ([]unix.Signal, bool)) (command *Workload
 	errands := 0
 	if h.store.CanRotate() {
 		errands++
+	}
+	if h.store.CanRotate() || len(container.Services) > 0 {
+		errands++
+		h.stall.log = h.Log
+		h.stall.errand, _ = h.Loop.NewErrand() // without one, the paths are not asked
 	}
 	footprint.ReserveThreads(len(container.Services)+errands > 0, errands)
 	if err := h.tickets.listen(h); err != nil {
@@ -252,5 +258,5 @@ func (h *Host) Mask(err error) error {
 	return cli.Mask(err, h.store.Secrets())
 }
 
-// IsBusy reports whether a start failed only because the container is at its limit of pids.
+// IsBusy reports whether a start failed only because the container is at its limit of pids, or a mount has stalled.
 func IsBusy(err error) bool { return errors.Is(err, unix.EAGAIN) }

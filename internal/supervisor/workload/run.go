@@ -57,12 +57,15 @@ func (w *Workload) StartCheck(ended func(reaper.Status)) (*Run, error) {
 
 func (h *Host) start(run *Run, ended func(reaper.Status)) (*Run, error) {
 	h.rotation.catchUp()
+	if len(h.Settings.Services) > 0 && !h.stall.answers(run.Workload.Plan) {
+		return nil, busy("a mount does not answer")
+	}
 	h.started++
 	run.family = reaper.NewFamily(h.started)
 	if err := h.launch(run, ended); err != nil {
 		run.Release()
-		if IsBusy(err) { // a masked error is only text
-			return nil, err
+		if IsBusy(err) {
+			return nil, busy("the container is at its limit of processes")
 		}
 		return nil, h.Mask(err)
 	}

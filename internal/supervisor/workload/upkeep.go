@@ -62,6 +62,9 @@ func (u *upkeep) renewAll() {
 
 func (u *upkeep) renew(run *Run) {
 	h := u.host
+	if !h.stall.answers(run.Plan) {
+		return
+	}
 	if u.watcher != nil {
 		u.watcher.Follow(run.confinement)
 	}

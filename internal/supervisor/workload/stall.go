@@ -1,0 +1,59 @@
+package workload
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"entry/internal/cli"
+	"entry/internal/confine/launch"
+	"entry/internal/plan"
+	"entry/internal/reaper/footprint"
+	"entry/internal/reaper/loop"
+)
+
+// stallPatience is how long a mount may take to answer before it counts as stalled.
+const stallPatience = time.Second
+
+// stallProbe keeps the loop away from a stalled mount. Starting a process looks at its program,
+// its folder and each path of its confinement, so they are first asked beside the loop whether they answer.
+type stallProbe struct {
+	errand *loop.Errand // nil for an init that starts nothing later
+	log    *cli.Log
+	told   bool
+}
+
+// answers reports whether the paths of a plan can be looked at without waiting.
+func (s *stallProbe) answers(p plan.Plan) bool {
+	paths := slices.Concat(p.Sources, p.Optional, p.Hidden.Matches, p.Protected.Matches)
+	if s.errand == nil {
+		return true
+	}
+	if s.errand.Wait(0) {
+		footprint.Collect() // on one processor, an errand needs no more than its reserved thread
+		s.errand.Start(func() {
+			for _, argv := range [...][]string{p.Argv, p.Check} {
+				if len(argv) > 0 {
+					paths = append(paths, launch.Locate(argv[0], p.Getenv("PATH")))
+				}
+			}
+			for _, path := range append(paths, p.Dir) {
+				_ = unix.Statfs(path, new(unix.Statfs_t)) // no file system answers this from a cache
+			}
+		}, func() {})
+	}
+	answered := s.errand.Wait(stallPatience)
+	if !answered && !s.told {
+		s.log.Warnf("the mount of a source, a hidden path or a service does not answer; restarts and health checks wait for it")
+	}
+	s.told = !answered
+	return answered
+}
+
+// busy is a failure to start that will pass, as one at the limit of pids does.
+type busy string
+
+func (b busy) Error() string { return string(b) }
+
+func (busy) Unwrap() error { return unix.EAGAIN }

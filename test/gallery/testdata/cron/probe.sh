@@ -1,0 +1,2 @@
+[ "$(cat /work/used)" = "$BACKUP_PASSWORD" ] || exit
+echo 42

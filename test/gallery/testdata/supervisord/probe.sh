@@ -1,0 +1,2 @@
+[ "$(cat /work/used)" = "$QUEUE_PASSWORD" ] || exit
+echo 42
