@@ -12,6 +12,7 @@ import (
 	"entry/internal/config"
 	"entry/internal/policy"
 	"entry/internal/procenv"
+	"entry/internal/provision"
 	"entry/internal/sys"
 	"entry/internal/sys/proctree"
 )
@@ -73,7 +74,7 @@ func (e *exam) environ(pid int, isCaller bool) {
 func (e *exam) descriptors(pid int, env []procenv.Var) {
 	for _, v := range env {
 		name, isFile := strings.CutSuffix(v.Name, "_FILE")
-		path, isGrant := v.Value, strings.HasPrefix(v.Value, "/dev/.entry-")
+		path, isGrant := v.Value, provision.IsGrantedFile(v.Value)
 		if fd, isOpen := strings.CutPrefix(v.Value, "/dev/fd/"); isOpen {
 			path = procPath(pid, "fd/"+fd)
 			target, _ := os.Readlink(path)
