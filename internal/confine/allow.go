@@ -21,7 +21,11 @@ type allowance struct {
 // and follows no link, since a workload may have planted one.
 func (c *child) isAllowed(written, resolved string) bool {
 	return slices.ContainsFunc(c.AllowRead, func(pattern string) bool {
+		fixed := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
 		for _, path := range [...]string{written, resolved} {
+			if !strings.HasPrefix(path, fixed) && !strings.HasPrefix(usualSpelling(path), usualSpelling(pattern)) {
+				continue
+			}
 			for ; path != "/"; path = filepath.Dir(path) {
 				matched, _ := filepath.Match(pattern, path)
 				if matched || pattern == "/" || usualSpelling(pattern) == usualSpelling(path) {

@@ -17,6 +17,23 @@ type child struct {
 	abi    int
 	caps   capabilities // of this process
 	mounts mountTable
+	// folders spares many targets the same questions about the folders above them. It lasts for one look at the files.
+	folders map[string]folderRights
+}
+
+// folderRights is what a folder's mode and mount let the child do.
+type folderRights struct{ isClosed, isWritable bool }
+
+func (c *child) rightsIn(dir string) folderRights {
+	rights, known := c.folders[dir]
+	var stat unix.Stat_t
+	if !known && unix.Stat(dir, &stat) == nil {
+		rights = folderRights{c.User.barred(dir, &stat, maySearch), c.mayWrite(dir, &stat)}
+	}
+	if !known && c.folders != nil {
+		c.folders[dir] = rights
+	}
+	return rights
 }
 
 // keptCapabilities returns those that the child would start with.
@@ -31,10 +48,7 @@ func (c *child) keptCapabilities() uint64 {
 func (c *child) modesBind() bool { return c.keptCapabilities()&pastModes == 0 }
 
 // mayWriteIn reports whether the child could make an entry in a folder.
-func (c *child) mayWriteIn(dir string) bool {
-	var stat unix.Stat_t
-	return unix.Stat(dir, &stat) == nil && c.mayWrite(dir, &stat)
-}
+func (c *child) mayWriteIn(dir string) bool { return c.rightsIn(dir).isWritable }
 
 func (c *child) mayWrite(path string, stat *unix.Stat_t) bool {
 	isBarred := c.modesBind() && c.User.barred(path, stat, mayWrite)

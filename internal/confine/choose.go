@@ -11,6 +11,8 @@ import (
 
 // choose picks the means for the files, and then the one for the other processes.
 func (c *Confinement) choose() error {
+	c.folders = map[string]folderRights{}
+	defer func() { c.folders = nil }()
 	targets, err := c.findTargets()
 	if err != nil {
 		return err
@@ -55,6 +57,7 @@ func (c *Confinement) hide(targets []target) (err error) {
 }
 
 func (c *Confinement) hideAgain() error {
+	clear(c.folders)
 	targets, err := c.findTargets()
 	if err != nil {
 		return err

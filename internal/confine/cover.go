@@ -121,10 +121,15 @@ func (c *child) isCovered(t target) bool {
 // foldersToPin returns the folders above the targets that the child could rename. A cover
 // would move along, but the next child would not find the target by its path.
 func (c *Confinement) foldersToPin(targets []target) (dirs []string) {
+	seen := map[string]bool{}
 	for _, t := range targets {
 		for _, path := range append(c.linksToPin(t), t.Real) {
 			for _, dir := range foldersAbove(path) {
-				if t.Exists && c.mayWriteIn(filepath.Dir(dir)) && c.spaces.needsPin(dir) {
+				if !t.Exists || seen[dir] {
+					break
+				}
+				seen[dir] = true
+				if c.mayWriteIn(filepath.Dir(dir)) && c.spaces.needsPin(dir) {
 					dirs = append(dirs, dir)
 				}
 			}

@@ -58,10 +58,8 @@ func (c *child) isBarredByMode(t target) bool {
 }
 
 func (c *child) isBehindAClosedFolder(path string) bool {
-	return c.modesBind() && slices.ContainsFunc(foldersAbove(path), func(dir string) bool {
-		var stat unix.Stat_t
-		return unix.Stat(dir, &stat) == nil && c.User.barred(dir, &stat, maySearch)
-	})
+	isClosed := func(dir string) bool { return c.rightsIn(dir).isClosed }
+	return c.modesBind() && slices.ContainsFunc(foldersAbove(path), isClosed)
 }
 
 // foldersAbove returns the folders on the way to a path, the nearest first.

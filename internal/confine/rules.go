@@ -160,11 +160,16 @@ func (c *child) changes(t target) (rights access) {
 // someone else is likely to replace: those that were allowed, the keys of a frozen Kubernetes
 // volume, and for a granted child the files beside a source, such as a certificate beside its key.
 func (c *Confinement) replaceableFiles(tree *node) (files []string) {
+	seen := map[string]bool{}
 	for _, t := range c.targets {
 		for _, a := range t.allowed {
 			files = append(files, a.path)
 		}
 		for _, dir := range foldersAbove(t.Real) {
+			if seen[dir] {
+				break
+			}
+			seen[dir] = true
 			if unix.Access(filepath.Join(dir, dataLink), unix.F_OK) == nil {
 				for _, key := range keysOf(dir) {
 					files = append(files, key.path)

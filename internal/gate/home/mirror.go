@@ -97,7 +97,7 @@ func (m *mirror) folder(name string) bool {
 		_ = m.root.Mkdir(name, 0o700) // a command's own will do
 		m.placed[name] = aFolder
 	}
-	info, err := m.root.Lstat(name)
+	info, err := os.Lstat(filepath.Join(m.dir, name))
 	return err == nil && info.IsDir()
 }
 

@@ -97,7 +97,9 @@ func (s *search) searchRoot(root string) {
 	case s.isProject(root):
 		return
 	}
+	isListed := false
 	visit := func(path string, entry fs.DirEntry) (skip bool) {
+		isListed = true
 		isFolder := entry.IsDir() || isShared && entry.Type() == fs.ModeSymlink && isDir(path)
 		switch {
 		case !isFolder:
@@ -113,7 +115,7 @@ func (s *search) searchRoot(root string) {
 		return true
 	}
 	_, complete := detect.Search{MaxEntries: limit, Skip: visit}.Run(root)
-	if !complete || unix.Access(root, unix.R_OK) != nil { // a folder that cannot be listed may still be entered
+	if !complete || !isListed && unix.Access(root, unix.R_OK) != nil { // a folder that cannot be listed may still be entered
 		s.markPartial(root)
 	}
 }

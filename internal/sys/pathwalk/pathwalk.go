@@ -24,6 +24,12 @@ type Route struct {
 // Resolve follows an absolute path as far as it exists, and takes the rest as
 // written. With an error, Real is the folder at which it stopped.
 func Resolve(path string) (Route, error) {
+	// Most paths exist and cross no link, which the kernel can say in one call.
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	if fd, err := unix.Openat2(unix.AT_FDCWD, path, &how); err == nil {
+		unix.Close(fd)
+		return Route{Real: filepath.Join("/", path), Exists: true}, nil
+	}
 	route := Route{Real: "/", Exists: true}
 	for rest := path; rest != ""; {
 		var part string
