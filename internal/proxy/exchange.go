@@ -8,7 +8,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -19,10 +18,11 @@ import (
 type exchange struct {
 	http.ResponseWriter
 	*handler
-	in     *http.Request
-	client *client
-	keys   *keys
-	status int
+	in         *http.Request
+	client     *client
+	keys       *keys
+	status     int
+	isDownload bool // the response is no stream of events
 
 	// Admitting the request sets the rest.
 	destination *url.URL     // only its scheme and host count
@@ -48,7 +48,7 @@ func (x *exchange) forward() {
 	}
 	reverse := httputil.ReverseProxy{
 		Rewrite: x.rewrite, Transport: x, ModifyResponse: x.maskResponse, ErrorHandler: x.fail,
-		BufferPool: &buffers, ErrorLog: silent,
+		BufferPool: x, ErrorLog: silent,
 	}
 	if x.in.ProtoAtLeast(1, 1) {
 		reverse.ServeHTTP(x, x.in)
@@ -147,19 +147,3 @@ func (x *exchange) log(start time.Time) {
 		name, host, x.in.Method, x.in.URL.EscapedPath(), x.status, time.Since(start).Round(time.Microsecond))
 	x.stderr.Print(x.keys.matcher.Replace(line))
 }
-
-// bufferSize is one TLS record. Each open stream holds a buffer.
-const bufferSize = 16 << 10
-
-type bufferPool struct{ pool sync.Pool }
-
-var buffers bufferPool
-
-func (b *bufferPool) Get() []byte {
-	if buffer, ok := b.pool.Get().(*[bufferSize]byte); ok {
-		return buffer[:]
-	}
-	return make([]byte, bufferSize)
-}
-
-func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[bufferSize]byte)(buffer)) }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
-	"entry/internal/cli"
 	"entry/internal/proxy/jsonmask"
 	"entry/internal/redact"
 )
@@ -95,6 +95,12 @@ func (x *exchange) maskWholeRequest(masker *jsonmask.Masker, text []byte) []byte
 
 func (h *handler) sayMasked(name string) {
 	if !h.quiet {
-		h.sayOnce(fmt.Sprintf("masked %s in a request to the model", cli.Word(name)))
+		h.sayOnce(fmt.Sprintf("masked %s in a request to the model", printable(name)))
 	}
+}
+
+// printable escapes what could steer a terminal, since a name may come from a file.
+func printable(name string) string {
+	quoted := strconv.Quote(name)
+	return quoted[1 : len(quoted)-1]
 }

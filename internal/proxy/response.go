@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// smallBody is the size up to which a response is masked in one piece.
+const smallBody = 16 << 10
+
 // WriteHeader masks the headers of every response, the informational ones too.
 func (x *exchange) WriteHeader(status int) {
 	header := x.Header()
@@ -31,6 +34,7 @@ func (x *exchange) maskHeader(header http.Header) {
 
 // maskResponse arranges that no key reaches the client in the body or the trailers.
 func (x *exchange) maskResponse(res *http.Response) error {
+	x.isDownload = !strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream")
 	if !x.masksEchoes() && !x.forModel {
 		return nil
 	}
@@ -46,8 +50,7 @@ func (x *exchange) maskResponse(res *http.Response) error {
 		return nil
 	}
 	codings := res.Header["Content-Encoding"]
-	isSmall := len(codings) == 0 && res.ContentLength >= 0 && res.ContentLength <= bufferSize
-	if isSmall && !strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream") {
+	if x.isDownload && len(codings) == 0 && res.ContentLength >= 0 && res.ContentLength <= smallBody {
 		return x.maskWhole(res)
 	}
 	decoded, err := decode(res.Body, codings)
@@ -67,8 +70,8 @@ func (x *exchange) maskResponse(res *http.Response) error {
 func (x *exchange) maskWhole(res *http.Response) error {
 	var body strings.Builder
 	body.Grow(int(res.ContentLength))
-	buffer := buffers.Get()
-	defer buffers.Put(buffer)
+	buffer := x.Get()
+	defer x.Put(buffer)
 	if _, err := io.CopyBuffer(&body, res.Body, buffer); err != nil {
 		return err
 	}

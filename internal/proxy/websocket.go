@@ -28,7 +28,7 @@ func (x *exchange) maskWebSocket(res *http.Response) error {
 			return x.maskWholeRequest(masker, message), err
 		}}
 	}
-	res.Body = &webSocket{WriteCloser: upload, source: bufio.NewReaderSize(conn, bufferSize), matcher: x.keys.matcher}
+	res.Body = &webSocket{WriteCloser: upload, source: bufio.NewReader(conn), matcher: x.keys.matcher}
 	return nil
 }
 

@@ -182,7 +182,7 @@ func TestOpencode(t *testing.T) {
 	program := rig.NPM(t, "opencode-ai@1.19.5") + "/node_modules/" + pkg + "/bin/opencode"
 	for _, row := range []struct{ model, key, want string }{
 		{"anthropic/claude-sonnet-4-5", "ANTHROPIC_API_KEY", "api.anthropic.com/v1/messages"},
-		{"alibaba/qwen3-coder-plus", "DASHSCOPE_API_KEY", "dashscope-intl.aliyuncs.com/compatible-mode/v1/chat/completions"},
+		{"alibaba/qwen-plus", "DASHSCOPE_API_KEY", "dashscope-intl.aliyuncs.com/compatible-mode/v1/chat/completions"},
 	} {
 		t.Run(row.key, func(t *testing.T) {
 			key := rig.Canary()

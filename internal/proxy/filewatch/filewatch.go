@@ -208,6 +208,9 @@ func (w *Watch) search(root string) {
 // watch reports false if there is no room for the watch.
 func (w *Watch) watch(folder string) bool {
 	const events = unix.IN_CREATE | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_ONLYDIR
+	if holdsTranscripts(folder) {
+		return true
+	}
 	if len(w.folders) >= mostFolders {
 		return false
 	}
@@ -216,6 +219,13 @@ func (w *Watch) watch(folder string) bool {
 		w.folders[int32(watch)] = folder // a folder that has been moved keeps its number
 	}
 	return !errors.Is(err, unix.ENOSPC)
+}
+
+// holdsTranscripts reports whether an agent CLI records its conversations in folder. These are not
+// followed: each example of a token that the model wrote would come back to it as a label.
+func holdsTranscripts(folder string) bool {
+	places := []string{"/.claude/projects/", "/.codex/sessions/", "/.gemini/tmp/", "/.qwen/projects/"}
+	return slices.ContainsFunc(places, func(place string) bool { return strings.Contains(folder+"/", place) })
 }
 
 // restamp notes the present state of a regular file, and returns it beside the last one.
@@ -232,8 +242,7 @@ func (w *Watch) restamp(path string) (last, now stamp, changed bool) {
 	return last, now, last != now
 }
 
-// read looks at a file that has been written. Of a log that has grown, it reads only the end: a
-// harness adds to its transcript before each request.
+// read looks at a file that has been written. Of a log that has grown, it reads only the end.
 func (w *Watch) read(path string) {
 	const overlap, longestTail = 4 << 10, 1 << 20
 	last, now, _ := w.restamp(path)
