@@ -69,6 +69,11 @@ func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
 		if m == c.Command {
 			routes = slices.Concat(routes, c.ShellRoutes)
 		}
+		for i, g := range routes {
+			if i == 0 || g.Holder != routes[i-1].Holder {
+				work.Neighbours = append(work.Neighbours, supply.Client{Holder: g.Holder, Env: m.Plan.Env})
+			}
+		}
 		work.Grants = append(work.Grants, routes...)
 		if !slices.ContainsFunc(routes, func(g route.Grant) bool { return len(g.Route.ModelsAt) > 0 }) {
 			continue

@@ -62,7 +62,8 @@ func newNetwork() *network {
 	config.HTTPSProxy, config.HTTPProxy = cmp.Or(config.HTTPSProxy, all), cmp.Or(config.HTTPProxy, all)
 	n := &network{parentFor: config.ProxyFunc()}
 	n.transport = sync.OnceValue(n.newTransport)
-	go n.transport() // reading the roots takes milliseconds, and can go on while the client starts
+	// Reading the roots takes longer than all the rest of a start, so it waits until that is over.
+	time.AfterFunc(50*time.Millisecond, func() { n.transport() })
 	return n
 }
 

@@ -38,7 +38,8 @@ func placeholderFor(g route.Grant, key secret.Value) string {
 		}
 	}
 	seed := text
-	if len(text) < shortestRandomKey || !policy.LooksRandom(text[len(prefix):]) {
+	wasIssued := prefix != "" && prefix != "sk-" // people start the keys of their own gateways with that
+	if len(text) < shortestRandomKey || !wasIssued && !policy.LooksRandom(text[len(prefix):]) {
 		seed = rand.Text()
 	}
 	// Another holder, or one with other rights, gets another placeholder.

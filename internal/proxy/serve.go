@@ -9,13 +9,11 @@ package proxy
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"slices"
 
 	"entry/internal/proxy/supply"
 )
@@ -82,31 +80,4 @@ func (h *handler) follow(messages supply.Decoder) error {
 		}
 		h.setSecrets(secrets)
 	}
-}
-
-// answer makes the placeholders and the authority of a new run, and tells them to the starter.
-func answer(channel Channel, settings *supply.Proxy, secrets supply.Secrets) error {
-	var a supply.Answer
-	for i := range settings.Grants {
-		g := &settings.Grants[i]
-		g.Placeholder = placeholderFor(*g, secrets.Keys[g.Name])
-		a.Placeholders = append(a.Placeholders, g.Placeholder)
-	}
-	var roots []byte
-	if hosts := hostsOf(settings.Grants); len(hosts) > 0 {
-		made, err := makeAuthority(hosts)
-		if err != nil {
-			return err
-		}
-		settings.Authority, a.Authority = made, made
-		roots = mozillaRoots()
-	}
-	line, err := json.Marshal(a)
-	if err != nil {
-		return err
-	}
-	if _, err := channel.Write(slices.Concat(line, []byte("\n"), roots)); err != nil {
-		return err
-	}
-	return channel.CloseWrite()
 }

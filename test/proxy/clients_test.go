@@ -108,6 +108,21 @@ func TestAShellGrantByProxy(t *testing.T) {
 	}
 }
 
+// The service has another user, a narrower umask, and its token under another name.
+func TestAServiceByProxy(t *testing.T) {
+	token := githubToken()
+	_, env := internet(t, token)
+	file := settings(t, `services:
+  with: {command: [git, ls-remote, "https://github.com/team/app.git"], user: nobody,
+    grant: ["BOT_TOKEN:proxy:GH_TOKEN"]}
+  without: {command: [sh, -c, "echo other has [$$HTTPS_PROXY$$GH_TOKEN]"]}
+`)
+	rig.Build(t, "cmd/entry-proxy")
+	argv := []string{"sh", "-c", `umask 077; cd /; exec "$@"`, "sh", rig.Entry(t), file}
+	result := rig.Run(t, rig.Command(t, append(env, "BOT_TOKEN="+token), argv...))
+	want(t, result.OK(t), "refs/heads/main", "other has []")
+}
+
 func TestPlaceholdersLookRightAndLast(t *testing.T) {
 	placeholder := func(key string, flags ...string) string {
 		flags = append(flags, "--grant", "GH_TOKEN:proxy")
@@ -176,25 +191,37 @@ func TestBothReadingsOfAnthropicsBaseURL(t *testing.T) {
 	}
 }
 
-// opencode takes Anthropic's address from a variable, and the others' from a table of its own.
-func TestOpencode(t *testing.T) {
-	pkg := "opencode-linux-" + rig.NodeArch()
-	program := rig.NPM(t, "opencode-ai@1.19.5") + "/node_modules/" + pkg + "/bin/opencode"
-	for _, row := range []struct{ model, key, want string }{
-		{"anthropic/claude-sonnet-4-5", "ANTHROPIC_API_KEY", "api.anthropic.com/v1/messages"},
-		{"alibaba/qwen-plus", "DASHSCOPE_API_KEY", "dashscope-intl.aliyuncs.com/compatible-mode/v1/chat/completions"},
+// opencode takes Anthropic's address from a variable. For the other providers both CLIs have tables of their own.
+func TestCLIsFindTheirProvider(t *testing.T) {
+	opencode := rig.NPM(t, "opencode-ai@1.19.5") + "/node_modules/opencode-linux-" + rig.NodeArch() + "/bin/opencode"
+	qwen := rig.NPM(t, "@qwen-code/qwen-code@0.24.4") + "/node_modules/.bin/qwen"
+	const alibaba = "dashscope-intl.aliyuncs.com/compatible-mode/v1"
+	const qwenSettings = `{"security": {"auth": {"selectedType": "openai"}}, "modelProviders": {"openai":
+		[{"id": "qwen-plus", "envKey": "DASHSCOPE_API_KEY", "baseUrl": "https://` + alibaba + `"}]}}`
+	for _, row := range []struct {
+		worker, key, want string
+		argv              []string
+	}{
+		{
+			"opencode:anthropic/claude-sonnet-4-5", "ANTHROPIC_API_KEY", "api.anthropic.com/v1/messages",
+			[]string{opencode, "run"},
+		},
+		{"opencode:alibaba/qwen-plus", "DASHSCOPE_API_KEY", alibaba + "/chat/completions", []string{opencode, "run"}},
+		{"qwen:qwen-plus", "DASHSCOPE_API_KEY", alibaba + "/chat/completions", []string{qwen}},
 	} {
-		t.Run(row.key, func(t *testing.T) {
-			key := rig.Canary()
+		t.Run(row.worker, func(t *testing.T) {
+			key, home := rig.Canary(), rig.Dir(t)
 			var seen sync.Map
 			m := everyHost(t, func(w http.ResponseWriter, r *http.Request) {
 				seen.Store(r.Host+r.URL.Path, bearer(r)+r.Header.Get("X-Api-Key"))
 				http.Error(w, `{"error": {"message": "enough"}}`, http.StatusBadRequest)
 			})
-			env := append(m.authority.Env(), row.key+"="+key, "HOME="+rig.Dir(t),
+			rig.Write(t, home+"/.qwen/settings.json", qwenSettings, 0o644)
+			env := append(m.authority.Env(), row.key+"="+key, "HOME="+home,
 				"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "npm_config_fetch_retries=0")
-			result := rig.Run(t, entry(t, env, "--worker", "opencode:"+row.model+":proxy", "--",
-				program, "run", "--model", row.model, "hello"))
+			_, model, _ := strings.Cut(row.worker, ":")
+			argv := append([]string{"--worker", row.worker + ":proxy", "--"}, row.argv...)
+			result := rig.Run(t, entry(t, env, append(argv, "--model", model, "hello")...))
 			if got, _ := seen.Load(row.want); got != key {
 				t.Errorf("%s did not get the key:\n%s", row.want, result.Output())
 			}

@@ -147,6 +147,42 @@ func TestOtherHostsAreTunnelled(t *testing.T) {
 	}
 }
 
+// socks is a SOCKS5 proxy that connects each client to the mock, and passes on the name that it asked for.
+func socks(t *testing.T, m *upstream) (address string, asked chan string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	rig.Must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	asked = make(chan string, 10)
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			request := make([]byte, 512)
+			_, _ = client.Read(request)
+			fmt.Fprint(client, "\x05\x00")
+			n, _ := client.Read(request)
+			asked <- string(request[:n])
+			fmt.Fprint(client, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
+			go joinTo(m, client)
+		}
+	}()
+	return listener.Addr().String(), asked
+}
+
+func TestAParentBySOCKSOrTLS(t *testing.T) {
+	m := everyHost(t, func(http.ResponseWriter, *http.Request) {})
+	bySOCKS, askedSOCKS := socks(t, m)
+	handler, askedTLS := connector(m)
+	byTLS := newMock(t, false, handler)
+	for variable, asked := range map[string]chan string{
+		"ALL_PROXY=socks5h://" + bySOCKS: askedSOCKS, "HTTPS_PROXY=" + byTLS.URL: askedTLS,
+	} {
+		env := []string{variable, m.trust(), "CURL_CA_BUNDLE=" + byTLS.authority.File}
+		d := start(t, env, byHost(t, "KEY", "npm.example.com"))
+		rig.Must(t, d.secure(t, "other.example.org", m.authority.Pool()).Handshake())
+		want(t, d.toHost(t, "npm.example.com", "GET /x", d.authorization()), " 200 ")
+		want(t, <-asked+<-asked, "other.example.org", "npm.example.com")
+	}
+}
+
 func TestTheAuthorityIsBelievedOnlyAboutTheRoutes(t *testing.T) {
 	d := start(t, nil, byHost(t, "KEY", "npm.example.com"))
 	block, _ := pem.Decode(d.Authority.Certificate)

@@ -104,6 +104,14 @@ func TestEachFormIsKeptFromTheModel(t *testing.T) {
 	}
 }
 
+func TestARotatedSecretIsKeptFromTheModel(t *testing.T) {
+	before, after := rig.Canary(), rig.Canary()
+	m := newModel(t, before)
+	m.known[0].Value = secret.New(after)
+	m.send(t)
+	rig.Eventually(t, "both values", func() bool { return m.say(t, before+" "+after) == masked+" "+masked })
+}
+
 func TestEachKindOfBodyIsMasked(t *testing.T) {
 	password := rig.Canary()
 	m := newModel(t, password)

@@ -188,23 +188,31 @@ func TestAnUntrustedUpstreamGetsNothing(t *testing.T) {
 
 // tunnel is an HTTPS proxy that connects every client to the mock, whatever it asks for.
 func tunnel(t *testing.T, m *upstream) (address string, seen chan string) {
-	t.Helper()
-	record, seen := recorder()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		record(w, r)
-		client, _, _ := http.NewResponseController(w).Hijack()
-		defer client.Close()
-		upstream, err := net.Dial("tcp", m.Listener.Addr().String())
-		if err != nil {
-			return
-		}
-		defer upstream.Close()
-		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(upstream, client) }()
-		_, _ = io.Copy(client, upstream)
-	}))
+	handler, seen := connector(m)
+	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String(), seen
+}
+
+func connector(m *upstream) (http.HandlerFunc, chan string) {
+	record, seen := recorder()
+	return func(w http.ResponseWriter, r *http.Request) {
+		record(w, r)
+		client, _, _ := http.NewResponseController(w).Hijack()
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		joinTo(m, client)
+	}, seen
+}
+
+func joinTo(m *upstream, client net.Conn) {
+	defer client.Close()
+	server, err := net.Dial("tcp", m.Listener.Addr().String())
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	go func() { _, _ = io.Copy(server, client) }()
+	_, _ = io.Copy(client, server)
 }
 
 func TestHonoursHTTPSProxy(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"entry/internal/policy/secret"
+	"entry/internal/procenv"
 	"entry/internal/proxy/route"
 )
 
@@ -35,6 +36,8 @@ type Authority struct {
 type Answer struct {
 	Placeholders []string // in the order of the grants
 	Authority    Authority
+	Given        map[string][]procenv.Var
+	Error        string
 }
 
 // message is all that the proxy knows. Each one replaces the last.

@@ -39,11 +39,16 @@ type Proxy struct {
 	Search    []string
 	AccessLog bool
 	Quiet     bool
+	// Neighbours are clients that see the same files as the proxy. It calls Vars for them and writes the
+	// files itself, which keeps some megabytes of certificates out of the init's memory.
+	Neighbours []Client
 
 	// Start sets the rest, and the grants' placeholders.
 	Started   bool
 	Authority Authority
-	// Roots are Mozilla's, in PEM, for a client that has none. They may be dropped after the last call of Vars.
+	// Given holds the variables of each of the neighbours, by holder.
+	Given map[string][]procenv.Var `json:"-"`
+	// Roots are Mozilla's, in PEM, for a client that has none. With neighbours they are not sent.
 	Roots []byte `json:"-"`
 }
 
@@ -124,12 +129,17 @@ func (p *Proxy) greet(channel int, line []byte) error {
 	}
 	first, roots, _ := bytes.Cut(data, []byte("\n"))
 	var answer Answer
-	if json.Unmarshal(first, &answer) != nil || len(answer.Placeholders) != len(p.Grants) {
+	err = json.Unmarshal(first, &answer)
+	if answer.Error != "" {
+		return errors.New(answer.Error)
+	}
+	if err != nil || len(answer.Placeholders) != len(p.Grants) {
 		return errors.New("it gave no answer; the programs of entry must all be of one version")
 	}
 	for i, placeholder := range answer.Placeholders {
 		p.Grants[i].Placeholder = placeholder
 	}
 	p.Started, p.Authority, p.Roots = true, answer.Authority, roots
+	p.Neighbours, p.Given = nil, answer.Given
 	return nil
 }

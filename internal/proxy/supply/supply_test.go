@@ -99,7 +99,7 @@ func TestEachProgramKeepsItsRoots(t *testing.T) {
 	}
 	check(map[string]string{
 		"SSL_CERT_FILE": own, "CURL_CA_BUNDLE": own, "PIP_CERT": own, "NODE_EXTRA_CA_CERTS": "",
-		"GIT_SSL_CAINFO": system + own, "npm_config_cafile": system + own, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": system,
+		"GIT_SSL_CAINFO": system + own, "npm_config_cafile": own, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": system,
 	})
 	c.ReadFile = nil
 	check(map[string]string{"SSL_CERT_FILE": "mozilla\n"})

@@ -22,13 +22,18 @@ type trustVar struct {
 	onlyIfSet bool
 	// setting is the key that does the same in its reader's own files, which the variable overrides.
 	setting, files string
+	// perURL says that the setting may hold for some servers only.
+	perURL bool
 }
 
 var trustVars = [...]trustVar{
 	{name: "SSL_CERT_FILE"}, // OpenSSL, Go, Python's ssl and httpx, Ruby, uv, rustls
 	{name: "CURL_CA_BUNDLE", fallback: "SSL_CERT_FILE"},
 	{name: "REQUESTS_CA_BUNDLE", fallback: "CURL_CA_BUNDLE"}, // pip too
-	{name: "GIT_SSL_CAINFO", setting: "sslCAInfo", files: "~/.gitconfig ~/.config/git/config /etc/gitconfig"},
+	{
+		name:    "GIT_SSL_CAINFO",
+		setting: "sslCAInfo", files: "~/.gitconfig ~/.config/git/config /etc/gitconfig", perURL: true,
+	},
 	{name: "CARGO_HTTP_CAINFO", fallback: "SSL_CERT_FILE", setting: "cainfo", files: "~/.cargo/config.toml"},
 	{name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"},
 	{name: "NODE_EXTRA_CA_CERTS", additive: true}, // Bun too
@@ -88,12 +93,15 @@ func (p *Proxy) trust(c Client) (vars []procenv.Var, files map[string][]byte) {
 		origin := fmt.Sprint(v.additive, paths, configured)
 		if fileFor[origin] == "" {
 			before := c.firstBundle(paths)
-			if before == nil && !v.additive {
+			// A file is kept as small as it was: npm parses all of it for each connection.
+			if before == nil && !v.additive && (configured == nil || v.perURL) {
 				before = system
 			}
 			content := slices.Concat(p.Authority.Certificate, before)
-			for _, path := range configured { // a setting may hold for one URL only, so it replaces nothing
-				content = append(content, c.firstBundle([]string{path})...)
+			for _, path := range configured {
+				if more := c.firstBundle([]string{path}); !bytes.Contains(content, more) {
+					content = append(content, more...)
+				}
 			}
 			fileFor[origin] = nameFor(content)
 			files[fileFor[origin]] = content
@@ -148,7 +156,7 @@ func (c Client) firstBundle(paths []string) []byte {
 	}
 	for _, path := range paths {
 		content, _ := c.ReadFile(path)
-		var certificates []byte
+		certificates := make([]byte, 0, len(content)+1)
 		inside := false
 		for line := range bytes.Lines(bytes.TrimPrefix(content, []byte("\ufeff"))) {
 			line = bytes.TrimSpace(line)
@@ -163,7 +171,7 @@ func (c Client) firstBundle(paths []string) []byte {
 				inside = false
 			}
 		}
-		if certificates != nil {
+		if len(certificates) > 0 {
 			return certificates
 		}
 	}

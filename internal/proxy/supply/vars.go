@@ -19,7 +19,7 @@ type Client struct {
 	// TrustDir is where it will find the files that Vars returns.
 	TrustDir string
 	// ReadFile reads a file as the client sees it. It may be nil.
-	ReadFile func(path string) ([]byte, error)
+	ReadFile func(path string) ([]byte, error) `json:"-"`
 }
 
 // Vars returns the variables to set for a client, and the files of certificates that they name, by base name.

@@ -162,7 +162,7 @@ func (h *Host) openProxy(c *plan.Container) error {
 	}
 	inherited := func() []int { return h.inherited() }
 	h.proxy = &proxy{work: work, store: h.store, loop: h.Loop, reaper: h.Reaper, log: h.Log, inherited: inherited}
-	if err := h.proxy.open(c); err != nil {
+	if err := h.proxy.open(); err != nil {
 		return err
 	}
 	h.tickets.proxyMasks = c.Command != nil && plan.LeadsToModel(c.Command.Plan.Routes)

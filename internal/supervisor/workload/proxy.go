@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,10 +14,10 @@ import (
 	"entry/internal/cli/companion"
 	"entry/internal/confine"
 	"entry/internal/confine/launch"
-	"entry/internal/plan"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
 	"entry/internal/provision"
+	"entry/internal/proxy/route"
 	"entry/internal/proxy/supply"
 	"entry/internal/reaper"
 	"entry/internal/reaper/loop"
@@ -35,8 +36,7 @@ type proxy struct {
 	inherited func() []int
 
 	listener int
-	trustDir string                   // holds the files of certificates; empty until there is one
-	vars     map[string][]procenv.Var // by holder
+	trustDir string // holds the files of certificates; empty if no route has hosts
 
 	channel  int // -1 while it is not running
 	sending  bool
@@ -46,27 +46,26 @@ type proxy struct {
 }
 
 // open starts the proxy, and waits for the placeholders.
-func (p *proxy) open(c *plan.Container) (err error) {
+func (p *proxy) open() (err error) {
 	p.channel = -1
 	origin, err := p.listen()
 	if err != nil {
 		return fmt.Errorf("cannot listen on loopback for the proxy: %w", err)
 	}
+	if slices.ContainsFunc(p.work.Grants, func(g route.Grant) bool { return len(g.Route.Hosts) > 0 }) {
+		if err := p.makeTrustDir(); err != nil {
+			return err
+		}
+	}
+	for i := range p.work.Neighbours {
+		client := &p.work.Neighbours[i]
+		client.Origin, client.TrustDir = origin, p.trustDir
+	}
 	p.channel, err = p.work.Start(p.listener, p.secrets(), p.getenv, p.spawn)
 	if err != nil {
 		return err
 	}
-	_ = unix.SetNonblock(p.channel, true)
-
-	p.vars = map[string][]procenv.Var{}
-	for _, m := range c.Members() {
-		err = errors.Join(err, p.addHolder(m.Plan.Name, origin, m.Plan.Env))
-	}
-	if len(c.ShellRoutes) > 0 {
-		err = errors.Join(err, p.addHolder(c.ShellRoutes[0].Holder, origin, c.Command.Plan.Env))
-	}
-	p.work.Roots = nil
-	return err
+	return unix.SetNonblock(p.channel, true)
 }
 
 func (p *proxy) listen() (origin string, err error) {
@@ -85,25 +84,6 @@ func (p *proxy) listen() (origin string, err error) {
 	return origin, unix.Listen(p.listener, unix.SOMAXCONN)
 }
 
-// addHolder works out a holder's variables, and writes the files that they name.
-func (p *proxy) addHolder(holder, origin string, env []procenv.Var) error {
-	if p.trustDir == "" && p.work.Authority.Certificate != nil {
-		if err := p.makeTrustDir(); err != nil {
-			return err
-		}
-	}
-	vars, files := p.work.Vars(supply.Client{
-		Holder: holder, Origin: origin, Env: env, TrustDir: p.trustDir, ReadFile: readRegular,
-	})
-	p.vars[holder] = vars
-	for name, content := range files {
-		if err := writePublic(filepath.Join(p.trustDir, name), content); err != nil {
-			return fmt.Errorf("cannot write the proxy's certificate: %w", err)
-		}
-	}
-	return nil
-}
-
 // makeTrustDir makes a folder that every user can read. /dev/shm comes first: it can
 // be written under --read-only too, and a build that empties /tmp leaves it alone.
 func (p *proxy) makeTrustDir() (err error) {
@@ -117,32 +97,6 @@ func (p *proxy) makeTrustDir() (err error) {
 		}
 	}
 	return errors.New("there is no folder for the proxy's certificate; mount a tmpfs on /dev/shm or /tmp")
-}
-
-// readRegular reads a file that the workload may have put there. It cannot be made to wait, as for a pipe.
-func readRegular(path string) ([]byte, error) {
-	const largest = 8 << 20
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil || !sys.Is(&stat, unix.S_IFREG) {
-		return nil, err
-	}
-	return sys.ReadAll(fd, largest)
-}
-
-func writePublic(path string, content []byte) error {
-	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0)
-	if errors.Is(err, unix.EEXIST) {
-		return nil // its name follows from its content
-	} else if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	return errors.Join(sys.WriteAll(fd, content), unix.Fchmod(fd, 0o444))
 }
 
 // getenv also gives a variable that is withheld, as HTTPS_PROXY is for its password.
@@ -240,7 +194,7 @@ func (p *proxy) varsOf(holder string) []procenv.Var {
 	if p == nil {
 		return nil
 	}
-	return p.vars[holder]
+	return p.work.Given[holder]
 }
 
 // hangUp closes the channel, at which the proxy exits.

@@ -1,0 +1,91 @@
+package proxy
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"entry/internal/procenv"
+	"entry/internal/proxy/supply"
+)
+
+// answer makes what a new run needs, and tells it to the starter.
+func answer(channel Channel, settings *supply.Proxy, secrets supply.Secrets) error {
+	a, err := prepare(settings, secrets)
+	if err != nil {
+		a = supply.Answer{Error: err.Error()}
+	}
+	if len(settings.Neighbours) > 0 {
+		settings.Roots = nil
+	}
+	line, _ := json.Marshal(a) // strings and bytes always encode
+	if _, err := channel.Write(slices.Concat(line, []byte("\n"), settings.Roots)); err != nil {
+		return err
+	}
+	if a.Error != "" {
+		return io.EOF // the starter reports it
+	}
+	return channel.CloseWrite()
+}
+
+// prepare gives settings its placeholders and its authority, and the neighbours their files.
+func prepare(settings *supply.Proxy, secrets supply.Secrets) (a supply.Answer, err error) {
+	for i := range settings.Grants {
+		g := &settings.Grants[i]
+		g.Placeholder = placeholderFor(*g, secrets.Keys[g.Name])
+		a.Placeholders = append(a.Placeholders, g.Placeholder)
+	}
+	if hosts := hostsOf(settings.Grants); len(hosts) > 0 {
+		a.Authority, err = makeAuthority(hosts)
+		if err != nil {
+			return a, err
+		}
+		settings.Authority, settings.Roots = a.Authority, mozillaRoots()
+	}
+	a.Given = map[string][]procenv.Var{}
+	for _, client := range settings.Neighbours {
+		client.ReadFile = readRegular
+		vars, files := settings.Vars(client)
+		a.Given[client.Holder] = vars
+		for name, content := range files {
+			if err := writePublic(filepath.Join(client.TrustDir, name), content); err != nil {
+				return a, fmt.Errorf("cannot write its certificate: %w", err)
+			}
+		}
+	}
+	return a, nil
+}
+
+// readRegular reads a file that the workload may have put there. It cannot be made to wait, as for a pipe.
+func readRegular(path string) ([]byte, error) {
+	const largest = 8 << 20
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, err
+	}
+	content := make([]byte, min(info.Size(), largest))
+	n, err := io.ReadFull(file, content)
+	return content[:n], err
+}
+
+func writePublic(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0)
+	if errors.Is(err, fs.ErrExist) {
+		return nil // its name follows from its content
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Chmod(0o444), file.Close())
+}
