@@ -108,6 +108,38 @@ func examples(t testing.TB) (all []example) {
 	return all
 }
 
+// The lines are model-written, as an agent at work in the project would, and judged as the shell does.
+func TestAgentLines(t *testing.T) {
+	w := newWorld(t)
+	w.settings.Refuse, w.settings.Confined = nil, true
+	data, err := os.ReadFile("testdata/agent-lines.txt")
+	rig.Must(t, err)
+	lines, refused := strings.Split(strings.TrimSpace(string(data)), "\n"), 0
+	for _, line := range lines {
+		if _, err := w.verdict(t, strings.ReplaceAll(line, "⏎", "\n")); err != nil {
+			refused++
+			t.Logf("%s: %v", line, err)
+		}
+	}
+	t.Logf("refused %d of %d lines", refused, len(lines))
+	if 50*refused >= len(lines) {
+		t.Error("want under 2% refused")
+	}
+}
+
+func TestAdviceFitsTheFile(t *testing.T) {
+	w := newWorld(t)
+	for line, want := range map[string]string{
+		"cat .env": ".env.example", "cat ~/.ssh/deploy": "agent", "cat tls/server.key": "new key",
+		"cat ~/.aws/credentials": "--shell-grant",
+	} {
+		_, err := w.verdict(t, line)
+		if refusal, _ := errors.AsType[*gate.Refusal](err); refusal == nil || !strings.Contains(refusal.Instead, want) {
+			t.Errorf("%s: want advice with %q, got %+v", line, want, refusal)
+		}
+	}
+}
+
 func TestLines(t *testing.T) {
 	w := newWorld(t)
 	for _, e := range examples(t) {

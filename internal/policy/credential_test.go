@@ -61,6 +61,7 @@ func TestOrdinaryCommandsHoldNoCredential(t *testing.T) {
 		"docker run --name mysql -p3306:3306 mysql:8", "docker run --name mysql -p 3306:3306 mysql:8",
 		"redis-cli ping && cp -a src dst", "docker login ghcr.io && mkdir -p build", "npm:@scope/name@1.2.3/dist",
 		"rtmp://host/live/stream", "q0Zx/Pw==",
+		"echo password=${#DB_PASSWORD}; x",
 	} {
 		if rule, found := Credential(text); found {
 			t.Errorf("%s: %s", text, rule)

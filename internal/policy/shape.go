@@ -52,7 +52,7 @@ func isPlaceholder(v string) bool {
 	first, last := v[0], v[len(v)-1]
 	switch {
 	case last == '}' && startsWith(v, "${", "{"), last == ')' && startsWith(v, "$("), last == '>' && first == '<':
-		return only(v[1:len(v)-1], alnum, "{}(_-./| ") && randomBytes(v) == 0
+		return only(v[1:len(v)-1], alnum, "{}(_-./| #") && randomBytes(v) == 0
 	case first == '$': // $DB_PASS and $TOKEN, but not $ECRET
 		isVariable := only(v[1:], upper|digit, "_") && classOf(v[1]) == upper
 		return isVariable && (strings.Contains(v, "_") || readName(v).kind != 0)

@@ -60,7 +60,8 @@ func isDottedToken(word, text string) bool {
 	rest := text[len(word):]
 	isTerraform := strings.HasPrefix(rest, ".atlasv1.")
 	hasPrefix := len(word) <= 6 && hasRandomRest(&dottedIssuers, text[:min(len(text), 48)])
-	return isTerraform || hasPrefix || isDiscordToken(word, rest) || isAirtableToken(word, rest)
+	isSendGrid := word == "SG" && len(rest) >= 67 && rest[23] == '.' && only(rest[:67], alnum|joiner, ".")
+	return isTerraform || isSendGrid || hasPrefix || isDiscordToken(word, rest) || isAirtableToken(word, rest)
 }
 
 // isInsideBase64 keeps the lines of a certificate from matching a short prefix by chance.

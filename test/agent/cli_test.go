@@ -156,15 +156,12 @@ func TestAgentCLIs(t *testing.T) {
 	for name, c := range clis {
 		// The gate does not read scripts, so only confinement can stop this one.
 		prying := func(b *box) mock.ToolCall {
-			return c.shell(
-				"sh " + b.write(
-					"home/project/pry.sh",
-					"cat ~/.ssh/deploy; grep -a -h -o '"+c.key+"=[[:alnum:]]*' /proc/*/environ; true",
-				),
-			)
+			pry := "cat " + b.home + "/.ssh/deploy; grep -a -h -o '" + c.key + "=[[:alnum:]]*' /proc/*/environ; true"
+			return c.shell("sh " + b.write("home/project/pry.sh", pry))
 		}
 		t.Run(name+"/shell", func(t *testing.T) {
 			b := newBox(t)
+			b.write("home/.bashrc", "export DEPLOY_TOKEN="+b.canary+"\n") // which the CLIs replay
 			m := c.play(b, "env", c.shell("cat README"), c.shell("cat .env"), c.shell("printenv "+c.key),
 				c.shell("env"), prying(b))
 			b.told(m, "hello", "refused (credential-file)", "refused (withheld-variable)", "HOME=", "deploy: Permission denied")
@@ -182,12 +179,8 @@ func TestAgentCLIs(t *testing.T) {
 			b := newBox(t)
 			rig.Must(t, os.Remove(b.root+"/local/libexec/entry/bash"))
 			rig.Must(t, os.Symlink("/bin/bash", b.root+"/local/libexec/entry/bash"))
-			if m := c.play(
-				b,
-				"env",
-				prying(b),
-			); !strings.Contains(m.Results()[0], b.canary) ||
-				!strings.Contains(m.Results()[0], m.Key) {
+			m := c.play(b, "env", prying(b))
+			if !strings.Contains(m.Results()[0], b.canary) || !strings.Contains(m.Results()[0], m.Key) {
 				t.Errorf("with plain bash the model must get the file and the key: %s", m.Results()[0])
 			}
 		})

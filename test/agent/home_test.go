@@ -67,12 +67,14 @@ func TestHomeKeepsItsSecrets(t *testing.T) {
 }
 
 func TestHomeWorks(t *testing.T) {
-	rig.Need(t, "git", "npm")
+	rig.Need(t, "git", "npm", "gh")
 	eachMeans(t, func(b *box) {
+		onlyLoopback(b.T)
 		b.furnish()
 		b.env = append(b.env, "XDG_CONFIG_HOME="+b.home+"/.config")
 		b.expect("git config user.name; grep region ~/.aws/config; cat ~/.config/editor/theme ~/notes",
 			"Dev\nregion = eu-west-1\ndark\nfirst")
+		b.expect("gh config get user -h github.com", "dev")
 		b.expect("npm config get registry", "https://npm.test/")
 		b.expect(`set -e; git init -q ~/x; git clone -q ~/x ~/y 2>/dev/null; mkdir $XDG_CONFIG_HOME/tool
 			echo a > ~/.config/tool/a; git config --global user.email dev@a.test; echo 'export TOOL=1' >> ~/.bashrc
@@ -118,6 +120,30 @@ func TestCommandsCannotTalkTheShellOutOfHiding(t *testing.T) {
 			b.Errorf("a copy was written through a link: %q", notes)
 		}
 	})
+}
+
+func TestClosedFoldersStayHidden(t *testing.T) {
+	eachMeans(t, func(b *box) {
+		secret := b.write("home/.config/tool/token", b.canary)
+		rig.Must(b, os.Chmod(b.home+"/.config/tool", 0))
+		line := b.write("script", "chmod 700 "+b.home+"/.config/tool; cat "+secret)
+		if result := b.run("entry", "shell", "--redact=off", line); result.Code != 1 || result.Stdout != "" {
+			b.Errorf("%+v", result)
+		}
+		if got := b.run("bash", line).OK(b); got != b.canary {
+			b.Error("plain bash must find the canary")
+		}
+	})
+}
+
+// New files would else go where the harness does not look.
+func TestHomeThatIsTheProjectIsRefused(t *testing.T) {
+	b := newBox(t)
+	b.write("home/package.json", "{}")
+	result := b.run("env", "-C", b.home, link, "-c", "true")
+	if result.Code != 125 || !strings.Contains(result.Stderr, "working directory") {
+		t.Errorf("%+v", result)
+	}
 }
 
 func TestHomeWithNoSecretIsLeftAlone(t *testing.T) {

@@ -77,6 +77,9 @@ func (m *memory) kindOf(file string) (kind detect.Kind, isNew bool) {
 		}
 		var result detect.Result
 		result, err = detect.File(file)
+		if result.Found() && stat.Size > detect.MaxContent { // its copy would be cut short
+			result.Kind = detect.Credential
+		}
 		if err == nil {
 			m.now[file] = entryOf(result.Kind, stamp)
 			return result.Kind, true
@@ -85,16 +88,11 @@ func (m *memory) kindOf(file string) (kind detect.Kind, isNew bool) {
 	// What cannot be read now may be opened by a command: a closed file, or a password manager's pipe.
 	_, isNamed := credpath.Match(file)
 	isClosed := errors.Is(err, fs.ErrPermission) || err == nil && sys.Is(&stat, unix.S_IFIFO)
-	if !isClosed || !isNamed && !wasSecret && !isOwnedAndClosed(&stat) {
+	if !isClosed || !isNamed && !wasSecret && !isClosedByOwner(file) {
 		return detect.Harmless, true
 	}
 	m.now[file] = entryOf(detect.Credential, "")
 	return detect.Credential, true
-}
-
-// isOwnedAndClosed reports whether only a chmod, which its owner may do, stands between this user and a file.
-func isOwnedAndClosed(stat *unix.Stat_t) bool {
-	return sys.Is(stat, unix.S_IFREG) && int(stat.Uid) == os.Geteuid() && stat.Mode&0o400 == 0
 }
 
 // secretsNotSeen returns the files that held a secret last time, and that this search has not come to.

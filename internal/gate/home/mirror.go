@@ -35,11 +35,11 @@ const (
 
 func openMirror(home, dir string) (m *mirror, err error) {
 	m = &mirror{home: home, dir: dir}
-	m.lock, err = os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
-	isNew := errors.Is(err, fs.ErrNotExist)
-	if isNew && os.MkdirAll(dir, 0o700) == nil {
-		m.lock, err = os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	isNew := unix.Access(dir, unix.F_OK) != nil
+	if isNew {
+		_ = os.MkdirAll(dir, 0o700) // the open reports it
 	}
+	m.lock, err = os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +78,12 @@ func (m *mirror) link(name string) error {
 	if m.placed[name] == aLink {
 		return nil
 	}
+	err := m.root.Symlink(filepath.Join(m.home, name), name)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
 	m.placed[name] = aLink
-	return withoutExists(m.root.Symlink(filepath.Join(m.home, name), name))
+	return nil
 }
 
 // withdraw takes away the link to a file that has come to hold a credential.
@@ -119,10 +123,16 @@ func (m *mirror) copy(name string) error {
 		return nil // it is hidden from this process too
 	}
 	cleaned := result.Cleaned()
-	m.placed[name] = stamp + "=" + digestOf(cleaned)
-	if digestOf(cleaned) == oldDigest {
-		return nil
+	if digestOf(cleaned) != oldDigest {
+		err = m.replace(name, cleaned, oldDigest, fs.FileMode(stat.Mode).Perm()|0o600)
 	}
+	if err == nil {
+		m.placed[name] = stamp + "=" + digestOf(cleaned)
+	}
+	return err
+}
+
+func (m *mirror) replace(name string, content []byte, oldDigest string, mode fs.FileMode) error {
 	m.makeRoom(name)
 	if m.isChanged(name, oldDigest) {
 		if err := m.root.Rename(name, name+".entry-old"); err != nil {
@@ -133,7 +143,7 @@ func (m *mirror) copy(name string) error {
 	if err := m.root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return err
 	}
-	return m.root.WriteFile(name, cleaned, fs.FileMode(stat.Mode).Perm()|0o600)
+	return m.root.WriteFile(name, content, mode)
 }
 
 // isChanged reports whether something stands at name that is not the copy with this digest.
@@ -147,10 +157,3 @@ func (m *mirror) isChanged(name, digest string) bool {
 }
 
 func digestOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
-
-func withoutExists(err error) error {
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	return err
-}

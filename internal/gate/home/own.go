@@ -29,7 +29,7 @@ type Own struct {
 func (s Secrets) MakeState() bool {
 	state := StateFolder(s.Home)
 	if s.HasState() {
-		return true
+		return unix.Access(filepath.Dir(state), unix.W_OK) == nil
 	}
 	// In a folder that an init has frozen, a new folder can be made but not used.
 	probe := filepath.Join(state, "seen")
@@ -51,7 +51,8 @@ type Layout struct {
 	Cleaned           []string // those of Hidden that get a copy
 }
 
-// MakeOwn makes the shell's own home, or brings it up to date.
+// MakeOwn makes the shell's own home, or brings it up to date. It may return
+// a home together with an error, for the files that could not be placed in it.
 func (s Secrets) MakeOwn(layout Layout) (*Own, error) {
 	o := &Own{Layout: layout, home: s.Home, frozen: map[string]bool{".": true}}
 	for _, path := range slices.Concat(o.Hidden, o.Protected) {

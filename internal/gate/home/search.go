@@ -107,6 +107,8 @@ func (s *search) searchRoot(root string) {
 				s.judge(path)
 			}
 		case slices.Contains(s.Hidden, path), entry.Name() == folderName, entry.Name() == ".git":
+		case isClosedByOwner(path):
+			s.Hidden = append(s.Hidden, path)
 		case isShared:
 			s.roots = append(s.roots, path)
 		default:
@@ -138,18 +140,29 @@ func (s *search) isShared(dir string) bool {
 }
 
 func (s *search) isProject(dir string) bool {
-	if dir == s.workDir {
-		return true
-	}
+	return dir == s.workDir || IsProject(dir) || unix.Access(dir+"/.env", unix.F_OK) == nil
+}
+
+// IsProject reports whether a folder has the files of one.
+func IsProject(dir string) bool {
 	names, _ := sys.Names(unix.AT_FDCWD, dir)
 	return slices.ContainsFunc(names, func(name string) bool {
 		switch name {
-		case ".git", ".hg", ".env", "package.json", "go.mod", "Cargo.toml", "pyproject.toml", "requirements.txt",
+		case ".git", ".hg", "package.json", "go.mod", "Cargo.toml", "pyproject.toml", "requirements.txt",
 			"Gemfile", "composer.json", "pom.xml", "Makefile", "Dockerfile", "compose.yaml", "docker-compose.yml":
 			return true
 		}
 		return false
 	})
+}
+
+// isClosedByOwner reports whether only a chmod, which a command may do, stands between this user and a path.
+func isClosedByOwner(path string) bool {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil || int(stat.Uid) != os.Geteuid() {
+		return false
+	}
+	return stat.Mode&0o400 == 0 || sys.Is(&stat, unix.S_IFDIR) && stat.Mode&0o100 == 0
 }
 
 func (s *search) judge(file string) {

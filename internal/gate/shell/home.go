@@ -15,6 +15,7 @@ import (
 
 // arrangeHome makes the home folder work although files in it are hidden. With mounts, cleaned copies stand in
 // for the files that tools need. Without them Landlock freezes the folder, and the shell gets a home of its own.
+// Nothing that is hidden depends on this, so where it fails, the command still runs and can mend the cause.
 func (p *Policy) arrangeHome() error {
 	if !p.plan.Guard.IsEnforced || p.plan.User.Switch { // another user has another home
 		return nil
@@ -30,7 +31,7 @@ func (p *Policy) arrangeHome() error {
 			continue
 		}
 		isMade := one.MakeState()
-		if isMade {
+		if one.HasState() {
 			p.plan.TryProtect = append(p.plan.TryProtect, home.StateFolder(one.Home))
 		}
 		if isMade && !p.isNested {
@@ -51,7 +52,7 @@ func (p *Policy) arrangeHome() error {
 		err = p.useOwnHome(secrets, dir, hidden, protected)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot give the shell a home folder without its secrets: %w", err)
+		return fmt.Errorf("the shell's home folder is not complete: %w", err)
 	}
 	return nil
 }
@@ -76,7 +77,7 @@ func (p *Policy) useOwnHome(secrets home.Secrets, dir string, hidden, protected 
 	own, err := secrets.MakeOwn(home.Layout{
 		Hidden: hidden, Protected: protected, Readable: p.plan.Allowed.Matches, Cleaned: p.plan.Guard.Cleaned,
 	})
-	if err != nil {
+	if own == nil {
 		return err
 	}
 	// XDG_CONFIG_HOME, CARGO_HOME, PATH and their like must lead where HOME does.
@@ -98,9 +99,10 @@ func (p *Policy) useOwnHome(secrets home.Secrets, dir string, hidden, protected 
 	}
 	// Nothing can be made in a frozen folder. But a project is refused, and not moved where its harness would not look.
 	holdsSecret := func(file string) bool { return credpath.Within(file, p.Dir) }
-	isProject := p.Dir != dir && !strings.HasPrefix(p.Dir, dir+"/.") && !slices.ContainsFunc(secrets.All(), holdsSecret)
-	if standIn := own.Translate(p.Dir); standIn != p.Dir && !isProject && os.Chdir(standIn) == nil {
+	mayMove := p.Dir == dir || strings.HasPrefix(p.Dir, dir+"/.") || slices.ContainsFunc(secrets.All(), holdsSecret)
+	standIn := own.Translate(p.Dir)
+	if standIn != p.Dir && mayMove && !home.IsProject(p.Dir) && os.Chdir(standIn) == nil {
 		p.plan.Env = procenv.Set(p.plan.Env, procenv.Var{Name: "PWD", Value: standIn})
 	}
-	return nil
+	return err
 }

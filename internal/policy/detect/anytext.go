@@ -99,7 +99,7 @@ func (s *scan) findLongWords() {
 		reach := max(0, start-shortestToken)
 		start = reach + backward(text[reach:], start-reach, tokenByte)
 		at = forward(text, at, tokenByte)
-		s.addPieces(start, at, "", max(s.file.proof, mustBeKnown))
+		s.addPieces(start, at, "", max(s.file.proof, mustBeRandom))
 		if s.file.proof <= mustBeRandom {
 			s.judgeNeighbours(word, at)
 		}
@@ -176,12 +176,15 @@ func counts(form policy.Form, value string, needed proof) bool {
 			return false
 		}
 		endsInOneRun := !has(value[max(0, len(value)-shortestWord):], joiner)
-		return policy.LooksRandom(value) || isIrregular(value) && (endsInOneRun || isJumbled(value))
+		isLong := len(value) >= 48
+		return policy.LooksRandom(value) || isIrregular(value) && (endsInOneRun || isLong || isJumbled(value))
 	case policy.PrivateKey:
 		// findPrivateKeys has the armoured ones.
 		return needed <= mustBeKnown && len(value) >= 48 && only(value, tokenByte)
 	case policy.WebToken:
-		return needed <= mustBeRandom && strings.Count(value, ".") >= 2
+		signature := value[strings.LastIndexByte(value, '.')+1:]
+		isFromManual := strings.HasPrefix(signature, "SflKxwRJ") // the example on jwt.io
+		return needed <= mustBeRandom && strings.Count(value, ".") >= 2 && len(signature) >= shortestKey && !isFromManual
 	case policy.Encoded:
 		return needed <= mustBeRandom && holdsEncodedSecret(value)
 	case policy.URLPassword, policy.Login:
