@@ -115,7 +115,8 @@ func TestAServiceByProxy(t *testing.T) {
 	file := settings(t, `services:
   with: {command: [git, ls-remote, "https://github.com/team/app.git"], user: nobody,
     grant: ["BOT_TOKEN:proxy:GH_TOKEN"]}
-  without: {command: [sh, -c, "echo other has [$$HTTPS_PROXY$$GH_TOKEN]"]}
+  without: {command: [sh, -c, "echo other has [$$HTTPS_PROXY$$GH_TOKEN]"],
+    depends_on: {with: {condition: service_completed_successfully}}}
 `)
 	rig.Build(t, "cmd/entry-proxy")
 	argv := []string{"sh", "-c", `umask 077; cd /; exec "$@"`, "sh", rig.Entry(t), file}

@@ -90,7 +90,7 @@ func (p *Proxy) trust(c Client) (vars []procenv.Var, files map[string][]byte) {
 				paths = append(paths, value)
 			}
 		}
-		origin := fmt.Sprint(v.additive, paths, configured)
+		origin := fmt.Sprint(v.additive, v.perURL, paths, configured)
 		if fileFor[origin] == "" {
 			before := c.firstBundle(paths)
 			// A file is kept as small as it was: npm parses all of it for each connection.
