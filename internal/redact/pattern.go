@@ -1,9 +1,6 @@
 package redact
 
-import (
-	"cmp"
-	"strings"
-)
+import "cmp"
 
 // pattern is a text to find, in one encoding. The encoded text is never stored: at works out each
 // byte when it is needed, so that a pattern costs the same for a password and for a keystore.
@@ -124,10 +121,15 @@ func (p *pattern) isRedundant() bool {
 
 // compareTexts orders patterns by their encoded bytes.
 func compareTexts(a, b *pattern) int {
-	if a.encoding == verbatim && b.encoding == verbatim {
-		return strings.Compare(a.text, b.text)
+	agreed := 0
+	if a.encoding == b.encoding { // then a shared start, such as that of two URLs, need not be encoded
+		shared := 0
+		for shared < min(len(a.text), len(b.text)) && a.text[shared] == b.text[shared] {
+			shared++
+		}
+		agreed = max(a.encoding.size(shared), 0)
 	}
-	for i := 0; ; i++ {
+	for i := agreed; ; i++ {
 		x, y := a.at(i), b.at(i)
 		if x != y || x == ended {
 			return cmp.Compare(x, y)

@@ -46,18 +46,33 @@ func writerFor(fd int) func([]byte) (int, error) {
 	case !Is(&stat, unix.S_IFIFO) && !IsTerminal(fd):
 		return func(data []byte) (int, error) { return unix.Write(fd, data) } // a file has no reader to wait for
 	}
-	// Opened anew, it has flags of its own. A terminal's master would be another terminal.
-	if _, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN); err != nil {
-		if own, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
-			return func(data []byte) (int, error) { return unix.Write(own, data) }
-		}
+	if own, err := reopen(fd); err == nil {
+		return func(data []byte) (int, error) { return unix.Write(own, data) }
 	}
 	return func(data []byte) (int, error) {
+		const ownOffset = -1
+		n, err := unix.Pwritev2(fd, [][]byte{data}, ownOffset, unix.RWF_NOWAIT) // pipes know it since Linux 6.4
+		if err == nil || errors.Is(err, unix.EAGAIN) {
+			return n, err
+		}
 		if !Ready(fd, unix.POLLOUT, 0) {
 			return 0, unix.EAGAIN
 		}
 		return unix.Write(fd, data[:min(len(data), pipeBuf)])
 	}
+}
+
+// reopen opens a pipe or terminal anew, so that it has flags of its own. That fails for another user's.
+func reopen(fd int) (int, error) {
+	const flags = unix.O_WRONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
+	if _, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN); err == nil {
+		return -1, errors.New("a terminal's master would be another terminal")
+	}
+	own, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), flags, 0)
+	if _, notOurs := unix.IoctlGetUint32(fd, unix.TIOCGSID); err != nil && notOurs == nil {
+		return unix.Open("/dev/tty", flags, 0) // whoever owns it
+	}
+	return own, err
 }
 
 // IsTerminal reports whether a descriptor is a terminal.

@@ -1,0 +1,49 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+
+	"entry/test/rig"
+)
+
+// asEntrypoint runs a script under entry as PID 1, with the default masking.
+func asEntrypoint(t *testing.T, env []string, script string) rig.Result {
+	argv := rig.AsPID1(t, rig.Entry(t), "--grant", "API_TOKEN,DB_PASSWORD", "sh", "-c", script)
+	return rig.Run(t, rig.Command(t, env, argv...))
+}
+
+func TestTheEntrypointsStdoutIsMaskedWithoutDamage(t *testing.T) {
+	const name = "inventory2026prod"
+	canary, dir := rig.Canary(), rig.Dir(t)
+	env := []string{"API_TOKEN=" + canary, "DB_PASSWORD=" + name, "DB_NAME=" + name}
+	r := asEntrypoint(t, env, `echo $API_TOKEN; echo "CREATE DATABASE $DB_NAME"; echo $API_TOKEN`)
+	if r.Stdout != label+"\nCREATE DATABASE "+name+"\n"+label+"\n" || strings.Count(r.Stderr, "on stdout") != 1 {
+		t.Errorf("got %+v", r)
+	}
+
+	rig.Write(t, dir+"/app.env", strings.Repeat("some text\n", 100_000)+canary, 0o644)
+	for _, script := range []string{"tar -c -C " + dir + " app.env", "seq 10000; tar -c -C " + dir + " app.env"} {
+		want := rig.Run(t, rig.Command(t, nil, "sh", "-c", script)).Stdout
+		if got := asEntrypoint(t, env, script).Stdout; got != want || !strings.Contains(got, canary) {
+			t.Errorf("%s gave %d bytes that differ from the %d written", script, len(got), len(want))
+		}
+	}
+
+	r = asEntrypoint(t, env, `seq 1000; printf 'GET /\0\n'; echo $API_TOKEN`)
+	rig.Has(t, r.Stdout, "GET /\x00\n"+label)
+}
+
+func TestEachLineHasItsServicesPrefix(t *testing.T) {
+	settings := rig.Write(t, rig.Dir(t)+"/entry.yaml", `services:
+  first: {command: [sh, -c, 'printf "a\n\n"; printf $$API_TOKEN'], grant: [API_TOKEN]}
+  second:
+    command: [sh, -c, 'printf b; sleep 0.3; echo c']
+    depends_on: {first: {condition: service_completed_successfully}}`, 0o644)
+	argv := rig.AsPID1(t, rig.Entry(t), "--log-prefix", "--config", settings)
+	got := rig.Run(t, rig.Command(t, []string{"API_TOKEN=" + rig.Canary()}, argv...)).OK(t)
+	got = strings.Join(strings.Fields(strings.ReplaceAll(got, "\n", " / ")), " ")
+	if want := "first | a / first | / first | " + label + " / second | bc"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
