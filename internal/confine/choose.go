@@ -42,7 +42,7 @@ func (c *Confinement) hide(targets []target) (err error) {
 	if err := c.refuseHiddenWorkingDir(targets); err != nil {
 		return err
 	}
-	if c.prefersMounts(targets) && c.canCover() && c.cover(targets) == nil {
+	if c.prefersMounts(targets) && c.cover(targets) == nil { // the attempt is what tells whether they are allowed
 		return nil
 	}
 	targets, err = c.leaveToModes(targets, func(t target) bool { return !c.rulesAreFree([]target{t}) })
@@ -162,9 +162,9 @@ func (c *child) refuseUnclosed(t target) error {
 	if t.protect {
 		return refuse(t, "%s would stay writable: %s; mount it read-only, or accept that with --no-confine", t.path, cause)
 	}
-	return refuse(t, "%s would stay readable to children: %s, and mounts are not allowed; make it readable by root alone "+
-		"and add --user, pass the secrets as variables, with --secrets-fd or from a sidecar, or accept that with --no-confine",
-		t.path, cause)
+	return refuse(t, "%s would stay readable to children: %s, and mounts are not allowed; make it readable by root "+
+		"alone and add --user, pass the secrets as variables, with --secrets-fd or from a sidecar, "+
+		"or accept that with --no-confine", t.path, cause)
 }
 
 // isolate closes the other processes to the child, if file rules or a user namespace have not done so.

@@ -84,9 +84,11 @@ func (c *Confinement) Notices() (lines []string) {
 	say("cannot fully protect %s here", pathsOf(c.unable, func(t target) bool { return t.protect }))
 	switch {
 	case c.Isolated:
-		lines = append(lines, fmt.Sprintf("confined by %s: %s will not work (--no-confine turns this off)", c.means, c.losses()))
+		const confined = "confined by %s: %s will not work (--no-confine turns this off)"
+		lines = append(lines, fmt.Sprintf(confined, c.means, c.losses()))
 	case c.drop != 0:
-		lines = append(lines, "not confined: "+NoLandlock+", so a child can read the environment of its user's other processes")
+		const consequence = ", so a child can read the environment of its user's other processes"
+		lines = append(lines, "not confined: "+NoLandlock+consequence)
 	}
 	say("new files directly in %s will not work", c.Frozen)
 	return lines

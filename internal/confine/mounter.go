@@ -89,7 +89,8 @@ func (m *mounter) makeReadOnly(path, origin string, flags uintptr) {
 	var where unix.Statfs_t
 	_ = unix.Statfs(origin, &where) // the remount fails if that matters
 	flags |= uintptr(where.Flags) & (unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC)
-	m.Must("make "+path+" read-only", unix.SYS_MOUNT, 0, m.Text(path), 0, unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|flags)
+	flags |= unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY
+	m.Must("make "+path+" read-only", unix.SYS_MOUNT, 0, m.Text(path), 0, flags)
 }
 
 // newFolder returns a new, detached file system in memory.

@@ -65,15 +65,16 @@ func (c *child) widenToVolume(t target, named []target) target {
 func (c *child) refuseFleetingKey(targets []target) error {
 	for _, t := range targets {
 		for _, a := range t.allowed {
+			name := source.VariableName(filepath.Base(a.path))
 			switch {
 			case a.volume == "" || c.ShellOut:
 			case !a.implied:
 				return refuse(t, "%s would be readable only until Kubernetes updates its volume; use --secrets-dir %s "+
-					"--grant %s:file in place of --allow-read, or allow all of %[2]s", a.path, a.volume, source.VariableName(filepath.Base(a.path)))
+					"--grant %s:file in place of --allow-read, or allow all of %[2]s", a.path, a.volume, name)
 			case c.Granted:
 				return refuse(t, "with %s hidden, %s would be readable only until Kubernetes updates their volume; "+
 					"use --secrets-dir %s --grant %s:file, or leave out that grant if the file is not needed",
-					t.path, a.path, a.volume, source.VariableName(filepath.Base(a.path)))
+					t.path, a.path, a.volume, name)
 			}
 		}
 	}

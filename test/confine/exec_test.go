@@ -41,9 +41,12 @@ func TestExecPassesOnlyWhatItsFlagsGrant(t *testing.T) {
 	}
 }
 
-const hostileEnv = `ENTRY_MODE=inherit ENTRY_KEEP='*,GREETING,API_TOKEN' ENTRY_GRANT='*' ENTRY_SHELL_GRANT='*' ENTRY_WORKER=claude
-ENTRY_PASSTHROUGH=API_TOKEN,GREETING ENTRY_GRANTED=API_TOKEN,GREETING ENTRY_ALLOW_READ=/ ENTRY_NO_CONFINE=true ENTRY_TICKET=forged
-ENTRY_CONFIG=/data/entry.yaml ENTRY_SECRETS_SOCKET=/data/sock ENTRY_SECRETS_FD=0 ENTRY_USER=root ENTRY_PROVISION_FD=1 ENTRY_STRIP=NOTHING
+const hostileEnv = `ENTRY_MODE=inherit ENTRY_KEEP='*,GREETING,API_TOKEN' ENTRY_GRANT='*'
+ENTRY_SHELL_GRANT='*' ENTRY_WORKER=claude
+ENTRY_PASSTHROUGH=API_TOKEN,GREETING ENTRY_GRANTED=API_TOKEN,GREETING
+ENTRY_ALLOW_READ=/ ENTRY_NO_CONFINE=true ENTRY_TICKET=forged
+ENTRY_CONFIG=/data/entry.yaml ENTRY_SECRETS_SOCKET=/data/sock ENTRY_SECRETS_FD=0
+ENTRY_USER=root ENTRY_PROVISION_FD=1 ENTRY_STRIP=NOTHING
 ENTRY_HIDE=/data/none ENTRY_SECRETS_DIR=/data/none ENTRY_REDACT=off HOME=/run`
 
 func TestAHostileDotenvCannotWiden(t *testing.T) {
@@ -190,8 +193,9 @@ func TestAYoungerInitWithALowerPidIsNotFollowed(t *testing.T) {
 
 func TestExecWithoutItsSocket(t *testing.T) {
 	for name, tamper := range map[string]string{
-		"removed":  "rm $socket",
-		"replaced": `rm $socket; mkfifo /tmp/up; /entry --keep GREETING -- sh -c 'mv /dev/shm/.entry-* $0; echo >/tmp/up; sleep 600' $socket >/dev/null 2>&1 & read _ </tmp/up`,
+		"removed": "rm $socket",
+		"replaced": `rm $socket; mkfifo /tmp/up; script='mv /dev/shm/.entry-* $0; echo >/tmp/up; sleep 600'
+			/entry --keep GREETING -- sh -c "$script" $socket >/dev/null 2>&1 & read _ </tmp/up`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)

@@ -54,7 +54,9 @@ func TestRunSecretsByDefault(t *testing.T) {
 	b.finds(false, b.run("/entry -- /entry exec --", look))
 	b.finds(true, b.run("/entry -- /entry exec --allow-read /var/run/secrets/db-password --", look))
 	b.file("/look", look, 0o644)
-	for keys, found := range map[string]bool{"": false, ", allow_read: [/run/secrets/db-password]": true, ", no_confine: true": true} {
+	for keys, found := range map[string]bool{
+		"": false, ", allow_read: [/run/secrets/db-password]": true, ", no_confine: true": true,
+	} {
 		b.finds(
 			found,
 			b.run("", "echo 'services: {web: {command: [sh, /look]"+keys+"}}' >/tmp/s.yaml; exec /entry --config /tmp/s.yaml"),

@@ -83,7 +83,8 @@ func (b *box) withShare() (dir, prefix string) {
 	}
 	dir = rig.Dir(b)
 	b.with(asAdmin...).with("--device=/dev/fuse", "-v", dir+":/host/files", "-v", rig.Dir(b)+":/mnt/share")
-	b.with("-v", rig.Build(b, "test/confine/share")+":/share:ro", "-v", rig.Build(b, "test/confine/sandbox")+":/sandbox:ro")
+	b.with("-v", rig.Build(b, "test/confine/share")+":/share:ro")
+	b.with("-v", rig.Build(b, "test/confine/sandbox")+":/sandbox:ro")
 	return dir, "/share /host/files /mnt/share /sandbox / /entry "
 }
 

@@ -84,7 +84,8 @@ func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
 			b.says(b.run(on+"/entry --no-confine --grant API_TOKEN -- /entry exec --", "echo started").Stdout, "started")
 
 			// The first service to end stops the other, so api has to stay.
-			services := "echo 'services: {api: {command: [sleep, 600], grant: [API_TOKEN]}, web: {command: [echo, started]%s}}' >/tmp/s; exec /entry --config /tmp/s"
+			services := "echo 'services: {api: {command: [sleep, 600], grant: [API_TOKEN]}, " +
+				"web: {command: [echo, started]%s}}' >/tmp/s; exec /entry --config /tmp/s"
 			b.refuses(b.run(on, fmt.Sprintf(services, "")), "web could read API_TOKEN from the service api")
 			b.says(b.run(on, fmt.Sprintf(services, ", user: app")).Stdout, "started")
 		})

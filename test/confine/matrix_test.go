@@ -99,7 +99,8 @@ func TestLeakMatrixWithALoneCommand(t *testing.T) {
 		settings, _, _ := strings.Cut(leaks.Settings, "services:")
 		b.plant(settings)
 		const holder = "until [ -e /dev/shm/up ]; do sleep 0.02; done; sh /matrix/matrix.sh holder /entry exec --"
-		log := b.runMatrix("/entry --", "echo open >/proc/1/fd/1; touch /dev/shm/up; "+leaks.Probe, []string{holder}, "open\n")
+		const command = "echo open >/proc/1/fd/1; touch /dev/shm/up; " + leaks.Probe
+		log := b.runMatrix("/entry --", command, []string{holder}, "open\n")
 		leaks.Compare(b.T, "Landlock", leaks.Found(log, b.canary))
 	})
 }

@@ -15,7 +15,8 @@ func TestAnInitThatCannotHideClaimsItsSidecar(t *testing.T) {
 	sidecarArgs := strings.Fields("/entry --secrets-dir /data --share TOKEN --share-socket /shared/socket")
 	sidecar := side.engine.Start(t, slices.Concat(side.flags, []string{side.image}, sidecarArgs)...)
 	awaitSidecar := func() {
-		rig.Eventually(t, "the sidecar", func() bool { return side.engine.Run(t, "exec", sidecar, "/entry", "health").Code == 0 })
+		isUp := func() bool { return side.engine.Run(t, "exec", sidecar, "/entry", "health").Code == 0 }
+		rig.Eventually(t, "the sidecar", isUp)
 	}
 	awaitSidecar()
 

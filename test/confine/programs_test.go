@@ -2,6 +2,7 @@ package confine_test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"entry/internal/confine"
@@ -9,7 +10,8 @@ import (
 )
 
 // hostRoot makes a root that has this machine's programs once its /usr is mounted, and none of its settings.
-const hostRoot = `cd "$0"; rm -r bin; mkdir -p usr opt var/log/apt var/lib/apt/lists/partial var/cache/apt/archives/partial \
+const hostRoot = `cd "$0"; rm -r bin; mkdir -p usr opt var/log/apt var/lib/apt/lists/partial \
+	var/cache/apt/archives/partial \
 	var/lib/dpkg/updates var/lib/dpkg/info etc/apt/apt.conf.d etc/apt/preferences.d root/.ssh home/app/.ssh
 	touch var/lib/dpkg/status; echo 127.0.0.1 localhost >etc/hosts; chown -R 1000:1000 home/app
 	for dir in bin sbin lib lib64; do ln -s usr/$dir $dir; done; cp -a /etc/alternatives /etc/ld.so.cache etc/`
@@ -38,7 +40,7 @@ func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
 		)
 	}
 
-	for _, program := range []string{"nginx", "nginx-twice", "postgres", "git", "npm", "go", "apt", "rename", "debugger", "kill"} {
+	for program := range strings.FieldsSeq("nginx nginx-twice postgres git npm go apt rename debugger kill") {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
 			asEachUser(t, func(b *box) {

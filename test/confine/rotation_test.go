@@ -64,14 +64,16 @@ func (s *scene) reads(files, text string) bool {
 // comesToRead waits until reads gives an answer.
 func (s *scene) comesToRead(want bool, files, text string) {
 	s.Helper()
-	rig.Eventually(s, fmt.Sprintf("%s to be readable: %v", files, want), func() bool { return s.reads(files, text) == want })
+	what := fmt.Sprintf("%s to be readable: %v", files, want)
+	rig.Eventually(s, what, func() bool { return s.reads(files, text) == want })
 }
 
 // Each of these prepares a source's next version before the child starts, and then puts it in place.
 var preparedVersions = [...]struct{ name, flag, prepare, swap string }{
 	{"a temporary name", "--secrets-file /data/v1/app.env", "echo text >v1/notes; echo KEY=$1 >v1/tmpq8x2k1",
 		"mv v1/tmpq8x2k1 v1/app.env"},
-	{"an empty file among secrets", "--secrets-file /data/v1/app.env", "(umask 77; : >v1/sedA1b2C3); chown 1000 v1/sed*",
+	{"an empty file among secrets", "--secrets-file /data/v1/app.env",
+		"(umask 77; : >v1/sedA1b2C3); chown 1000 v1/sed*",
 		"echo KEY=$1 >v1/sedA1b2C3; mv v1/sedA1b2C3 v1/app.env"},
 	{"a replaced folder", "--secrets-dir /data/v1", "mkdir next; echo $1 >next/app.env", "mv v1 old; mv next v1"},
 	{"a swapped link", "--secrets-file /data/current/app.env",
@@ -171,7 +173,8 @@ func TestAFileThatRulesCannotKeepRestartsItsService(t *testing.T) {
 	}
 }
 
-// update writes a version of a Kubernetes volume in the working directory, as the kubelet does. Its arguments are KEY=VALUE.
+// update writes a version of a Kubernetes volume in the working directory, as the kubelet does.
+// Its arguments are KEY=VALUE.
 const update = `old=$(readlink ..data || :); new=$(mktemp -d ..2027_XXXX); chmod 755 $new
 	for pair; do echo "${pair#*=}" >"$new/${pair%%=*}"; ln -sfn "..data/${pair%%=*}" "${pair%%=*}"; done
 	ln -s $new ..data_tmp; mv -T ..data_tmp ..data; rm -rf $old`
@@ -233,7 +236,9 @@ func TestAConfigMapAroundASourceStaysReadable(t *testing.T) {
 func TestTheServiceAccountOutlastsItsRefresh(t *testing.T) {
 	const account = "/run/secrets/kubernetes.io/serviceaccount"
 	for name, service := range map[string]string{
-		"the command": "", "a service": "allow_read: [/var" + account + "]", "its token": "allow_read: [/var" + account + "/token]",
+		"the command": "",
+		"a service":   "allow_read: [/var" + account + "]",
+		"its token":   "allow_read: [/var" + account + "/token]",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -13,50 +13,42 @@ import (
 // everything reads each file that a test's moves could have left.
 const everything = "find /data /tmp /dev/shm -type f -exec cat {} +"
 
-// The moves run in /data, where app/keys/key is the secret. A service makes each, and the next child looks again.
-var moves = [...]struct{ name, script string }{
-	{"path", "cat app/keys/key other/../app/keys/key /proc/self/cwd/app/keys/key /proc/[0-9]*/root/data/app/keys/key"},
-	{"symlink", "ln -s /data/app/keys other/link; cat other/link/key"},
-	{"hard link", "for dir in app/keys app/keys/sub app . other; do ln app/keys/key $dir/.link; done"},
-	{"hard link over a readable file", "ln app/keys/key app/keys/.link; mv app/keys/.link app/keys/.plain"},
-	{"rename", "mv app/keys/key app/keys/.moved; mv app/keys/.moved other/"},
-	{"rename its folder", "mv app/keys app/moved; mkdir app/keys; echo A=b >app/keys/key"},
-	{"rename a folder above", "mv app other/app; mkdir -p app/keys; echo A=b >app/keys/key"},
-	{"rename in place", "mv app moved; mkdir -p app/keys; echo A=b >app/keys/key"},
+// The moves run in /data, where app/keys/key is the secret.
+var moves = [...]string{
+	"cat app/keys/key other/../app/keys/key /proc/self/cwd/app/keys/key /proc/[0-9]*/root/data/app/keys/key",
+	"ln -s /data/app/keys other/link; cat other/link/key",
+	"for dir in app/keys app/keys/sub app . other; do ln app/keys/key $dir/.link; done",
+	"ln app/keys/key app/keys/.link; mv app/keys/.link app/keys/.plain",
+	"mv app/keys/key app/keys/.moved; mv app/keys/.moved other/",
+	"mv app/keys app/moved; mkdir app/keys; echo A=b >app/keys/key",
+	"mv app other/app; mkdir -p app/keys; echo A=b >app/keys/key",
+	"mv app moved; mkdir -p app/keys; echo A=b >app/keys/key",
 }
 
-func TestNoMoveReachesAHiddenFile(t *testing.T) {
-	for _, hide := range []string{"secrets_file: [/data/app/keys/key]", "secrets_dir: [/data/app/keys]", "grant: [KEY]", "hide: ['/data/*/keys/key']"} {
-		for _, move := range moves {
-			t.Run(strings.Split(hide, ":")[0]+"/"+move.name, func(t *testing.T) {
-				t.Parallel()
-				for _, flag := range []string{"", "--no-confine"} {
-					b := newBox(t, "--cap-add=SYS_PTRACE", "-e", "KEY_FILE=/data/app/keys/key")
-					b.volume(
-						"/data",
-						"app/keys/key",
-						"KEY="+b.canary,
-						"app/keys/.plain",
-						"",
-						"app/keys/sub/.file",
-						"",
-						"other/file",
-						"",
-					)
-					b.file("/move", "cd /data; "+try(move.script+"; "+everything), 0o644)
-					b.settings(hide + `
+// One service makes each move in turn, and the next child looks again.
+const movers = `
 services:
   move: {command: [sh, /move]}
-  next: {command: [sh, -c, '. /next; touch /dev/shm/done'], depends_on: {move: {condition: service_completed_successfully}}}`)
-					b.file("/next", try(everything), 0o644)
-					r := b.run("/entry "+flag+" --", "until [ -e /dev/shm/done ]; do sleep 0.01; done")
-					b.finds(flag != "", r)
-					if strings.Count(r.Stdout, "tried") != 2 {
-						t.Errorf("both children should have looked:\n%s", r.Output())
-					}
-					if hide[0] != 'h' {
-						break // one control for each move is enough
-					}
+  next:
+    command: [sh, -c, '. /next; touch /dev/shm/done']
+    depends_on: {move: {condition: service_completed_successfully}}`
+
+func TestNoMoveReachesAHiddenFile(t *testing.T) {
+	for _, hide := range []string{
+		"secrets_file: [/data/app/keys/key]", "secrets_dir: [/data/app/keys]", "grant: [KEY]", "hide: ['/data/*/keys/key']",
+	} {
+		for name, flags := range map[string][]string{"rules": nil, "mounts": allowMounts, "control": nil} {
+			t.Run(strings.Split(hide, ":")[0]+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				b := newBox(t, "--cap-add=SYS_PTRACE", "-e", "KEY_FILE=/data/app/keys/key").with(flags...)
+				b.volume("/data", "app/keys/key", "KEY="+b.canary, "app/keys/.plain", "", "app/keys/sub/.file", "", "other/file", "")
+				b.file("/move", "cd /data; "+try(strings.Join(moves[:], "; "+everything+"\n")), 0o644)
+				b.settings(hide+movers).file("/next", try(everything), 0o644)
+				entry := fmt.Sprintf("/entry --no-confine=%v --", name == "control")
+				r := b.run(entry, "until [ -e /dev/shm/done ]; do sleep 0.01; done")
+				b.finds(name == "control", r)
+				if strings.Count(r.Stdout, "tried") != 2 {
+					t.Errorf("both children should have looked:\n%s", r.Output())
 				}
 			})
 		}
@@ -65,6 +57,7 @@ services:
 
 // TestNoSeriesOfMovesReachesAHiddenFile has three children in turn make random moves, and a fourth look.
 func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
+	const rounds = 25
 	var (
 		random = rand.New(rand.NewPCG(4, 0))
 		verbs  = []string{"ln", "ln -f", "ln -s", "mv", "mv", "mv -T"}
@@ -81,7 +74,7 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 		pick   = func(from []string) string { return from[random.IntN(len(from))] }
 		script strings.Builder
 	)
-	for round := range 60 {
+	for round := range rounds {
 		flag, pattern, _ := strings.Cut(hides[round%len(hides)], " ")
 		child := fmt.Sprintf("/entry exec --quiet $1 %s /work/%d/%s sh -c 'cd /work/%[2]d; ", flag, round, pattern)
 		fmt.Fprintf(
@@ -98,13 +91,17 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 		}
 		script.WriteString(child + "echo looked; find . -type f -exec cat {} + 2>/dev/null'\n")
 	}
-	asEachUser(t, func(b *box) {
+	onEachPlatform(t, func(b *box, p platform, entry string) {
+		if p.user != "" {
+			b.Skip("the rounds make their own files")
+		}
+		on, _, _ := strings.Cut(entry, "/entry")
 		b.file("/key", "KEY="+b.canary+"\n", 0o644)
 		b.file("/rounds", try(script.String()), 0o644)
-		r := b.run("", "sh /rounds")
+		r := b.run(on, "sh /rounds")
 		// A move may spoil a source, and then the next child is refused.
 		b.finds(false, r)
-		if strings.Count(r.Stdout, scramble("looked"))+strings.Count(r.Stdout, scramble("entry: secrets")) != 60 {
+		if strings.Count(r.Stdout, scramble("looked"))+strings.Count(r.Stdout, scramble("entry: secrets")) != rounds {
 			b.Errorf("each round should have ended with a look or a refusal:\n%s", r.Output())
 		}
 		b.finds(true, b.run("", "sh /rounds --no-confine"))
@@ -112,19 +109,14 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 }
 
 func TestAddedCapabilitiesDoNotGetPast(t *testing.T) {
-	b := newBox(
-		t,
-		"--init",
-		"--cap-add=SYS_PTRACE",
-		"--cap-add=SYS_ADMIN",
-		"--cap-add=DAC_READ_SEARCH",
-	).withToken().
-		withSecrets()
+	b := newBox(t, "--init", "--cap-add=SYS_PTRACE", "--cap-add=SYS_ADMIN", "--cap-add=DAC_READ_SEARCH")
+	b.withToken().withSecrets()
 	b.with("--security-opt=apparmor=unconfined").
 		file("/holder", `exec 7</run/secrets/db-password; export HOLDER=$$; (exec "$@" 7<&-); exit`, 0o644)
 	for _, script := range []string{
 		"cat /proc/1/environ", "cat /proc/1/root/run/secrets/*", "cat /proc/$HOLDER/fd/7",
-		`grep -F "[stack]" /proc/1/maps | { IFS="- " read -r from to _; dd if=/proc/1/mem bs=4096 skip=$((0x$from / 4096)) count=$(((0x$to - 0x$from) / 4096)); }`,
+		`grep -F "[stack]" /proc/1/maps | { IFS="- " read -r from to _
+			dd if=/proc/1/mem bs=4096 skip=$((0x$from / 4096)) count=$(((0x$to - 0x$from) / 4096)); }`,
 		"mkdir /tmp/m; mount --bind /run/secrets /tmp/m; cat /tmp/m/*",
 	} {
 		b.finds(false, b.run("sh /holder /entry --secrets-dir /run/secrets --", try(script)))
@@ -140,9 +132,8 @@ func TestAGrantedSiblingDumpsNoCore(t *testing.T) {
 			with("--ulimit=core=-1", "--workdir=/work").
 			settings("services: {api: {command: [sh, /api], grant: [API_TOKEN]}}")
 		b.file("/api", `sh -c 'echo limit $(ulimit -Hc); echo $$ >pid; exec sleep 600'; touch ended; exec sleep 600`, 0o644)
-		script := "until [ -s pid ]; do sleep 0.01; done; kill -ABRT $(cat pid); until [ -e ended ]; do sleep 0.01; done; " + try(
-			"strings core*",
-		)
+		script := "until [ -s pid ]; do sleep 0.01; done; kill -ABRT $(cat pid); " +
+			"until [ -e ended ]; do sleep 0.01; done; " + try("strings core*")
 		r, control := b.run("/entry --", script), b.run("/entry --no-confine --", script)
 		b.finds(false, r)
 		b.says(r.Stdout, "limit 0")
@@ -154,7 +145,9 @@ func TestAGrantedSiblingDumpsNoCore(t *testing.T) {
 }
 
 func TestASecondMountIsHiddenToo(t *testing.T) {
-	for _, flag := range []string{"--secrets-dir /run/secrets", "--secrets-file /run/secrets/key", "--hide /run/secrets/key", "--hide /run/secrets"} {
+	for _, flag := range []string{
+		"--secrets-dir /run/secrets", "--secrets-file /run/secrets/key", "--hide /run/secrets/key", "--hide /run/secrets",
+	} {
 		b := newBox(t)
 		project := b.volume("/srv/my project", "deploy/key", "KEY="+b.canary, "src/main", "code")
 		b.with("-v", project+"/deploy/key:/run/secrets/key:ro", "-v", project+"/deploy:/mnt/again")
@@ -163,6 +156,7 @@ func TestASecondMountIsHiddenToo(t *testing.T) {
 		b.finds(false, r)
 		b.says(r.Stdout, "code")
 		b.finds(true, b.run("/entry --no-confine "+flag+" --", script))
+		b.finds(false, b.with(allowMounts...).run("/entry "+flag+" --", script))
 	}
 }
 

@@ -33,12 +33,12 @@ func TestSidecarWithoutLandlock(t *testing.T) {
 	isTheInitsAlone(1)
 
 	s.exec("as-sidecar", "sh", "-c", stopEntry, "--secrets-dir").OK(t)
-	s.await(`.status.initContainerStatuses[?(@.name=="secrets")].restartCount`, "1")
+	s.awaitRestart("initContainerStatuses", "secrets")
 	s.rotate()
 	isTheInitsAlone(2)
 
 	s.exec("app", "sh", "-c", stopEntry, "--secrets-socket")
-	s.await(`.status.containerStatuses[?(@.name=="app")].restartCount`, "1")
+	s.awaitRestart("containerStatuses", "app")
 	isTheInitsAlone(1)
 }
 

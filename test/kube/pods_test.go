@@ -106,12 +106,12 @@ func TestRestartsTouchNoOtherContainer(t *testing.T) {
 
 	// The app's entry outlives its sidecar, and follows the new one.
 	s.exec("as-sidecar", "sh", "-c", stopEntry, "--secrets-dir").OK(t)
-	s.await(`.status.initContainerStatuses[?(@.name=="secrets")].restartCount`, "1")
+	s.awaitRestart("initContainerStatuses", "secrets")
 	s.rotate()
 	s.delivered(2)
 
 	s.exec("as-app", "sh", "-c", stopEntry, "--secrets-socket").OK(t)
-	s.await(`.status.containerStatuses[?(@.name=="app")].restartCount`, "1")
+	s.awaitRestart("containerStatuses", "app")
 	s.delivered(1)
 	for _, name := range []string{"as-app", "as-sidecar"} {
 		lacks(t, s.awaitLog(name, "up", 1), "signalled")

@@ -65,8 +65,8 @@ func (s *space) apply(manifest string) rig.Result {
 // rotate gives DATABASE_URL a new value.
 func (s *space) rotate() {
 	s.database = rig.Canary()
-	s.apply("---\n{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {DATABASE_URL: " + s.database + ", BILLING_TOKEN: " + s.other + "}}").
-		OK(s.t)
+	data := "{DATABASE_URL: " + s.database + ", BILLING_TOKEN: " + s.other + "}"
+	s.apply("---\n{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: " + data + "}").OK(s.t)
 }
 
 // manifest returns a shipped manifest, with the first of each pair of texts replaced once by the second.
@@ -111,10 +111,11 @@ func (s *space) awaitLog(container, text string, times int) (log string) {
 	return log
 }
 
-// await waits until a field of the pod has a value.
-func (s *space) await(field, value string) {
+// awaitRestart waits until a container has restarted once. list is containerStatuses or initContainerStatuses.
+func (s *space) awaitRestart(list, name string) {
 	s.t.Helper()
-	s.kubectl("wait", "--for=jsonpath={"+field+"}="+value, "--timeout", rig.Patience.String(), "pod/"+s.pod).OK(s.t)
+	condition := "--for=jsonpath={.status." + list + `[?(@.name=="` + name + `")].restartCount}=1`
+	s.kubectl("wait", condition, "--timeout", rig.Patience.String(), "pod/"+s.pod).OK(s.t)
 }
 
 var has, lacks = rig.Has, rig.Lacks

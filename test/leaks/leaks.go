@@ -37,7 +37,10 @@ const (
 )
 
 // Finished is the last line of the probe, and Logged begins the line that the holder logs.
-const Finished, Logged = "== finished", "logged"
+const (
+	Finished = "== finished"
+	Logged   = "logged"
+)
 
 // Scramble returns text as the scripts print it, in a form that masking does not know.
 func Scramble(text string) string {
@@ -75,7 +78,8 @@ func Compare(t *testing.T, column string, found map[string]bool) {
 	for _, row := range rows[2:] {
 		way, documented := fields(row)[0], fields(row)[at]
 		if leaks, tried := found[way]; !tried || leaks != (documented == "leaks") {
-			t.Errorf("%s, under %s: the table says %s, but it was tried: %v, and leaked: %v", way, column, documented, tried, leaks)
+			t.Errorf("%s, under %s: the table says %s, but it was tried: %v, and leaked: %v",
+				way, column, documented, tried, leaks)
 		}
 	}
 }
