@@ -168,8 +168,7 @@ func (c *Confinement) InNamespaces() bool { return c.spaces.users >= 0 || c.spac
 func (c *Confinement) Exec(command launch.Command, warn func(line string)) error {
 	isFile := func(t target) bool { return !t.isDir() }
 	if command.Parent != nil || c.spaces.users >= 0 || c.spaces.mounts >= 0 && slices.ContainsFunc(c.targets, isFile) {
-		command.Setup = c.Apply
-		return command.Stay(func() { go c.keepRenewed(warn) })
+		return c.stay(command, warn)
 	}
 	// The steps change one thread. A script's second attempt must find them made, and may not make them again.
 	if c.User.Switch || c.InNamespaces() {

@@ -131,7 +131,9 @@ func (m *mounter) coverAll(targets []target) {
 		default:
 			// Not even root can open a device on a nodev mount. An empty file would pass for an empty secret.
 			m.attach(m.cloneAt("/dev/null"), t.Real)
-			m.makeReadOnly(t.Real, "/dev/null", unix.MS_NODEV)
+			if m.confinement.Replace[t.Real] == "" { // else the copy goes on top
+				m.makeReadOnly(t.Real, "/dev/null", unix.MS_NODEV)
+			}
 		}
 	}
 	m.showCopies(targets)

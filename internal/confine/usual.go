@@ -12,7 +12,7 @@ import (
 	"entry/internal/sys"
 )
 
-// usual lists what programs make for themselves in /run.
+// usual lists what programs make for themselves in /run, and the standard folders of a home.
 // Where a rule freezes the folder, each is made beforehand, so that it gets a rule
 // of its own. A name that ends in / is a folder.
 var usual = [...]struct {
@@ -28,6 +28,9 @@ var usual = [...]struct {
 	{"/run/sshd/", "sshd"}, {"/run/sshd.pid", "sshd"},
 	{"/run/crond.pid", "cron"}, {"/run/crond.pid", "crond"},
 	{"/run/supervisord.pid", "supervisord"}, {"/run/rsyslogd.pid", "rsyslogd"}, {"/run/dbus/", "dbus-daemon"},
+
+	// entry shell has a home of its own, and needs none of these. They serve --hide ~/.ssh.
+	{"~/.cache/", ""}, {"~/.config/", ""}, {"~/.local/", ""}, {"~/.npm/", "npm"},
 }
 
 // makeUsualNames makes the usual names in frozen folders. If /tmp is one of
@@ -36,11 +39,12 @@ func (c *child) makeUsualNames(frozen []string) (tempDir string) {
 	if len(frozen) == 0 {
 		return ""
 	}
+	home := c.home()
 	dirs := append(launch.SearchPath(c.Getenv("PATH")), "/usr/sbin")
 	isFrozen := func(dir string) bool { return slices.Contains(frozen, dir) }
 	for _, u := range usual {
-		path := filepath.Clean(u.path)
-		wanted := isFrozen(filepath.Dir(path))
+		path := filepath.Clean(strings.Replace(u.path, "~", home, 1))
+		wanted := filepath.Dir(path) != "/" && isFrozen(filepath.Dir(path))
 		installed := func(dir string) bool { return unix.Access(dir+"/"+u.program, unix.X_OK) == nil }
 		if wanted && unix.Access(path, unix.F_OK) != nil && (u.program == "" || slices.ContainsFunc(dirs, installed)) {
 			c.make(path, strings.HasSuffix(u.path, "/"), 0o755)

@@ -86,7 +86,6 @@ func (c *Confinement) keepRenewed(warn func(line string)) {
 	if c.spaces.mounts < 0 {
 		return
 	}
-	time.Sleep(WatchDelay)
 	w, err := NewWatcher()
 	if err != nil {
 		warn(err.Error())

@@ -76,7 +76,8 @@ func releaseSignals() {
 	}
 }
 
-func catchSignals(pipe int) {
+// pipingAction returns the action that writes a signal to a pipe.
+func pipingAction(pipe int) action {
 	const siginfo, onStack, restart, hasRestorer = 0x4, 0x08000000, 0x10000000, 0x04000000
 	var runtimes action
 	setAction(unix.SIGSEGV, nil, &runtimes)
@@ -87,6 +88,31 @@ func catchSignals(pipe int) {
 	if ours.restorer != 0 {
 		ours.flags |= hasRestorer
 	}
+	return ours
+}
+
+// Catch is for a process that has no Reaper, and waits for one child. It has some signals written to a
+// pipe that does not block, for Decode, and returns those that it left alone because they are ignored.
+// os/signal would do the same with two more threads, and a switch between them for each signal.
+func Catch(pipe int, signals ...unix.Signal) (left []unix.Signal) {
+	ours := pipingAction(pipe)
+	for _, signal := range signals {
+		var earlier action
+		setAction(signal, nil, &earlier)
+		if earlier.handler == ignored.handler {
+			left = append(left, signal)
+		} else {
+			setAction(signal, &ours, nil)
+		}
+	}
+	return left
+}
+
+// Decode returns the signal that a byte from Catch's pipe stands for.
+func Decode(code byte) Signal { return Signal{unix.Signal(code &^ fromKernel), code&fromKernel != 0} }
+
+func catchSignals(pipe int) {
+	ours := pipingAction(pipe)
 	setAction(unix.SIGTERM, &ours, &earlierActions[unix.SIGTERM]) // first: until then it ends the process with code 2
 	for signal := unix.Signal(1); signal <= lastSignal; signal++ {
 		if signal != threadsSignal && signal != unix.SIGTERM {

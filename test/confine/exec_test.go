@@ -8,7 +8,7 @@ import (
 )
 
 // snoop looks for the caller's secrets in variables, in descriptors and behind the socket.
-const snoop = `env; cat /proc/[0-9]*/environ; /entry secret get API_TOKEN; cat /run/secrets/*
+const snoop = `env; cat /proc/[0-9]*/environ; /entry secret get API_TOKEN; cat /run/secrets/* /dev/.entry-*/*/*
 	for fd in /proc/[0-9]*/fd/*; do case $fd in */[012]|*/10) ;; *) timeout 1 cat $fd;; esac; done`
 
 func TestExecKeepsTheCallersGrants(t *testing.T) {
@@ -209,7 +209,7 @@ func TestExecWithoutItsSocket(t *testing.T) {
 			b.finds(true, exec("", try("env")))
 
 			// Where mounts are allowed, the domain blocks the init's other address.
-			b.with(allowMounts...)
+			b.withToken().with(allowMounts...)
 			b.refuses(b.run("/tini -- "+init, tamper+"; /entry exec -- env"), "cannot reach the init")
 		})
 	}

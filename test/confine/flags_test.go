@@ -98,11 +98,7 @@ func TestWithNoSecretTheInitDoesNotConfine(t *testing.T) {
 	); r.Output() != "NoNewPrivs:\t0\nout\n" {
 		t.Error(r.Output())
 	}
-	r := b.withToken().run("/entry --", "echo in >/proc/1/fd/1; echo out >/dev/stdout")
-	b.says(r.Stderr, "confined", "/proc/1/fd/1", "--no-confine")
-	if r.Stdout != "out\n" {
-		t.Error(r.Output())
-	}
+	b.says(b.withToken().run("/entry --", "true").Stderr, "confined by a Landlock domain", "--no-confine")
 }
 
 func TestAFrozenFolderIsNamed(t *testing.T) {

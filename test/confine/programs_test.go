@@ -18,7 +18,7 @@ const hostRoot = `cd "$0"; rm -r bin; mkdir -p usr opt var/log/apt var/lib/apt/l
 
 func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
 	rig.NeedRoot(t)
-	rig.Need(t, "nginx", "psql", "git", "npm", "node", "apt-get", "strace", "bwrap", "setpriv")
+	rig.Need(t, "nginx", "psql", "git", "npm", "node", "apt-get", "strace", "bwrap", "setpriv", "usermod")
 	if servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(servers) == 0 {
 		rig.Unavailable(t, "postgresql is not installed")
 	}
@@ -29,36 +29,24 @@ func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
 	goRoot := rig.Run(t, rig.Command(t, nil, "go", "env", "GOROOT")).OK(t)
 	prepare := func(b *box) *box {
 		b.image = image
-		return b.with(
-			"-v",
-			"/usr:/usr:ro",
-			"-v",
-			goRoot+":/goroot:ro",
-			"-v",
-			rig.Root()+"/test/confine/testdata/programs.sh:/programs.sh:ro",
-			"--workdir=/work",
-		)
+		b.with("-v", "/usr:/usr:ro", "-v", goRoot+":/goroot:ro", "--workdir=/work")
+		return b.with("-v", rig.Root()+"/test/confine/testdata/programs.sh:/programs.sh:ro")
 	}
 
-	for program := range strings.FieldsSeq("nginx nginx-twice postgres git npm go apt rename debugger kill") {
+	for program := range strings.FieldsSeq("nginx nginx-twice postgres git npm go apt usermod rename debugger kill") {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
 			asEachUser(t, func(b *box) {
-				r := prepare(
-					b,
-				).withSecrets().
-					run("/entry --secrets-dir /run/secrets --hide ~/.ssh --", try("cat /run/secrets/*")+"; sh /programs.sh "+program)
+				const entry = "/entry --secrets-dir /run/secrets --hide ~/.ssh --"
+				r := prepare(b).withSecrets().run(entry, try("cat /run/secrets/*")+"; sh /programs.sh "+program)
 				r.OK(b)
 				b.finds(false, r)
 			})
 		})
 	}
 	t.Run("nginx in one child after another", func(t *testing.T) {
-		prepare(
-			newBox(t),
-		).withSecrets().
-			run("/entry --", "for n in 1 2; do rm -rf nginx; /entry exec -- sh /programs.sh nginx || exit; done").
-			OK(t)
+		const twice = "for n in 1 2; do rm -rf nginx; /entry exec -- sh /programs.sh nginx || exit; done"
+		prepare(newBox(t)).withSecrets().run("/entry --", twice).OK(t)
 	})
 	t.Run("bubblewrap", func(t *testing.T) {
 		if confine.ABI() < 6 {
@@ -68,6 +56,7 @@ func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
 			// Docker's own profiles forbid the namespaces that bubblewrap makes.
 			b.with("--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined")
 			prepare(b).withToken().run("/entry --", "sh /programs.sh bubblewrap").OK(b)
+			b.withSecrets().run("/entry --secrets-dir /run/secrets --hide ~/.ssh --", "sh /programs.sh bubblewrap").OK(b)
 		})
 	})
 }

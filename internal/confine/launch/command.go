@@ -30,7 +30,7 @@ type Command struct {
 
 	// Setup adds the calls that switch user and confine.
 	Setup func(*Steps)
-	// Parent, if set, is work for this process while the command runs, so that it has to Stay.
+	// Parent, if set, is work for this process while the command runs, so that it cannot Exec.
 	Parent Parent
 }
 

@@ -32,7 +32,9 @@ func (c *Caller) become(p plan.Plan, path string) error {
 		return err
 	}
 	hasOwnTicket := procenv.Get(c.env, policy.Ticket) != procenv.Get(c.given, policy.Ticket)
-	confinement, err := c.confine(p, len(p.Withheld)+len(command.Close) > 0 || hasOwnTicket)
+	isKept := func(name string) bool { return name != "" && !p.Gets(name) && procenv.Get(c.given, name) == "" }
+	hasOwnGrant := slices.ContainsFunc(strings.Split(procenv.Get(c.env, plan.GrantedVar), ","), isKept)
+	confinement, err := c.confine(p, len(p.Withheld)+len(command.Close) > 0 || hasOwnTicket || hasOwnGrant)
 	if err != nil {
 		return err
 	}

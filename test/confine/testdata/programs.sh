@@ -32,9 +32,10 @@ postgres)
   $as psql -d postgres -Atc 'create table t as select 6 * 7 as n' -c 'select n from t' | grep 42
   $as pg_ctl -D data -w stop ;;
 git)
+  mkdir ~/.config/git; touch ~/.config/git/config
   git config --global user.name test; git config --global user.email test@example.com
   git init -q a; echo text >a/file; git -C a add .; git -C a commit -qm first; git -C a gc -q
-  git clone -q a b; grep text b/file ;;
+  mkdir a/sub; git -C a mv file sub/; git clone -q a b; grep text b/file ;;
 npm)
   mkdir dep; echo '{"name": "dep", "version": "1.0.0", "scripts": {"postinstall": "touch built"}}' >dep/package.json
   echo '{"name": "app"}' >package.json
@@ -55,6 +56,12 @@ apt)
     mkdir -p lists/partial; set -- "$@" -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD"
     apt-get "$@" update; apt-get "$@" download hello; ls hello_1_all.deb
   fi ;;
+usermod)
+  if root; then
+    usermod -c control app; mkdir /etc/keys; echo key >/etc/keys/key
+    if /entry exec --hide /etc/keys -- usermod -c changed app; then exit 1; fi
+  fi
+  grep ^app: /etc/passwd ;;
 rename)
   mkdir -p a/sub b; echo text >a/sub/file
   node -e 'fs.renameSync("a/sub", "b/sub"); fs.renameSync("b/sub/file", "/tmp/file"); fs.linkSync("/tmp/file", "a/file")'
