@@ -32,7 +32,7 @@ func main() {
 	if refusal, ok := errors.AsType[*gate.Refusal](err); ok {
 		cli.Report(refusal, env)
 		var log cli.Log
-		log.Warnf("instead: %s", refusal.Instead)
+		log.Warnf("refused", "instead: %s", refusal.Instead)
 		log.Flush(time.Second)
 		os.Exit(refused)
 	}

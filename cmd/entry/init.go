@@ -46,6 +46,7 @@ func runInit(program string, args []string, env []procenv.Var) error {
 	if err != nil {
 		return err
 	}
+	useLogFormat(settings, flags, env)
 	footprint.DelayCollector(l)
 	return supervisor.Run(workload.NewHost(settings, store, l, r), early)
 }
@@ -62,9 +63,7 @@ func takeIn(
 		defaults.SkipFile = !errors.Is(err, control.ErrNoInit)
 	}
 	settings, err := config.Load(defaults, flags, env)
-	if settings.LogJSON {
-		cli.UseJSON()
-	}
+	useLogFormat(&settings, flags, env)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -73,6 +72,16 @@ func takeIn(
 	}
 	store, err := openStore(env, &settings)
 	return &settings, store, err
+}
+
+// useLogFormat also serves settings that failed to load, since the error is a message too.
+func useLogFormat(loaded *config.Settings, flags *config.Layer, env []procenv.Var) {
+	s := config.Settings{LogJSON: loaded.LogJSON}
+	_ = config.Variables(env).Only("log_format").Apply(&s) // Load has reported what is wrong with these
+	_ = flags.Only("log_format").Apply(&s)
+	if s.LogJSON {
+		cli.UseJSON()
+	}
 }
 
 // isEntrypoint reports whether an engine, or its own init, started this process.

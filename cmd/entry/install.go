@@ -19,7 +19,7 @@ func newInstallCommand([]procenv.Var) *cobra.Command {
 			missing, err := companion.Install(args[0])
 			if len(missing) > 0 {
 				var log cli.Log
-				log.Notef("installed without %s, not found beside entry or on PATH", cli.List(missing))
+				log.Notef("installed", "installed without %s, not found beside entry or on PATH", cli.List(missing))
 				log.Flush(time.Second)
 			}
 			return err

@@ -31,10 +31,11 @@ func newRedactCommand(env []procenv.Var) *cobra.Command {
 		}
 		log := cli.Log{Quiet: rules.Quiet}
 		if len(secrets) == 0 {
-			log.Notef("no secret is known here, so nothing is masked; give them as variables or with --secrets-file")
+			log.Notef("no_secrets",
+				"no secret is known here, so nothing is masked; give them as variables or with --secrets-file")
 		}
 		if line := cli.Unmaskable(secrets); line != "" {
-			log.Notef("%s", line)
+			log.Notef("unmaskable", "%s", line)
 		}
 		log.Flush(time.Second)
 		return redact.Copy(os.Stdout, os.Stdin, redact.NewMatcher(secrets))

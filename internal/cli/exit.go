@@ -40,7 +40,7 @@ func Code(err error) int {
 func Report(err error, env []procenv.Var) int {
 	if err != nil && err.Error() != "" {
 		var log Log
-		log.Fail(MaskVariables(err, env))
+		log.write(Message{Level: Fatal, Event: "failed", Text: MaskVariables(err, env).Error(), Advice: adviceOf(err)})
 		log.Flush(time.Second)
 	}
 	return Code(err)
@@ -85,14 +85,6 @@ func adviceOf(err error) []string {
 		return has.Advice()
 	}
 	return nil
-}
-
-// Fail tells the user of the error that ends a program, and then gives each line of its advice.
-func (l *Log) Fail(err error) {
-	l.Warnf("%s", err)
-	for _, line := range adviceOf(err) {
-		l.Warnf("  %s", line)
-	}
 }
 
 // Unmaskable returns the notice of the secrets that output will show as they are. It is empty for none.

@@ -1,4 +1,4 @@
-// Package cli writes entry's own messages to stderr.
+// Package cli is what the four programs show their user: messages on stderr, and exit codes.
 //
 // A message is one line that starts with "entry: ", in lower case, and gives the
 // cause and then the fix. It holds names and places, never a value.
@@ -21,9 +21,6 @@ const (
 	maxNames   = 20       // of a list in a message
 )
 
-// UseJSON makes each message of this process one line of JSON.
-func UseJSON() {}
-
 // Log writes to stderr without ever blocking on it. The zero Log is ready.
 type Log struct {
 	Quiet   bool   // drop notices
@@ -35,14 +32,14 @@ type Log struct {
 }
 
 // Notef tells the user of something that entry did.
-func (l *Log) Notef(format string, args ...any) {
+func (l *Log) Notef(event Event, format string, args ...any) {
 	if !l.Quiet {
-		l.Warnf(format, args...)
+		l.write(Message{Level: Notice, Event: event, Text: fmt.Sprintf(format, args...)})
 	}
 }
 
 // NoteOnce gives each of the notices that is not empty, and that it has not given before.
-func (l *Log) NoteOnce(lines ...string) {
+func (l *Log) NoteOnce(event Event, lines ...string) {
 	for _, line := range lines {
 		if line == "" || l.noted[line] {
 			continue
@@ -51,20 +48,27 @@ func (l *Log) NoteOnce(lines ...string) {
 			l.noted = map[string]bool{}
 		}
 		l.noted[line] = true
-		l.Notef("%s", line)
+		l.Notef(event, "%s", line)
 	}
 }
 
 // Warnf tells the user of something that went wrong, even under --quiet.
-func (l *Log) Warnf(format string, args ...any) {
+func (l *Log) Warnf(event Event, format string, args ...any) {
+	l.write(Message{Level: Warning, Event: event, Text: fmt.Sprintf(format, args...)})
+}
+
+func (l *Log) write(m Message) {
 	if len(l.backlog) > maxBacklog {
 		return
 	}
-	l.backlog = append(append(l.backlog, "entry: "...), Printable(fmt.Sprintf(format, args...))...)
-	if l.Raw {
-		l.backlog = append(l.backlog, '\r')
+	m.Logger = "entry"
+	for _, line := range m.Lines() {
+		l.backlog = append(l.backlog, line...)
+		if l.Raw {
+			l.backlog = append(l.backlog, '\r')
+		}
+		l.backlog = append(l.backlog, '\n')
 	}
-	l.backlog = append(l.backlog, '\n')
 	if !l.Flush(0) && l.Stalled != nil {
 		l.Stalled()
 	}

@@ -46,7 +46,7 @@ func (s *Store) update(r reading, log *cli.Log) (updated bool) {
 		src.trouble = cli.Mask(trouble, s.Secrets()).Error()
 	}
 	if src.trouble != "" && told == "" {
-		log.Warnf("keeping the last good secrets of %s: %s", src.label, src.trouble)
+		log.Warnf("source_failed", "keeping the last good secrets of %s: %s", src.label, src.trouble)
 	}
 	return updated
 }
@@ -122,16 +122,6 @@ func (s *Store) rotate() (changed []string) {
 	}
 	s.withdrawn = slices.Delete(s.withdrawn, 0, 1)
 	return changed
-}
-
-// Defined returns the names that the source at a path defines.
-func (s *Store) Defined(path string) (names []string) {
-	for _, src := range s.sources {
-		if src.path == path && !src.masksOnly {
-			names = append(names, src.forPlan().Names...)
-		}
-	}
-	return names
 }
 
 // Status returns the state of each source. With names, it has only those that define one of them.

@@ -113,7 +113,7 @@ func (w *Watcher) lookLater(more bool) {
 	}
 	if path := w.scout.unwatched; path != "" && !w.warned {
 		w.warned = true
-		w.log.Warnf("cannot watch %s, so it may not rotate; raise fs.inotify.max_user_watches", path)
+		w.log.Warnf("watch_failed", "cannot watch %s, so it may not rotate; raise fs.inotify.max_user_watches", path)
 	}
 }
 

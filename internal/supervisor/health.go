@@ -93,7 +93,7 @@ func (s *supervisor) judge(svc *service, passed bool, why string) {
 	switch {
 	case passed:
 		if h.state == unhealthy {
-			s.Log.Notef("the service %s is healthy again", svc.Name.Text)
+			s.Log.Notef("service_healthy", "the service %s is healthy again", svc.Name.Text)
 		}
 		h.state, h.failures = healthy, 0
 	case !early:
@@ -101,7 +101,7 @@ func (s *supervisor) judge(svc *service, passed bool, why string) {
 		h.failures++
 		if h.failures >= svc.Health.Retries && h.state != unhealthy {
 			h.state = unhealthy
-			s.Log.Warnf("the service %s is unhealthy: %s", svc.Name.Text, why)
+			s.Log.Warnf("service_unhealthy", "the service %s is unhealthy: %s", svc.Name.Text, why)
 		}
 	}
 	s.scheduleCheck(svc)
@@ -120,7 +120,7 @@ func (s *supervisor) giveUpOnHealth(svc *service) {
 		for i, need := range dependent.needs {
 			d := dependent.DependsOn[i]
 			if need == svc && d.Condition == config.Healthy && !d.Optional && dependent.isBlocked() && !s.ending {
-				s.Log.Warnf("the service %s cannot start without a healthy %s; ending the container",
+				s.Log.Warnf("service_blocked", "the service %s cannot start without a healthy %s; ending the container",
 					dependent.Name.Text, svc.Name.Text)
 				s.end(cli.Failure)
 			}

@@ -147,7 +147,7 @@ func (s *supervisor) followRestart(svc, need *service) {
 	}
 	for i, d := range svc.DependsOn {
 		if svc.needs[i] == need && d.Restart && need.meets(d) {
-			s.Log.Notef("restarting the service %s, since %s was restarted", svc.Name.Text, need.Name.Text)
+			s.Log.Notef("service_restarting", "restarting the service %s, since %s was restarted", svc.Name.Text, need.Name.Text)
 			s.signalStop(svc, replacing)
 			return
 		}
@@ -159,17 +159,17 @@ func (s *supervisor) start(svc *service) {
 	switch {
 	case workload.IsBusy(err):
 		if !svc.busy {
-			s.Log.Warnf("%v; the service %s will start when that has passed", err, svc.Name.Text)
+			s.Log.Warnf("service_waiting", "%v; the service %s will start when that has passed", err, svc.Name.Text)
 		}
 		svc.busy = true
 		s.startAfter(svc, busyRetry)
 	case err != nil:
-		s.Log.Warnf("the service %s: %v", svc.Name.Text, err)
+		s.Log.Warnf("service_failed", "the service %s: %v", svc.Name.Text, err)
 		svc.state = running
 		s.exited(svc, reaper.Exited(cli.Code(err)))
 	default:
 		svc.state, svc.run, svc.since, svc.busy = running, run, time.Now(), false
-		s.verbose("started the service %s as pid %d", svc.Name.Text, run.Pid)
+		s.verbose("service_started", "started the service %s as pid %d", svc.Name.Text, run.Pid)
 		s.watchHealth(svc)
 		s.advance(svc)
 	}
@@ -193,7 +193,7 @@ func (s *supervisor) exited(svc *service, status reaper.Status) {
 	switch {
 	case svc.state == stopping || s.ending:
 		if code != 0 && code != 128+int(svc.StopSignal) {
-			s.Log.Warnf("the service %s %s", name, status)
+			s.Log.Warnf("service_exited", "the service %s %s", name, status)
 			s.failedToStop(code)
 		}
 		svc.state = stopping
@@ -207,16 +207,16 @@ func (s *supervisor) exited(svc *service, status reaper.Status) {
 		}
 		svc.state, svc.backoff = restarting, min(max(2*svc.backoff, firstBackoff), lastBackoff)
 		svc.failures++
-		s.Log.Warnf("the service %s %s; starting it again in %s", name, status, svc.backoff)
+		s.Log.Warnf("service_exited", "the service %s %s; starting it again in %s", name, status, svc.backoff)
 		s.clear(svc, run, svc.backoff)
 	case svc.awaited && code == 0:
-		s.verbose("the service %s completed", name)
+		s.verbose("service_completed", "the service %s completed", name)
 		s.complete(svc, run)
 	case svc.awaited && !svc.required:
-		s.Log.Warnf("the service %s %s; going on, since no service requires it", name, status)
+		s.Log.Warnf("service_exited", "the service %s %s; going on, since no service requires it", name, status)
 		s.complete(svc, run)
 	default:
-		s.Log.Warnf("the service %s %s; ending the container", name, status)
+		s.Log.Warnf("service_exited", "the service %s %s; ending the container", name, status)
 		svc.state = stopping
 		s.clear(svc, run, 0)
 		s.end(code)

@@ -34,7 +34,7 @@ func (s *supervisor) signalled(got reaper.Signal) {
 		}
 		s.commandRun.Signal(signal, s.Settings.Group || got.FromKernel) // a terminal signals a whole job
 		if s.Settings.Verbosity > 1 {
-			s.Log.Warnf("passed signal %d to the command", signal)
+			s.Log.Warnf("signal_passed", "passed signal %d to the command", signal)
 		}
 	case len(s.early) < maxEarly:
 		s.early = append(s.early, signal)
@@ -91,7 +91,7 @@ func (s *supervisor) rotated(run *workload.Run) {
 	case svc.SignalOnRotate != 0:
 		run.Signal(svc.SignalOnRotate, false)
 	case svc.RestartOnRotate:
-		s.Log.Notef("restarting the service %s, whose secrets changed", svc.Name.Text)
+		s.Log.Notef("service_restarting", "restarting the service %s, whose secrets changed", svc.Name.Text)
 		s.signalStop(svc, replacing)
 	}
 }
@@ -99,7 +99,7 @@ func (s *supervisor) rotated(run *workload.Run) {
 // outdated restarts a service whose confinement no longer fits the files.
 func (s *supervisor) outdated(run *workload.Run) {
 	if svc := s.byWorkload[run.Workload]; svc != nil && svc.run == run && svc.state == running && !s.ending {
-		s.Log.Notef("restarting the service %s, to confine it anew", svc.Name.Text)
+		s.Log.Notef("service_restarting", "restarting the service %s, to confine it anew", svc.Name.Text)
 		s.signalStop(svc, replacing)
 	}
 }

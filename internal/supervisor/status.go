@@ -52,7 +52,7 @@ func (s *supervisor) restart(name string) error {
 	case s.ending:
 		return errors.New("the container is ending")
 	case svc.state == running:
-		s.Log.Notef("restarting the service %s, as asked", name)
+		s.Log.Notef("service_restarting", "restarting the service %s, as asked", name)
 		s.signalStop(svc, replacing)
 	case svc.state == restarting && !svc.clearing:
 		svc.timer.Stop()

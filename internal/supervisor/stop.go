@@ -67,7 +67,7 @@ func (s *supervisor) signalStop(svc *service, as state) {
 	run.Signal(svc.StopSignal, false)
 	run.Signal(unix.SIGCONT, true)
 	svc.timer = s.Loop.After(svc.StopGrace, func() {
-		s.Log.Warnf("the service %s did not stop within %s; killing it", svc.Name.Text, svc.StopGrace)
+		s.Log.Warnf("service_killed", "the service %s did not stop within %s; killing it", svc.Name.Text, svc.StopGrace)
 		svc.wasKilled = true
 		run.Signal(unix.SIGKILL, true)
 		run.Signal(unix.SIGKILL, false)
@@ -85,7 +85,8 @@ func (s *supervisor) clear(svc *service, run *workload.Run, delay time.Duration)
 	svc.deadline, svc.wasKilled = time.Time{}, false
 	cleared := func(killed bool) {
 		if killed && !reported {
-			s.Log.Warnf("processes of the service %s did not stop within %s; killed them", svc.Name.Text, svc.StopGrace)
+			s.Log.Warnf("notice", "service_killed",
+				"processes of the service %s did not stop within %s; killed them", svc.Name.Text, svc.StopGrace)
 		}
 		if killed && svc.state == stopping {
 			s.failedToStop(128 + int(unix.SIGKILL))

@@ -50,11 +50,12 @@ func Run(h *workload.Host, early []unix.Signal) error {
 	h.Status, h.OnRotate, h.OnOutdated = s.status, s.rotated, s.outdated
 	h.Reaper.OnSignal, h.Reaper.OnStop = s.signalled, s.stopped
 	h.Reaper.OnKill = func() {
-		h.Log.Warnf("processes that were left did not stop within %s (--grace); killing them", h.Settings.Grace)
+		h.Log.Warnf("command_failed", "leftovers_killed",
+			"processes that were left did not stop within %s (--grace); killing them", h.Settings.Grace)
 	}
 	if h.Settings.WarnOnReap || h.Settings.Verbosity > 1 {
 		h.Reaper.OnOrphan = func(pid int, status reaper.Status) {
-			h.Log.Warnf("reaped the orphan %d, which %s", pid, status)
+			h.Log.Warnf("orphan_reaped", "reaped the orphan %d, which %s", pid, status)
 		}
 	}
 	err := s.prepare()
@@ -124,7 +125,7 @@ func (s *supervisor) begin() {
 func (s *supervisor) noteUnusedUser() {
 	i := slices.IndexFunc(s.services, func(svc *service) bool { return svc.User.Text == "" })
 	if user := s.Settings.User; user.Text != "" && i >= 0 {
-		s.Log.Warnf("%s: this user is only for a command, and there is none; "+
+		s.Log.Warnf("setting_unused", "%s: this user is only for a command, and there is none; "+
 			"the service %s runs as uid %d until it has a `user:` of its own",
 			user.At, s.services[i].Name.Text, unix.Geteuid())
 	}
@@ -141,12 +142,12 @@ func (s *supervisor) startCommand() {
 		s.Loop.After(busyRetry, s.startCommand)
 		return
 	case err != nil:
-		s.Log.Warnf("%v", err)
+		s.Log.Warnf("command_failed", "%v", err)
 		s.end(cli.Code(err))
 		return
 	}
 	s.commandRun = run
-	s.verbose("started the command as pid %d", run.Pid)
+	s.verbose("command_started", "started the command as pid %d", run.Pid)
 	for _, signal := range s.early {
 		run.Signal(signal, s.Settings.Group)
 	}
@@ -155,9 +156,9 @@ func (s *supervisor) startCommand() {
 func (s *supervisor) commandEnded(status reaper.Status) {
 	s.command, s.commandRun = nil, nil
 	if len(s.services) > 0 && !s.ending {
-		s.Log.Notef("the command %s; stopping the services", status)
+		s.Log.Notef("command_exited", "the command %s; stopping the services", status)
 	} else {
-		s.verbose("the command %s", status)
+		s.verbose("command_exited", "the command %s", status)
 	}
 	s.end(status.Code())
 }
@@ -180,7 +181,7 @@ func (s *supervisor) end(code int) {
 		run.Signal(unix.SIGCONT, true)
 		s.Loop.After(s.Settings.Grace, func() {
 			if s.commandRun == run {
-				s.Log.Warnf("the command did not stop within %s (--grace); killing it", s.Settings.Grace)
+				s.Log.Warnf("command_killed", "the command did not stop within %s (--grace); killing it", s.Settings.Grace)
 				run.Signal(unix.SIGKILL, false)
 			}
 		})
@@ -194,8 +195,8 @@ func (s *supervisor) noteStopping(signal unix.Signal) {
 	}
 }
 
-func (s *supervisor) verbose(format string, args ...any) {
+func (s *supervisor) verbose(event cli.Event, format string, args ...any) {
 	if s.Settings.Verbosity > 0 {
-		s.Log.Warnf(format, args...)
+		s.Log.Warnf(event, format, args...)
 	}
 }

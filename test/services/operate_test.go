@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"entry/internal/cli"
 	"entry/internal/supervisor/control"
 	"entry/test/rig"
 )
@@ -105,6 +106,27 @@ func TestHealthServesAnyInit(t *testing.T) {
 		b.enter(nil, "entry", "health").OK(t)
 	})
 	equal(t, "with no init", rig.Run(t, rig.Command(t, nil, rig.AsPID1(t, rig.Entry(t), "health")...)).Code, 1)
+}
+
+func TestLogFormatJSON(t *testing.T) {
+	b := newBox(t)
+	b.secret("API_TOKEN")
+	b.env = append(b.env, "ENTRY_LOG_FORMAT=json")
+	events := func(r rig.Result) (names []string) {
+		for line := range strings.Lines(r.Stderr) {
+			var m cli.Message
+			if err := json.Unmarshal([]byte(line), &m); err != nil || m.Text == "" || m.Time.IsZero() {
+				t.Errorf("%q: %v", line, err)
+			}
+			names = append(names, string(m.Event)+" "+strings.Join(m.Advice, ""))
+		}
+		return names
+	}
+	all := events(b.run(`services: {"a\"b": {command: "false", restart: "on-failure:1"}}`, "-v"))
+	all = append(all, events(b.run("", "--ungranted=refuse", "true"))...)
+	all = append(all, events(b.run("mode: wrong", "true"))...)
+	all = append(all, events(b.run("", "-v", "true"))...) // after it has started anew
+	has(t, strings.Join(all, ","), "withheld ,", "service_exited ,", "failed grant: [API_TOKEN]", "failed ,", "command_exited")
 }
 
 func TestLogPrefix(t *testing.T) {

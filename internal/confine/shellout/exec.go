@@ -54,7 +54,7 @@ func (c *Caller) become(p plan.Plan, path string) error {
 	}
 	return confinement.Exec(command, func(line string) {
 		var log cli.Log
-		log.Warnf("%s", line)
+		log.Warnf("confinement_outdated", "%s", line)
 		log.Flush(time.Second)
 	})
 }
@@ -128,10 +128,10 @@ func (c *Caller) announce(p plan.Plan, confinement *confine.Confinement) {
 		return
 	}
 	log := cli.Log{Quiet: c.Rules().Quiet}
-	log.NoteOnce(p.Notes...)
-	log.NoteOnce(cli.Withheld(p.Withheld, "--grant %s"))
+	log.NoteOnce("plan_note", p.Notes...)
+	log.NoteOnce("withheld", cli.Withheld(p.Withheld, "--grant %s"))
 	if len(p.Withheld) > 0 || len(confinement.Frozen) > 0 || !confinement.Isolated {
-		log.NoteOnce(confinement.Notices()...)
+		log.NoteOnce("confined", confinement.Notices()...)
 	}
 	log.Flush(time.Second)
 }

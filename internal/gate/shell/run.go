@@ -44,7 +44,7 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 			return companion.Exec(companion.OCI, p.toolchainArgs(args)...)
 		}
 		log := cli.Log{Quiet: rules.Quiet}
-		log.Notef("running confined, not in the toolchain %s: %v", rules.Toolchain, err)
+		log.Notef("no_toolchain", "running confined, not in the toolchain %s: %v", rules.Toolchain, err)
 		log.Flush(time.Second)
 	}
 	if errNoShell != nil {
@@ -53,7 +53,7 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 	realHome := cmp.Or(procenv.Get(env, plan.RealHomeVar), p.plan.Getenv("HOME"), "none")
 	if err := p.arrangeHome(); err != nil {
 		var log cli.Log
-		log.Warnf("%v", err)
+		log.Warnf("notice", "%v", err)
 		log.Flush(time.Second)
 	}
 	p.plan.Env = procenv.Set(p.plan.Env, procenv.Var{Name: plan.RealHomeVar, Value: realHome})

@@ -27,7 +27,7 @@ func Admit(s *config.Settings, env []procenv.Var, subcommands []string) error {
 		return errors.New("another init already runs the services of " + s.File + "; `entry status` shows them")
 	}
 	log := cli.Log{Quiet: s.Quiet}
-	log.Notef("another init runs the services of %s, so this one runs only its command", s.File)
+	log.Notef("services_skipped", "another init runs the services of %s, so this one runs only its command", s.File)
 	log.Flush(time.Second)
 	// Their secrets have their decision, and are not for this command.
 	for _, service := range s.Services {

@@ -21,31 +21,32 @@ func (h *Host) announce(c *plan.Container) {
 	}
 	members := c.Members()
 	for _, m := range members {
-		h.Log.NoteOnce(m.Plan.Notes...)
+		h.Log.NoteOnce("plan_note", m.Plan.Notes...)
 	}
 	how := "--grant %s"
 	if len(c.Services) > 0 {
 		how = "--grant %s, or its name to a service's grant:"
 	}
-	h.Log.NoteOnce(cli.Withheld(c.Ungranted, how))
+	h.Log.NoteOnce("withheld", cli.Withheld(c.Ungranted, how))
 	if len(c.Passed) > 0 {
-		h.Log.NoteOnce("passing " + cli.List(c.Passed) + " to every process; grant or strip each, then drop --ungranted pass")
+		h.Log.NoteOnce("notice", "passed",
+			"passing "+cli.List(c.Passed)+" to every process; grant or strip each, then drop --ungranted pass")
 	}
 	if names := h.store.Empty(members); len(names) > 0 {
-		h.Log.NoteOnce("granted, but empty: " + cli.List(names))
+		h.Log.NoteOnce("empty_secret", "granted, but empty: "+cli.List(names))
 	}
 	sharesUser := func(m *plan.Member) bool { return m.Plan.User.UID == unix.Geteuid() }
 	if h.Settings.IsPID1 && c.Stance == plan.Sealed && slices.ContainsFunc(members, sharesUser) {
-		h.Log.NoteOnce("/proc/1/fd/1 is closed: " + cli.InsteadOfInitStreams)
+		h.Log.NoteOnce("init_closed", "/proc/1/fd/1 is closed: "+cli.InsteadOfInitStreams)
 	}
 	if len(members) > 0 {
 		h.noteMisspelt(members[0].Plan)
 	}
 	for _, name := range h.Settings.Overridden {
-		h.Log.NoteOnce(name + " has no effect, because the entrypoint's flag of that name overrides it")
+		h.Log.NoteOnce("setting_unused", name+" has no effect, because the entrypoint's flag of that name overrides it")
 	}
 	if slices.ContainsFunc(members, func(m *plan.Member) bool { return m.Plan.Masking != plan.MaskNothing }) {
-		h.Log.NoteOnce(cli.Unmaskable(h.store.Secrets()))
+		h.Log.NoteOnce("unmaskable", cli.Unmaskable(h.store.Secrets()))
 	}
 	if h.Settings.Mode != policy.Inherit {
 		h.noteMisplaced()
@@ -56,7 +57,8 @@ func (h *Host) announce(c *plan.Container) {
 func (h *Host) noteMisspelt(p plan.Plan) {
 	for _, v := range p.Env {
 		if meant, ok := config.Misspelt(v.Name); ok {
-			h.Log.NoteOnce(fmt.Sprintf("%s is no setting, and is passed on as it is; did you mean %s?", v.Name, meant))
+			h.Log.NoteOnce("notice", "setting_unused",
+				fmt.Sprintf("%s is no setting, and is passed on as it is; did you mean %s?", v.Name, meant))
 		}
 	}
 }
@@ -65,7 +67,7 @@ func (h *Host) noteMisplaced() {
 	for _, stray := range source.Misplaced(".", h.Settings.Policy()) {
 		path, _ := filepath.Abs(stray.File)
 		if rules := h.store.Resolver().Rules(); !slices.Contains(slices.Concat(rules.Sources, rules.Hide), path) {
-			h.Log.Notef("misplaced secrets in %s: %s; entry does not load that file, but any child can read it "+
+			h.Log.Notef("misplaced", "misplaced secrets in %s: %s; entry does not load that file, but any child can read it "+
 				"(name it with --secrets-file)", stray.File, cli.List(stray.Names))
 		}
 	}

@@ -52,7 +52,7 @@ func (h *Host) forget(c *plan.Container, keptSignals func() ([]unix.Signal, bool
 	}
 	c.Stance = plan.Open
 	h.announce(c)
-	h.Log.NoteOnce(confinement.Notices()...)
+	h.Log.NoteOnce("confined", confinement.Notices()...)
 	h.Log.Flush(time.Second)
 
 	state := handover{Sources: h.store.Forget()}

@@ -202,7 +202,7 @@ func (h *Host) rotated(names []string) {
 	h.updateMasks()
 	h.proxy.sendKeys()
 	if err := h.tickets.announceRotation(); err != nil {
-		h.Log.Warnf("cannot tell the other containers of a rotation: %v", err)
+		h.Log.Warnf("share_failed", "cannot tell the other containers of a rotation: %v", err)
 	}
 	for run := range h.runs {
 		run.rotate(names)

@@ -148,7 +148,7 @@ func (p *proxy) restartLater(why string) {
 	if p.ended {
 		return
 	}
-	p.log.Warnf("%s; starting it again", why)
+	p.log.Warnf("proxy_exited", "%s; starting it again", why)
 	p.delay = min(2*p.delay+10*time.Millisecond, 5*time.Second)
 	p.loop.After(p.delay, p.restart)
 }
@@ -178,7 +178,7 @@ func (p *proxy) sendKeys() {
 	}
 	message, unfit := p.work.Message(p.secrets())
 	if unfit != nil {
-		p.log.Warnf("%v; the proxy refuses requests for it until it is replaced", unfit)
+		p.log.Warnf("key_unfit", "%v; the proxy refuses requests for it until it is replaced", unfit)
 	}
 	p.sending, p.outdated = true, false
 	p.loop.Send(p.channel, [][]byte{message}, func() {

@@ -40,7 +40,7 @@ func (r *rotation) watch() {
 	var err error
 	r.watcher, err = r.store.Watch(r.loop, r.log, r.rotated)
 	if err != nil {
-		r.log.Warnf("%v", err)
+		r.log.Warnf("watch_failed", "%v", err)
 	}
 }
 

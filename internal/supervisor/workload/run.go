@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"entry/internal/cli"
 	"entry/internal/config"
 	"entry/internal/confine"
 	"entry/internal/confine/launch"
@@ -103,7 +102,7 @@ func (h *Host) launch(run *Run, ended func(reaper.Status)) (err error) {
 	}
 	isOwnFolder := func(path string) bool { return path == h.store.Folder() } // which the user need not know of
 	run.confinement.Hidden = slices.DeleteFunc(run.confinement.Hidden, isOwnFolder)
-	h.Log.NoteOnce(run.confinement.Notices()...)
+	h.Log.NoteOnce("confined", run.confinement.Notices()...)
 	c.Env = procenv.Set(c.Env, run.confinement.Env()...)
 	c.Setup = func(steps *launch.Steps) {
 		if w.isService {
@@ -158,30 +157,16 @@ func (r *Run) rotate(names []string) {
 		r.keepMasked(found)
 	}
 	if err != nil {
-		h.Log.Warnf("%s: %v", r.Plan.Name, err)
+		h.Log.Warnf("delivery_failed", "%s: %v", r.Plan.Name, err)
 	}
 	isChanged := func(g plan.Grant) bool {
 		_, found := slices.BinarySearch(names, g.Name)
 		return found && g.Delivery != config.ByProxy
 	}
 	now, _, _ := h.store.Resolver().Grants(r.Workload.Process)
-	r.warnOfSpared(names, now)
 	if !r.isCheck && slices.ContainsFunc(slices.Concat(r.Plan.Grants, now), isChanged) {
 		// It is told later, since this may be in the middle of a start, and once the files have the new value.
 		r.delivery.WhenCurrent(func() { h.Loop.After(0, func() { h.OnRotate(r) }) })
-	}
-}
-
-// warnOfSpared speaks up if a source that was left readable, since all of it was granted, has gained a secret.
-func (r *Run) warnOfSpared(changed []string, granted []plan.Grant) {
-	h := r.Workload.host
-	for _, path := range r.confinement.Spared {
-		gained := slices.DeleteFunc(h.store.Defined(path), func(name string) bool {
-			return !slices.Contains(changed, name) || plan.Plan{Grants: granted}.Gets(name)
-		})
-		if len(gained) > 0 {
-			h.Log.Warnf("%s now holds %s, which %s can read and was not granted", path, cli.List(gained), r.Plan.Name)
-		}
 	}
 }
 

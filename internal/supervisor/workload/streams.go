@@ -58,9 +58,10 @@ func (s *Streams) open(c *plan.Container) {
 		s.setAsideOwnStreams()
 	}
 	s.relay = relay.New(s.loop, s.outlets[0], s.outlets[1])
-	s.relay.OnLoss = func(err error) { s.log.Warnf("output is being lost: %v", err) }
+	s.relay.OnLoss = func(err error) { s.log.Warnf("output_lost", "output is being lost: %v", err) }
 	s.relay.OnCautiousMask = func(name string) {
-		s.log.Warnf("masked %s on stdout; if that output is data and must stay whole, use --redact off", name)
+		s.log.Warnf("notice", "stdout_masked",
+			"masked %s on stdout; if that output is data and must stay whole, use --redact off", name)
 	}
 	bypasses := func(m *plan.Member) bool { return relayOptions(m.Plan).Stdout == relay.Direct }
 	s.relay.Shared = len(members) > 1 && slices.ContainsFunc(members, bypasses)
@@ -166,7 +167,7 @@ func (s *Streams) drain(hurry func() bool) {
 		s.relay.Finish()
 		s.loop.Until(func() bool { return s.relay.Finished() || hurry() })
 		if !s.relay.Finished() {
-			s.log.Warnf("asked again to stop; the output that its reader has not taken is lost")
+			s.log.Warnf("output_lost", "asked again to stop; the output that its reader has not taken is lost")
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (t *tickets) listen(h *Host) error {
 			return err
 		}
 		if hasRules {
-			h.Log.Notef("entry exec, shell and status may not work: %v", err)
+			h.Log.Notef("socket_failed", "entry exec, shell and status may not work: %v", err)
 		}
 	}
 	if h.Settings.ShareSocket == "" {

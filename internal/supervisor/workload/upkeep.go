@@ -48,7 +48,7 @@ func (u *upkeep) openWatcher() {
 		})
 	}
 	if err != nil {
-		u.host.Log.Warnf("%v", err)
+		u.host.Log.Warnf("watch_failed", "%v", err)
 	}
 }
 
@@ -73,7 +73,7 @@ func (u *upkeep) renew(run *Run) {
 		lines, needsRestart = append(lines, path+" is not hidden, and now holds a secret that is not granted"), true
 	}
 	for _, line := range lines {
-		h.Log.Warnf("%s: %s", run.Plan.Name, line)
+		h.Log.Warnf("confinement_outdated", "%s: %s", run.Plan.Name, line)
 	}
 	if needsRestart {
 		h.Loop.After(0, func() { h.OnOutdated(run) }) // later, since this may be in the middle of a start
