@@ -35,6 +35,7 @@ func TestAStalledMountDoesNotHoldUpTheInit(t *testing.T) {
 			b.write("app", "#!/bin/sh\ncd $WORK; echo up >up; until [ -e go ]; do sleep 0.01; done")
 			b.start(settings)
 			b.await("up", "up")
+			b.enter(nil, "entry", "status").OK(t) // by its answer, the init is done with the start
 			b.stall(b.vault + "/dir")
 			b.store("dir/token", rig.Canary()) // below the mount, which sends the init to read it
 			b.write("go", "")

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"math"
 	"runtime"
 	"time"
 
@@ -23,6 +24,7 @@ func (l *Loop) NewErrand() (*Errand, error) {
 	if err != nil {
 		return nil, err
 	}
+	withoutSignals(func() {}) // the first lock of a thread makes the runtime start another, which must be now
 	e := &Errand{loop: l, wake: wake, finished: make(chan struct{}, 1)}
 	return e, l.Watch(wake, Readable, func() {
 		_, _ = unix.Read(wake, make([]byte, 8))
@@ -37,11 +39,26 @@ func (e *Errand) Busy() bool { return e.then != nil }
 func (e *Errand) Start(call, then func()) {
 	e.began, e.then = time.Now(), then
 	go func() {
-		call()
+		withoutSignals(call)
 		e.finished <- struct{}{}
 		_, _ = unix.Write(e.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 	}()
 	runtime.Gosched() // most calls end at once, and then need no second thread
+}
+
+// withoutSignals makes a call on a thread that takes no signal. The kernel gives each signal to
+// one thread, and if that hangs in a mount, the signal waits with it.
+func withoutSignals(call func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var blocked, before unix.Sigset_t
+	blocked.Val[0] = math.MaxUint64
+	for _, signal := range [...]unix.Signal{unix.SIGURG, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE} { // the runtime's own
+		blocked.Val[0] &^= 1 << (signal - 1)
+	}
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before)
+	call()
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
 }
 
 // Wait holds up the loop until the call has ended or is older than patience, and reports whether it has
