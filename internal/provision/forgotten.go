@@ -52,7 +52,7 @@ func (s *Store) noteExposed(r reading, log *cli.Log) {
 	}
 	if len(exposed) > 0 && r.source.trouble == "" {
 		r.source.trouble = "the command can read " + cli.List(exposed) + " in it"
-		log.Warnf("notice", "source_exposed",
+		log.Warnf("source_exposed",
 			"%s has changed, and %s; restart the container to hide it again", r.source.label, r.source.trouble)
 	}
 }

@@ -85,7 +85,7 @@ func (s *supervisor) clear(svc *service, run *workload.Run, delay time.Duration)
 	svc.deadline, svc.wasKilled = time.Time{}, false
 	cleared := func(killed bool) {
 		if killed && !reported {
-			s.Log.Warnf("notice", "service_killed",
+			s.Log.Warnf("service_killed",
 				"processes of the service %s did not stop within %s; killed them", svc.Name.Text, svc.StopGrace)
 		}
 		if killed && svc.state == stopping {

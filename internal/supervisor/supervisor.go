@@ -50,7 +50,7 @@ func Run(h *workload.Host, early []unix.Signal) error {
 	h.Status, h.OnRotate, h.OnOutdated = s.status, s.rotated, s.outdated
 	h.Reaper.OnSignal, h.Reaper.OnStop = s.signalled, s.stopped
 	h.Reaper.OnKill = func() {
-		h.Log.Warnf("command_failed", "leftovers_killed",
+		h.Log.Warnf("leftovers_killed",
 			"processes that were left did not stop within %s (--grace); killing them", h.Settings.Grace)
 	}
 	if h.Settings.WarnOnReap || h.Settings.Verbosity > 1 {

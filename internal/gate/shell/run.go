@@ -53,7 +53,7 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 	realHome := cmp.Or(procenv.Get(env, plan.RealHomeVar), p.plan.Getenv("HOME"), "none")
 	if err := p.arrangeHome(); err != nil {
 		var log cli.Log
-		log.Warnf("notice", "%v", err)
+		log.Warnf("shell_home", "%v", err)
 		log.Flush(time.Second)
 	}
 	p.plan.Env = procenv.Set(p.plan.Env, procenv.Var{Name: plan.RealHomeVar, Value: realHome})

@@ -29,7 +29,7 @@ func (h *Host) announce(c *plan.Container) {
 	}
 	h.Log.NoteOnce("withheld", cli.Withheld(c.Ungranted, how))
 	if len(c.Passed) > 0 {
-		h.Log.NoteOnce("notice", "passed",
+		h.Log.NoteOnce("passed",
 			"passing "+cli.List(c.Passed)+" to every process; grant or strip each, then drop --ungranted pass")
 	}
 	if names := h.store.Empty(members); len(names) > 0 {
@@ -57,7 +57,7 @@ func (h *Host) announce(c *plan.Container) {
 func (h *Host) noteMisspelt(p plan.Plan) {
 	for _, v := range p.Env {
 		if meant, ok := config.Misspelt(v.Name); ok {
-			h.Log.NoteOnce("notice", "setting_unused",
+			h.Log.NoteOnce("setting_unused",
 				fmt.Sprintf("%s is no setting, and is passed on as it is; did you mean %s?", v.Name, meant))
 		}
 	}

@@ -45,7 +45,7 @@ func (s *stallProbe) answers(p plan.Plan) bool {
 	}
 	answered := s.errand.Wait(stallPatience)
 	if !answered && !s.told {
-		s.log.Warnf("notice", "mount_stalled",
+		s.log.Warnf("mount_stalled",
 			"the mount of a source, a hidden path or a service does not answer; restarts and health checks wait for it")
 	}
 	s.told = !answered

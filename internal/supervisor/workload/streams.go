@@ -60,7 +60,7 @@ func (s *Streams) open(c *plan.Container) {
 	s.relay = relay.New(s.loop, s.outlets[0], s.outlets[1])
 	s.relay.OnLoss = func(err error) { s.log.Warnf("output_lost", "output is being lost: %v", err) }
 	s.relay.OnCautiousMask = func(name string) {
-		s.log.Warnf("notice", "stdout_masked",
+		s.log.Warnf("stdout_masked",
 			"masked %s on stdout; if that output is data and must stay whole, use --redact off", name)
 	}
 	bypasses := func(m *plan.Member) bool { return relayOptions(m.Plan).Stdout == relay.Direct }
