@@ -91,7 +91,8 @@ func newRootCommand(env []procenv.Var) *cobra.Command {
 		if !*license {
 			return cmd.Help()
 		}
-		_, err := fmt.Println("entry is under the Apache License, Version 2.0; see https://www.apache.org/licenses/LICENSE-2.0")
+		_, err := fmt.Println("entry is under the Apache License, Version 2.0; " +
+			"see https://www.apache.org/licenses/LICENSE-2.0")
 		return err
 	}
 	for _, sub := range subcommands {

@@ -34,9 +34,10 @@ func readFetchers(s *Settings, n *node) error {
 	for _, item := range n.list() {
 		fetcher := Fetcher{Timeout: fetcherTimeout}
 		var err error
-		if item.kind == mapping {
+		switch item.kind {
+		case mapping:
 			err = readKeys(item, &fetcher, fetcherKeys[:], nil, false)
-		} else if item.kind == scalar {
+		case scalar:
 			err = read(item, &fetcher, parseFetcher)
 		}
 		if err != nil {

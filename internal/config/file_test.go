@@ -170,7 +170,10 @@ func placeless(s Settings) Settings {
 }
 
 func FuzzFile(f *testing.F) {
-	for _, seed := range []string{sampleFile, "", "a: &a\nb: *a", "? a\n: b", "strip: |\n  A\n  B\n", "%YAML 1.2\n---\nquiet: !!bool 1", "<<: [{}, 1]"} {
+	for _, seed := range []string{
+		sampleFile, "", "a: &a\nb: *a", "? a\n: b", "strip: |\n  A\n  B\n", "%YAML 1.2\n---\nquiet: !!bool 1",
+		"<<: [{}, 1]",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

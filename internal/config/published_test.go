@@ -88,7 +88,8 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
 		rig.Must(t, err)
-		for _, block := range regexp.MustCompile("(?s)```yaml\n((?:#[^\n]*\n)*(\\w+):.*?)```").FindAllStringSubmatch(string(text), -1) {
+		yamlBlock := regexp.MustCompile("(?s)```yaml\n((?:#[^\n]*\n)*(\\w+):.*?)```")
+		for _, block := range yamlBlock.FindAllStringSubmatch(string(text), -1) {
 			if key := block[2]; lookup(key) != nil || key == "services" || key == "routes" {
 				valid[block[1]] = true
 			}

@@ -53,7 +53,8 @@ func NamedGrants(settings *config.Settings, getenv func(string) string) (names [
 	return sorted(names)
 }
 
-// firstSet chooses among the names of a grant such as "A|B". If none is set, it returns them all, which names no secret.
+// firstSet chooses among the names of a grant such as "A|B". If none is set,
+// it returns them all, which names no secret.
 func firstSet(names string, isSet func(name string) bool) string {
 	for name := range strings.SplitSeq(names, "|") {
 		if isSet(name) {

@@ -26,7 +26,7 @@ func (r *Resolver) Toolchain(image, extra []procenv.Var) Plan {
 			switch {
 			case verdict.Class == policy.Secret:
 				secrets = append(secrets, v)
-			case v.Name != "" && !(fromHost && staysOnHost):
+			case v.Name != "" && (!fromHost || !staysOnHost):
 				kept = append(kept, v)
 			}
 		}

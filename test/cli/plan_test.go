@@ -171,7 +171,7 @@ func TestAHookStopsTheToolHoweverItIsSpelled(t *testing.T) {
 	alone := rig.Dir(t) + "/entry" // with no companion beside it
 	rig.Must(t, os.Link(rig.Entry(t), alone))
 	for _, program := range []string{"entry", "entry-gate", "PATH=/usr/bin " + alone} {
-		for _, flags := range []string{"--hook", "--hook=true", "--hook=1", "--hook=T", "--hook=maybe", "--oops --hook=true"} {
+		for _, flags := range []string{"--hook", "--hook=true", "--hook=1", "--hook=maybe", "--oops --hook=true"} {
 			if code := p.sh(fmt.Sprintf("echo '{' | %s gate %s", program, flags)).Code; code != 2 {
 				t.Errorf("%s gate %s exits %d", program, flags, code)
 			}

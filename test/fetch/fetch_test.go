@@ -163,7 +163,8 @@ func TestARefreshIsARotation(t *testing.T) {
 	say := func(lines string) { rig.Must(t, os.Rename(rig.Write(t, answer+".new", lines, 0o644), answer)) }
 	// A fetched name must not take the place of the token that fetches it.
 	b.script("fetch", `[ "$VAULT_TOKEN" = `+login+` ] && echo VAULT_TOKEN=other && . `+answer)
-	b.script("app", `trap 'echo "told $(cat $KEY_FILE)" >&2' HUP; while :; do cat $KEY_FILE >new; mv new seen; sleep 0.01; done`)
+	b.script("app", `trap 'echo "told $(cat $KEY_FILE)" >&2' HUP
+		while :; do cat $KEY_FILE >new; mv new seen; sleep 0.01; done`)
 	say("echo KEY=" + first)
 	p := b.start("secrets_command: [{command: fetch, refresh: 50ms, timeout: 1h}]",
 		"--grant=KEY:file", "--on-rotate=HUP", "--hide="+answer, "app")

@@ -33,7 +33,8 @@ func TestVault(t *testing.T) {
 	rig.Need(t, "vault")
 	token, first, next := rig.Canary(), rig.Canary(), rig.Canary()
 	b := newBox(t, "VAULT_TOKEN="+token, "VAULT_ADDR=http://127.0.0.1:8200")
-	server := rig.Command(t, append(b.env, "VAULT_DEV_ROOT_TOKEN_ID="+token), "vault", "server", "-dev", "-dev-no-store-token")
+	server := rig.Command(t, append(b.env, "VAULT_DEV_ROOT_TOKEN_ID="+token),
+		"vault", "server", "-dev", "-dev-no-store-token")
 	rig.Must(t, server.Start())
 	t.Cleanup(func() { _, _ = server.Process.Kill(), server.Wait() })
 	put := func(password string) bool {

@@ -55,7 +55,8 @@ func clone(t *testing.T) string {
 	dir := rig.Dir(t)
 	newShell(t, rig.Root()).try(`mkdir "$1/origin"
 		git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -C "$1/origin" -x
-		cd "$1/origin"; git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm release; git tag "v$2"
+		cd "$1/origin"; git init -q; git add -A
+		git -c user.name=test -c user.email=test@example.com commit -qm release; git tag "v$2"
 		git clone -q "file://$1/origin" "$1/entry"`, dir, version).OK(t)
 	return dir + "/entry"
 }
@@ -102,7 +103,8 @@ func TestRelease(t *testing.T) {
 		"entry version "+version+"-SNAPSHOT-",
 	)
 	s.expect(
-		`sed '/^docker_manifests:/{n;s/$/\n    create_flags: [--insecure]\n    push_flags: [--insecure]/}' .goreleaser.yaml >../no-tls.yaml
+		`sed '/^docker_manifests:/{n;s/$/\n    create_flags: [--insecure]\n    push_flags: [--insecure]/}' \
+		.goreleaser.yaml >../no-tls.yaml
 		$INSIDE goreleaser release --clean --config ../no-tls.yaml`,
 	)
 	sub("archives", testArchives)
@@ -178,14 +180,16 @@ func testPackages(s shell) {
 	user.expect("entry-sh -c 'echo ran'; entry gate -- ls; entry image audit rootfs:.", "ran")
 	user.expect("man entry; man entry-policy", "--secrets-file", "--keep")
 	user.expect(
-		". "+root+"/usr/share/bash-completion/completions/entry; complete -p entry; entry __complete -- --gra; entry __complete expl",
+		". "+root+"/usr/share/bash-completion/completions/entry; complete -p entry; "+
+			"entry __complete -- --gra; entry __complete expl",
 		"entry",
 		"explain",
 	)
 
 	user.expect("rm " + root + "/usr/bin/entry-*")
 	for script, companion := range map[string]string{
-		"entry gate -- ls": "entry-gate", "entry image audit rootfs:.": "entry-oci", "entry --grant OPENAI_API_KEY:proxy true": "entry-proxy",
+		"entry gate -- ls": "entry-gate", "entry image audit rootfs:.": "entry-oci",
+		"entry --grant OPENAI_API_KEY:proxy true": "entry-proxy",
 	} {
 		if r := user.try(script); r.Code != 125 || !strings.Contains(r.Stderr, "COPY --from=entry /"+companion) {
 			s.Errorf("%s: %+v", script, r)
@@ -196,13 +200,15 @@ func testPackages(s shell) {
 func testImage(s shell) {
 	s.expect(`$INSIDE docker manifest inspect --insecure $ENTRY_IMAGE:`+version, `"amd64"`, `"arm64"`)
 	s.expect(
-		`printf 'FROM %s\nCOPY --from=%s /entry /entry\n' `+rig.BaseImage+` $ENTRY_IMAGE:`+version+` | docker build -q -t app -
+		`printf 'FROM %s\nCOPY --from=%s /entry /entry\n' `+rig.BaseImage+` $ENTRY_IMAGE:`+version+` |
+		docker build -q -t app -
 		docker run --rm app /entry --version`,
 		"entry version "+version,
 	)
 }
 
-// testDockerfile builds from nothing, in another folder and with another cache, so it also shows that the release can be reproduced.
+// testDockerfile builds from nothing, in another folder and with another cache,
+// so it also shows that the release can be reproduced.
 func testDockerfile(s shell) {
 	builder := rig.BusyboxRoot(s.T)
 	s.try(`mkdir -p "$1/usr/local"; cp -rL "$(go env GOROOT)" "$1/usr/local/go"; ln -s /usr/local/go/bin/go "$1/bin/go"

@@ -23,7 +23,8 @@ END
 etcd --data-dir /run/etcd &
 kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir api --token-auth-file tokens.csv \
   --bind-address 127.0.0.1 --advertise-address 10.99.0.1 --service-cluster-ip-range 10.97.0.0/24 \
-  --service-account-issuer test --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
+  --service-account-issuer test --service-account-key-file accounts.key \
+  --service-account-signing-key-file accounts.key \
   --disable-admission-plugins ServiceAccount --kubelet-preferred-address-types InternalIP &
 until [ -s api/apiserver.crt ]; do sleep 0.05; done`
 
@@ -67,7 +68,8 @@ func newCluster(t testing.TB, script string, images []string) *Cluster {
 // Kubectl runs a kubectl command to its end.
 func (c *Cluster) Kubectl(t testing.TB, args ...string) Result {
 	t.Helper()
-	return c.node.Enter(t, append([]string{"kubectl", "--kubeconfig", c.node.dir + "/kubeconfig", "--cache-dir", c.node.dir + "/cache"}, args...)...)
+	kubectl := []string{"kubectl", "--kubeconfig", c.node.dir + "/kubeconfig", "--cache-dir", c.node.dir + "/cache"}
+	return c.node.Enter(t, append(kubectl, args...)...)
 }
 
 // Schedule puts a pod on the node.

@@ -45,7 +45,8 @@ func Docker(t testing.TB) *Engine {
 	dir, err := os.MkdirTemp(scratch(), "docker")
 	Must(t, err)
 	e := &Engine{Host: "unix://" + dir + "/docker.sock", Containerd: dir + "/exec/containerd/containerd.sock"}
-	e.Pid = Isolate(t, dir, `dockerd --data-root "$PWD/data" --exec-root "$PWD/exec" --pidfile "$PWD/pid" --host "unix://$PWD/docker.sock"`)
+	e.Pid = Isolate(t, dir, `dockerd --data-root "$PWD/data" --exec-root "$PWD/exec" \
+		--pidfile "$PWD/pid" --host "unix://$PWD/docker.sock"`)
 	Eventually(t, "dockerd; see "+dir+"/log", func() bool { return e.Run(t, "version").Code == 0 })
 	e.Import(t, BusyboxRoot(t), BaseImage)
 	engine = e
@@ -114,7 +115,8 @@ func (e *Engine) AwaitLog(t testing.TB, id, text string) (log string) {
 func (e *Engine) Import(t testing.TB, rootfs, image string) {
 	t.Helper()
 	Run(t, Command(t, []string{"DOCKER_HOST=" + e.Host}, "bash", "-o", "pipefail", "-c",
-		`tar -C "$0" -c . | docker import --change 'ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' - "$1"`, rootfs, image)).OK(t)
+		`tar -C "$0" -c . | docker import --change 'ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' - "$1"`,
+		rootfs, image)).OK(t)
 }
 
 // BusyboxRoot returns a new root file system with the content of BaseImage.

@@ -27,7 +27,8 @@ for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/p
   file=$(mktemp -p .); echo "${setting#*=}" >"$file"; mount --bind "$file" "/proc/sys/${setting%=*}"
 done
 # A node needs an address besides loopback. This link leads nowhere.
-ip link add node0 type veth peer name node1; ip addr add 10.99.0.1/24 dev node0; ip link set node0 up; ip link set node1 up
+ip link add node0 type veth peer name node1; ip addr add 10.99.0.1/24 dev node0
+ip link set node0 up; ip link set node1 up
 echo '{"cniVersion": "0.4.0", "name": "test", "plugins": [{"type": "ptp",
   "ipam": {"type": "host-local", "subnet": "10.98.0.0/24", "dataDir": "/run/addresses"}}]}' >cni/10.conflist
 cat >containerd.toml <<END
@@ -64,7 +65,8 @@ containerd --config containerd.toml &
 until [ -S containerd.sock ]; do sleep 0.05; done
 ctr --address containerd.sock --namespace k8s.io images import images.tar
 touch ready
-kubelet --config kubelet.yaml --root-dir "$PWD/kubelet" --cert-dir "$PWD/certs" --node-ip 10.99.0.1 --hostname-override node \
+kubelet --config kubelet.yaml --root-dir "$PWD/kubelet" --cert-dir "$PWD/certs" \
+  --node-ip 10.99.0.1 --hostname-override node \
   ${KUBECONFIG:+--kubeconfig "$KUBECONFIG"}`
 
 // Kubelet starts a node that holds BaseImage and lasts until the package's tests end.
@@ -93,7 +95,8 @@ func startNode(t testing.TB, before string, images []string) *Node {
 // Enter runs a command in the node's network, mount and PID namespaces.
 func (n *Node) Enter(t testing.TB, argv ...string) Result {
 	t.Helper()
-	return Run(t, Command(t, nil, append([]string{"nsenter", "--target", strconv.Itoa(n.pid), "--net", "--mount", "--pid"}, argv...)...))
+	enter := []string{"nsenter", "--target", strconv.Itoa(n.pid), "--net", "--mount", "--pid"}
+	return Run(t, Command(t, nil, append(enter, argv...)...))
 }
 
 // Apply starts the static pod of a manifest. The end of the test deletes it.
@@ -136,7 +139,8 @@ func (n *Node) AwaitLog(t testing.TB, pod, container, text string) (log string) 
 // Spec returns the path of the config.json of a pod's running container.
 func (n *Node) Spec(t testing.TB, pod, container string) string {
 	t.Helper()
-	id := n.Enter(t, "ctr", "--address", n.dir+"/containerd.sock", "--namespace", "k8s.io", "containers", "list", "--quiet",
+	id := n.Enter(t, "ctr", "--address", n.dir+"/containerd.sock", "--namespace", "k8s.io",
+		"containers", "list", "--quiet",
 		`labels."io.kubernetes.pod.name"==`+pod+`-node,labels."io.kubernetes.container.name"==`+container).OK(t)
 	return filepath.Join(n.dir, "state/io.containerd.runtime.v2.task/k8s.io", id, "config.json")
 }

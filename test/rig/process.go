@@ -15,7 +15,8 @@ import (
 
 var buildProbe = sync.OnceValues(func() (string, error) {
 	binary := filepath.Join(scratch(), "probe")
-	out, err := exec.Command("cc", "-O2", "-static", "-o", binary, filepath.Join(Root(), "test/rig/testdata/probe.c")).CombinedOutput()
+	source := filepath.Join(Root(), "test/rig/testdata/probe.c")
+	out, err := exec.Command("cc", "-O2", "-static", "-o", binary, source).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("building the probe: %w\n%s", err, out)
 	}

@@ -27,9 +27,11 @@ process.on("SIGUSR2", () => {
 func composeProject(t *testing.T, b *box, engine *rig.Engine) (compose func(env []string, args ...string) rig.Result) {
 	rig.Need(t, "docker-compose", "node", "curl")
 	base := rig.BusyboxRoot(t)
-	rig.Run(t, rig.Command(t, nil, "sh", "-ec", `node=$(node -p process.execPath); install -D "$node" "$0/usr/local/bin/node"
+	rig.Run(t, rig.Command(t, nil, "sh", "-ec", `node=$(node -p process.execPath)
+		install -D "$node" "$0/usr/local/bin/node"
 		ldd "$node" | grep -o '/[^ ]*\.so[^ ]*' | xargs cp --parents -L -t "$0"
-		[ ! -d /usr/share/nodejs ] || find /usr/share/nodejs/acorn* /usr/share/nodejs/cjs-module-lexer /usr/share/nodejs/undici -maxdepth 0 \
+		[ ! -d /usr/share/nodejs ] || find /usr/share/nodejs/acorn* \
+		  /usr/share/nodejs/cjs-module-lexer /usr/share/nodejs/undici -maxdepth 0 \
 		  -exec cp -r --parents -L -t "$0" {} + || :`, base)).
 		OK(t)
 	engine.Import(t, base, "local.test/node")

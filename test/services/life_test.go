@@ -60,13 +60,17 @@ func TestWhatEndsTheContainer(t *testing.T) {
 		"an x- name":    {"x-server: {command: sh -c 'exit 4'}", nil, 4, "the service x-server"},
 		"the command":   {"web: {command: sleep 1000}", []string{"sh", "-c", "exit 9"}, 9, "the command exited with code 9"},
 		"not a command": {"web: {command: sh -c 'sleep 0.05; exit 3'}", []string{"sleep", "1000"}, 3, "the service web"},
-		"a failed migration": {"job: {command: sh -c 'exit 5'}\n  web: {command: touch ran, depends_on: {job: {condition: service_completed_successfully}}}",
+		"a failed migration": {"job: {command: sh -c 'exit 5'}\n" +
+			"  web: {command: touch ran, depends_on: {job: {condition: service_completed_successfully}}}",
 			[]string{"touch", "ran"}, 5, "the service job exited with code 5"},
-		"never healthy": {"db: {command: sleep 1000, healthcheck: {test: sleep 1000, timeout: 10ms, interval: 10ms, retries: 2}}\n" +
-			"  web: {command: touch ran, depends_on: {db: {condition: service_healthy}}}", nil, 125, "its check took more than 10ms"},
+		"never healthy": {"db: {command: sleep 1000, " +
+			"healthcheck: {test: sleep 1000, timeout: 10ms, interval: 10ms, retries: 2}}\n" +
+			"  web: {command: touch ran, depends_on: {db: {condition: service_healthy}}}",
+			nil, 125, "its check took more than 10ms"},
 		"completed and never healthy": {"db: {command: 'true', healthcheck: {test: 'false'}}\n" +
 			"  after: {command: sleep 1000, depends_on: {db: {condition: service_completed_successfully}}}\n" +
-			"  web: {command: touch ran, depends_on: {db: {condition: service_healthy}}}", nil, 125, "web cannot start without a healthy db"},
+			"  web: {command: touch ran, depends_on: {db: {condition: service_healthy}}}",
+			nil, 125, "web cannot start without a healthy db"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bothWays(t, func(t *testing.T, b *box) {

@@ -126,7 +126,8 @@ func TestLogFormatJSON(t *testing.T) {
 	all = append(all, events(b.run("", "--ungranted=refuse", "true"))...)
 	all = append(all, events(b.run("mode: wrong", "true"))...)
 	all = append(all, events(b.run("", "-v", "true"))...) // after it has started anew
-	has(t, strings.Join(all, ","), "withheld ,", "service_exited ,", "failed grant: [API_TOKEN]", "failed ,", "command_exited")
+	has(t, strings.Join(all, ","), "withheld ,", "service_exited ,",
+		"failed grant: [API_TOKEN]", "failed ,", "command_exited")
 }
 
 func TestLogPrefix(t *testing.T) {

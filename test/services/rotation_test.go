@@ -21,8 +21,9 @@ func ways() map[string]string {
 		"remove and write": `rm conf/live/app.env; echo "$1" >conf/live/app.env`,
 		"..data": `cd conf/live; old=$(readlink ..data || :); new=$(mktemp -d ..XXXX); echo "$1" >$new/app.env
 			ln -s $new ..data_tmp; mv -T ..data_tmp ..data; [ -L app.env ] || ln -sf ..data/app.env app.env; rm -rf $old`,
-		"folder renamed":   `mkdir -p new/live; echo "$1" >new/live/app.env; mv conf "$(mktemp -u old.XXXX)"; mv new conf`,
-		"folder made anew": `rm conf/live/app.env; sleep 0.05; rm -r conf/live; sleep 0.05; mkdir conf/live; echo "$1" >conf/live/app.env`,
+		"folder renamed": `mkdir -p new/live; echo "$1" >new/live/app.env; mv conf "$(mktemp -u old.XXXX)"; mv new conf`,
+		"folder made anew": `rm conf/live/app.env; sleep 0.05; rm -r conf/live; sleep 0.05
+			mkdir conf/live; echo "$1" >conf/live/app.env`,
 	}
 }
 

@@ -16,7 +16,8 @@ import (
 // pry writes down all that it can find to the file of its name, and stays.
 const pry = `#!/bin/sh
 touch "$1.up"; until [ -e web.up ] && [ -e api.up ]; do sleep 0.01; done
-{ cat /proc/[0-9]*/environ "$VAULT"/* /dev/.entry-*/*/* $FILED_TOKEN_FILE; echo "group $(( $(cut -d' ' -f5 /proc/$$/stat) - $$ ))"; echo done; } >"$1" 2>&1
+{ cat /proc/[0-9]*/environ "$VAULT"/* /dev/.entry-*/*/* $FILED_TOKEN_FILE
+  echo "group $(( $(cut -d' ' -f5 /proc/$$/stat) - $$ ))"; echo done; } >"$1" 2>&1
 [ -n "$2" ] || exec sleep 1000`
 
 func TestEachGetsOnlyItsOwn(t *testing.T) {
@@ -60,7 +61,8 @@ func TestServiceKeysForPolicyAndFiles(t *testing.T) {
 	b.write("look", `#!/bin/sh
 { env; cat "$VAULT"/private/open "$VAULT"/private/shut; } >"$1"; true`)
 	b.run(`services:
-  own: {command: ./look own, worker: [claude], keep: [KEPT_TOKEN], strip: [REGION], hide: ["@VAULT/private"], allow_read: ["@VAULT/private/open"]}
+  own: {command: ./look own, worker: [claude], keep: [KEPT_TOKEN], strip: [REGION],
+    hide: ["@VAULT/private"], allow_read: ["@VAULT/private/open"]}
   plain: {command: ./look plain, depends_on: {own: {condition: service_completed_successfully}}}`).OK(t)
 	has(t, b.read("own"), key, kept, "is open")
 	lacks(t, b.read("own"), other, "north", "is shut")
@@ -71,7 +73,8 @@ func TestServiceKeysForPolicyAndFiles(t *testing.T) {
 func TestServiceOutputIsMasked(t *testing.T) {
 	bothWays(t, func(t *testing.T, b *box) {
 		token := b.secret("API_TOKEN")
-		const settings = `services: {api: {command: [sh, -c, "echo out $$API_TOKEN; printf 'err %s' $$API_TOKEN >&2"], grant: [API_TOKEN], user: nobody}}`
+		const settings = `services: {api: {command: [sh, -c, "echo out $$API_TOKEN; printf 'err %s' $$API_TOKEN >&2"],
+  grant: [API_TOKEN], user: nobody}}`
 		r := b.run(settings, "--redact", "logs")
 		equal(t, "stdout", r.Stdout, "out [redacted API_TOKEN]\n")
 		has(t, r.Stderr, "err [redacted API_TOKEN]")
@@ -126,12 +129,15 @@ func TestFDRefusesWhatJSONCannotCarry(t *testing.T) {
 
 func TestFileDelivery(t *testing.T) {
 	rig.Need(t, "python3", "node", "php", "gosu")
-	const convention = `[ -z "$PASSWORD" ] || exit 9; value=$(<"$PASSWORD_FILE"); [ "$value" = "$(<"$PASSWORD_FILE")" ] && echo "$value"`
+	const convention = `[ -z "$PASSWORD" ] || exit 9; value=$(<"$PASSWORD_FILE")
+		[ "$value" = "$(<"$PASSWORD_FILE")" ] && echo "$value"`
 	for name, argv := range map[string][]string{
-		"bash":   {"--user", "nobody", "bash", "-c", convention},
-		"gosu":   {"gosu", "nobody", "bash", "-c", convention},
-		"python": {"--user", "nobody", "/usr/bin/python3", "-c", `import os; print(open(os.environ["PASSWORD_FILE"]).read())`},
-		"php":    {"gosu", "nobody", "php", "-r", `echo file_get_contents(getenv("PASSWORD_FILE"));`},
+		"bash": {"--user", "nobody", "bash", "-c", convention},
+		"gosu": {"gosu", "nobody", "bash", "-c", convention},
+		"python": {
+			"--user", "nobody", "/usr/bin/python3", "-c", `import os; print(open(os.environ["PASSWORD_FILE"]).read())`,
+		},
+		"php": {"gosu", "nobody", "php", "-r", `echo file_get_contents(getenv("PASSWORD_FILE"));`},
 		"subprocess": {
 			"/usr/bin/python3", "-c", `import os, subprocess; subprocess.run(["cat", os.environ["PASSWORD_FILE"]])`,
 		},
@@ -150,8 +156,10 @@ func TestEachReceiverHasItsOwnFile(t *testing.T) {
 	b := newBox(t)
 	password := b.secret("PASSWORD")
 	b.start(`services:
-  reader: {command: [sh, -c, 'until [ -s written ]; do sleep 0.01; done; cat $$PASSWORD_FILE >got'], grant: ["PASSWORD:file"]}
-  writer: {command: [sh, -c, 'echo spoilt >$$PASSWORD_FILE; cat $$PASSWORD_FILE >written; exec sleep 1000'], grant: ["PASSWORD:file"]}`)
+  reader: {command: [sh, -c, 'until [ -s written ]; do sleep 0.01; done; cat $$PASSWORD_FILE >got'],
+    grant: ["PASSWORD:file"]}
+  writer: {command: [sh, -c, 'echo spoilt >$$PASSWORD_FILE; cat $$PASSWORD_FILE >written; exec sleep 1000'],
+    grant: ["PASSWORD:file"]}`)
 	b.wait().OK(t)
 	equal(t, "the writer's copy", b.read("written"), "spoilt\n")
 	equal(t, "the reader's copy", b.read("got"), password)
@@ -175,7 +183,9 @@ entry secret list >"$1.list" 2>&1; env >"$1.env"; echo done >"$1"; exec sleep 10
 		lacks(t, b.read("api.env"), token, other)
 		refusal := b.read("api.NO_TOKEN")
 		has(t, refusal, "refused")
-		for _, name := range []string{"api.OTHER_TOKEN", "api.exec.API_TOKEN", "api.exec.NO_TOKEN", "web.API_TOKEN", "web.NO_TOKEN", "web.list"} {
+		for _, name := range []string{
+			"api.OTHER_TOKEN", "api.exec.API_TOKEN", "api.exec.NO_TOKEN", "web.API_TOKEN", "web.NO_TOKEN", "web.list",
+		} {
 			equal(t, name, b.read(name), refusal)
 		}
 		equal(t, "from outside", b.enter(nil, "entry", "secret", "get", "API_TOKEN").Stderr, refusal)
@@ -217,8 +227,8 @@ func TestSlowClientsDoNotStallTheInit(t *testing.T) {
 	proc := fmt.Sprint("/proc/", b.cmd.Process.Pid)
 	for i := range 900 {
 		// Nothing, half a request, an endless one, and noise.
-		_, _ = b.dial().
-			Write([]byte([]string{"", "\x01\x01\x03", "\x01\x01\xff\xff\xff\x7f" + strings.Repeat("x", 8000), "GET / HTTP/1.1\r\n"}[i%4]))
+		requests := []string{"", `{"verb":`, `{"name": "` + strings.Repeat("x", 8000), "GET / HTTP/1.1\r\n"}
+		_, _ = b.dial().Write([]byte(requests[i%4]))
 	}
 	equal(t, "the value", get("API_TOKEN"), token)
 	if fds, _ := os.ReadDir(proc + "/fd"); len(fds) > 160 {

@@ -129,7 +129,8 @@ func (a *attempt) read(o *output, limit int) (more bool) {
 	return n > 0
 }
 
-// result reads the rest of the output. It awaits no end of file, since a daemon that the command left may hold the pipe.
+// result reads the rest of the output. It awaits no end of file,
+// since a daemon that the command left may hold the pipe.
 func (f *Fetchers) result(one *fetcher, a *attempt, status reaper.Status) ([]source.Secret, error) {
 	for more := true; more; {
 		more = a.read(&a.stdout, source.Limit) || a.read(&a.stderr, maxStderr)

@@ -93,8 +93,8 @@ func (one *fetcher) backoff() time.Duration {
 // Refresh runs each command again at its interval, and calls changed with the names whose value differs.
 func (f *Fetchers) Refresh(changed func(names []string)) {
 	for _, one := range f.all {
-		if one.Fetcher.Refresh > 0 {
-			f.refreshAfter(one, one.Fetcher.Refresh, changed)
+		if one.Refresh > 0 {
+			f.refreshAfter(one, one.Refresh, changed)
 		}
 	}
 }
@@ -110,7 +110,7 @@ func (f *Fetchers) refreshAfter(one *fetcher, delay time.Duration, changed func(
 			if names := f.Store.Refill(one.source, secrets, failure, f.Log); len(names) > 0 {
 				changed(names)
 			}
-			next := one.Fetcher.Refresh
+			next := one.Refresh
 			if failure != nil {
 				next = one.backoff()
 			}

@@ -31,7 +31,8 @@ func (h Helper) Answer(out io.Writer, in io.Reader, password func() (string, err
 		return fmt.Errorf("cannot read git's request: %w", err)
 	}
 	normal := func(host string) string { return strings.TrimSuffix(host, ":443") }
-	if host := normal(request["host"]); request["protocol"] != "https" || len(host) != len(normal(h.Host)) || !strings.EqualFold(host, normal(h.Host)) {
+	asked, own := normal(request["host"]), normal(h.Host)
+	if request["protocol"] != "https" || len(asked) != len(own) || !strings.EqualFold(asked, own) {
 		return nil
 	}
 	value, err := password()

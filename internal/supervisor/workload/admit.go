@@ -51,9 +51,8 @@ func findCommand(s *config.Settings, path string, subcommands []string) error {
 	if len(s.Command) == 0 || launch.Locate(s.Command[0], path) != "" {
 		return nil
 	}
-	awaitsJob := func(service config.Service) bool {
-		return slices.ContainsFunc(service.DependsOn, func(d config.Dependency) bool { return d.Condition == config.Completed })
-	}
+	isOnJob := func(d config.Dependency) bool { return d.Condition == config.Completed }
+	awaitsJob := func(service config.Service) bool { return slices.ContainsFunc(service.DependsOn, isOnJob) }
 	if strings.Contains(s.Command[0], "/") && slices.ContainsFunc(s.Services, awaitsJob) {
 		return nil // that job may well make the file
 	}
