@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -212,6 +214,18 @@ func BenchmarkProxyBody(b *testing.B) {
 	}
 }
 
+// timeOnCPU returns how long the threads of a process have run.
+func timeOnCPU(pid int) (total time.Duration) {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+	for _, file := range files {
+		var nanoseconds int64
+		text, _ := os.ReadFile(file)
+		_, _ = fmt.Sscan(string(text), &nanoseconds) // a thread may have ended
+		total += time.Duration(nanoseconds)
+	}
+	return total
+}
+
 // BenchmarkProxyMasking sends a conversation of 1 MB, which is this project's source, through a route that
 // masks 50 secrets and through one that masks none. The difference of the two times is what masking adds.
 func BenchmarkProxyMasking(b *testing.B) {
@@ -223,8 +237,8 @@ func BenchmarkProxyMasking(b *testing.B) {
 		env = append(env, fmt.Sprintf("TOKEN_%d_SECRET=%s", i, rig.Canary()))
 	}
 	direct := endpoint{"https://" + address + "/v1", rig.Canary()}
-	masking, _ := startBaseURL(b, direct, authority.File, ", mask_requests: true", env...)
-	plain, _ := startBaseURL(b, direct, authority.File, "", env...)
+	masking, maskingPid := startBaseURL(b, direct, authority.File, ", mask_requests: true", env...)
+	plain, plainPid := startBaseURL(b, direct, authority.File, "", env...)
 
 	source := rig.Run(b, rig.Command(b, nil, "sh", "-c", `cat "$0"/internal/*/*.go "$0"/internal/*/*/*.go`, rig.Root()))
 	var messages []string
@@ -232,12 +246,20 @@ func BenchmarkProxyMasking(b *testing.B) {
 		messages = append(messages, mock.Encode(mock.Object{"role": "user", "content": rest[:2000]}))
 		size += len(messages[len(messages)-1])
 	}
-	for _, last := range []struct{ name, text string }{{"clean", "none"}, {"with-secret", direct.key}} {
-		b.Run(last.name, func(b *testing.B) {
-			body := fmt.Sprintf(`{"messages":[%s,%q]}`, strings.Join(messages, ","), last.text)
-			race(b,
-				contender{"masking", func() { masking.post(b, strings.NewReader(body)) }},
-				contender{"plain", func() { plain.post(b, strings.NewReader(body)) }})
+	body := fmt.Sprintf(`{"messages":[%s,%q]}`, strings.Join(messages, ","), direct.key)
+	// In a conversation all but one message has been seen before. A first request is new throughout.
+	for name, changes := range map[string]int{"next-turn": 1, "first": -1} {
+		b.Run(name, func(b *testing.B) {
+			send := func(to endpoint) func() {
+				return func() {
+					text := strings.Replace(body, `"user"`, fmt.Sprint(rand.Int32()), changes)
+					to.post(b, strings.NewReader(text))
+				}
+			}
+			before := timeOnCPU(maskingPid) - timeOnCPU(plainPid)
+			race(b, contender{"masking", send(masking)}, contender{"plain", send(plain)})
+			added := timeOnCPU(maskingPid) - timeOnCPU(plainPid) - before
+			b.ReportMetric(added.Seconds()*1000/float64(b.N), "added-cpu-ms")
 		})
 	}
 }
