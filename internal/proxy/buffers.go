@@ -1,6 +1,11 @@
 package proxy
 
-import "sync"
+import (
+	"bytes"
+	"io"
+	"net"
+	"sync"
+)
 
 // A response holds its buffer for as long as it lasts. Streams of events are many and slow, and
 // a download goes best in whole TLS records.
@@ -29,4 +34,39 @@ func (x *exchange) Put(buffer []byte) {
 	} else {
 		smallBuffers.Put((*smallBuffer)(buffer))
 	}
+}
+
+// requestBuffers hold whole requests. Fresh memory for a megabyte costs more than masking it.
+var requestBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// bufferedBody is a masked request, whose parts may lie in one of those buffers.
+type bufferedBody struct {
+	mu     sync.Mutex // the transport may be reading when the handler closes it
+	parts  net.Buffers
+	buffer *bytes.Buffer // nil once it has been given back
+}
+
+func (b *bufferedBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	n, err := b.parts.Read(p)
+	if err == io.EOF {
+		b.release() // the answer may take minutes
+	}
+	return n, err
+}
+
+func (b *bufferedBody) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.release()
+	return nil
+}
+
+func (b *bufferedBody) release() {
+	if b.buffer != nil && b.buffer.Cap() <= largestWhole {
+		b.buffer.Reset()
+		requestBuffers.Put(b.buffer)
+	}
+	b.parts, b.buffer = nil, nil
 }

@@ -52,19 +52,22 @@ func (x *exchange) maskRequest() *refusal {
 	} else if isDuplex {
 		limit = -1
 	}
-	var whole bytes.Buffer
+	whole := requestBuffers.Get().(*bytes.Buffer)
 	whole.Grow(int(max(0, min(r.ContentLength, limit))) + bytes.MinRead)
 	if _, err := whole.ReadFrom(io.LimitReader(body, limit+1)); err != nil {
 		return refuse(http.StatusBadRequest, "the request's body cannot be read: %v", err)
 	}
 	switch {
 	case int64(whole.Len()) <= limit:
-		masked := x.maskWholeRequest(masker, whole.Bytes())
-		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(masked)), int64(len(masked)), nil
+		parts := x.maskWholeRequest(masker, whole.Bytes())
+		r.Body, r.ContentLength, r.TransferEncoding = &bufferedBody{parts: parts, buffer: whole}, 0, nil
+		for _, part := range parts {
+			r.ContentLength += int64(len(part))
+		}
 	case isJSON:
 		return refuse(http.StatusRequestEntityTooLarge, "JSON for a model is limited to %d MB", largestJSON>>20)
 	default:
-		rest := &maskedBody{source: io.MultiReader(&whole, body), body: r.Body, matcher: masker.Matcher, atEnd: func() {}}
+		rest := &maskedBody{source: io.MultiReader(whole, body), body: r.Body, matcher: masker.Matcher, atEnd: func() {}}
 		rest.stream.OnMask = x.sayMasked
 		r.Body, r.ContentLength = rest, -1
 	}
@@ -80,17 +83,17 @@ func saysJSON(contentType string) bool {
 
 // maskWholeRequest masks a body or a WebSocket message. It goes by how the text starts, since
 // clients such as curl send JSON under any content type.
-func (x *exchange) maskWholeRequest(masker *jsonmask.Masker, text []byte) []byte {
+func (x *exchange) maskWholeRequest(masker *jsonmask.Masker, text []byte) (parts [][]byte) {
 	start := bytes.TrimLeft(text, " \t\r\n\ufeff")
 	if len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		stream := redact.Stream{OnMask: x.sayMasked}
-		return append(bytes.Clone(stream.Mask(masker.Matcher, text)), stream.Flush(masker.Matcher)...)
+		return [][]byte{bytes.Clone(stream.Mask(masker.Matcher, text)), stream.Flush(masker.Matcher)}
 	}
-	text, names := masker.Mask(text)
+	parts, names := masker.Mask(text)
 	for _, name := range names {
 		x.sayMasked(name)
 	}
-	return text
+	return parts
 }
 
 func (h *handler) sayMasked(name string) {

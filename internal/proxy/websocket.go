@@ -25,7 +25,7 @@ func (x *exchange) maskWebSocket(res *http.Response) error {
 	if x.forModel {
 		upload = &messageWriter{WriteCloser: conn, mask: func(message []byte) ([]byte, error) {
 			masker, err := x.secretsNow()
-			return x.maskWholeRequest(masker, message), err
+			return bytes.Join(x.maskWholeRequest(masker, message), nil), err
 		}}
 	}
 	res.Body = &webSocket{WriteCloser: upload, source: bufio.NewReader(conn), matcher: x.keys.matcher}

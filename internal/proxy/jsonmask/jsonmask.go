@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"hash/maphash"
-	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -39,8 +38,8 @@ func New(m *redact.Matcher) *Masker {
 }
 
 // Mask returns text with labels in place of the secrets, and the names in those labels.
-// With no names, the result is text itself. Text that is not JSON is masked too.
-func (m *Masker) Mask(text []byte) (masked []byte, names []string) {
+// The result is in parts, most of which are parts of text. Text that is not JSON is masked too.
+func (m *Masker) Mask(text []byte) (parts [][]byte, names []string) {
 	isValid := sync.OnceValue(func() bool { return json.Valid(text) })
 	var plain []byte
 	copied := 0
@@ -58,14 +57,11 @@ func (m *Masker) Mask(text []byte) (masked []byte, names []string) {
 			m.setClean(hash)
 			continue
 		}
-		masked = append(slices.Grow(masked, len(text)-copied), text[copied:from]...)
-		masked, names = appendMasked(masked, names, piece, matches, isValid)
+		masked, labelled := maskPiece(piece, matches, isValid)
+		parts, names = append(parts, text[copied:from], masked), append(names, labelled...)
 		copied = to
 	}
-	if names == nil {
-		return text, nil
-	}
-	return append(masked, text[copied:]...), names
+	return append(parts, text[copied:]), names
 }
 
 // nextObject returns where the next object starts, or the length of text. No string
@@ -99,11 +95,10 @@ func (m *Masker) setClean(hash uint64) {
 	m.clean[hash] = true
 }
 
-// appendMasked appends a piece that starts outside any string, given the matches in its plain text.
+// maskPiece masks a piece that starts outside any string, given the matches in its plain text.
 // isValid reports whether the whole is JSON.
-func appendMasked(
-	masked []byte, names []string, text []byte, matches []redact.Match, isValid func() bool,
-) ([]byte, []string) {
+func maskPiece(text []byte, matches []redact.Match, isValid func() bool) (masked []byte, names []string) {
+	masked = make([]byte, 0, len(text))
 	at, copied := cursor{text: text, opened: -1}, 0
 	for _, match := range matches {
 		at.advance(match.Start, false)

@@ -17,6 +17,11 @@ func matcherOf(value string) *Masker {
 	return New(redact.NewWholeMatcher([]secret.Named{{Name: "S", Value: secret.New(value)}}))
 }
 
+func mask(m *Masker, text []byte) (masked []byte, names []string) {
+	parts, names := m.Mask(text)
+	return bytes.Join(parts, nil), names
+}
+
 func TestMask(t *testing.T) {
 	for _, row := range []struct{ value, text, want string }{
 		{"name-1234", `["\name-1234", "name-1234"]`, `["\name-1234", "[redacted S]"]`},
@@ -29,7 +34,7 @@ func TestMask(t *testing.T) {
 		{"Key-1234", `{"Key-1234":1}`, `{"[redacted S]":1}`},
 		{"Key-1234", `{no json: Key-1234`, `{no json: [redacted S]`},
 	} {
-		if got, _ := matcherOf(row.value).Mask([]byte(row.text)); string(got) != row.want {
+		if got, _ := mask(matcherOf(row.value), []byte(row.text)); string(got) != row.want {
 			t.Errorf("%s became %s, want %s", row.text, got, row.want)
 		}
 	}
@@ -55,7 +60,7 @@ func TestAnySpelling(t *testing.T) {
 				fmt.Fprintf(&spelled, `\u%04X`, unit)
 			}
 		}
-		masked, _ := m.Mask(fmt.Appendf(nil, `["%s","%[1]s"]`, &spelled))
+		masked, _ := mask(m, fmt.Appendf(nil, `["%s","%[1]s"]`, &spelled))
 		var got []string
 		want := m.Replace(text.String())
 		if err := json.Unmarshal(masked, &got); err != nil || got[0] != want || got[1] != want {
@@ -73,7 +78,7 @@ func TestAGrowingConversation(t *testing.T) {
 		content := strings.Repeat("code {\"a\n", random.IntN(500)) + []string{value, "", "", "{"}[random.IntN(4)]
 		messages = append(messages, map[string]string{"content": content})
 		text, _ := json.Marshal(messages)
-		if masked, _ := m.Mask(text); string(masked) != strings.ReplaceAll(string(text), value, "[redacted S]") {
+		if masked, _ := mask(m, text); string(masked) != strings.ReplaceAll(string(text), value, "[redacted S]") {
 			t.Fatalf("wrong after %d messages", len(messages))
 		}
 	}
@@ -84,7 +89,7 @@ func FuzzMask(f *testing.F) {
 	f.Add(`["ab","cd\u00e9"]`, `ab","cdé`)
 	f.Add(`["\u00e9\u00e9abcde"]`, "\xa9abcde")
 	f.Fuzz(func(t *testing.T, text, value string) {
-		masked, names := matcherOf(value).Mask([]byte(text))
+		masked, names := mask(matcherOf(value), []byte(text))
 		if json.Valid([]byte(text)) && !json.Valid(masked) {
 			t.Fatalf("%q is no JSON", masked)
 		}
