@@ -3,6 +3,7 @@ package services
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -267,10 +268,12 @@ func TestUnreadRepliesDoNotPileUp(t *testing.T) {
 	before := rig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon")
 	for range 100 {
 		conn := b.dial()
-		_, err := conn.Write([]byte("\x01\x01\x03\x05rules\x00\x00"))
+		_, err := conn.Write([]byte(`{"version": 2, "verb": "rules"}` + "\n"))
 		rig.Must(t, err)
-		_, err = conn.Read(make([]byte, 1))
+		start := make([]byte, 30)
+		_, err = io.ReadFull(conn, start)
 		rig.Must(t, err)
+		has(t, string(start), `"rules":`)
 	}
 	equal(t, "the value", get("API_TOKEN"), token)
 	if grown := rig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon") - before; grown > 40<<10 {
