@@ -160,3 +160,10 @@ func FuzzLine(f *testing.F) {
 		}
 	})
 }
+
+// Code in another language gets a verdict too, however broken it is.
+func FuzzCode(f *testing.F) {
+	w := newWorld(f)
+	f.Add("# ${a}\nopen('.env'); `${process.env.A}` + \"\"\"b\\\"\"\"\" or $ENV{C}")
+	f.Fuzz(func(t *testing.T, code string) { _, _ = w.verdict(t, "node -e "+singleQuoted(code)) })
+}

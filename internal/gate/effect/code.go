@@ -26,7 +26,7 @@ func (r *reading) addCode(text string) {
 		switch {
 		case endsInAny(before, "system( popen( Popen( run( call( check_output( exec( execSync( getoutput("):
 			r.addPaths(literal, namesProc)
-		case strings.Contains(literal, "${") && text[start-1] == '`' && !strings.Contains(literal, "\n"):
+		case strings.HasSuffix(text[:start], "`") && strings.Contains(literal, "${") && !strings.Contains(literal, "\n"):
 			r.addNames(text, start, end) // a template of JavaScript
 			r.addPaths(literal, namesProc)
 		case strings.ContainsAny(literal, " \n\"'\\"): // a sentence, or another file's code

@@ -117,7 +117,8 @@ func (s *search) searchRoot(root string) {
 		return true
 	}
 	_, complete := detect.Search{MaxEntries: limit, Skip: visit}.Run(root)
-	if !complete || !isListed && unix.Access(root, unix.R_OK) != nil { // a folder that cannot be listed may still be entered
+	// A folder that cannot be listed may still be entered.
+	if !complete || !isListed && unix.Access(root, unix.R_OK) != nil {
 		s.markPartial(root)
 	}
 }

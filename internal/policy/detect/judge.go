@@ -49,7 +49,8 @@ func (s *scan) judgeValue(name, value string, needed proof) (rule string, found 
 	case topic == policy.AboutPassword:
 		found = isPasswordShaped(value) || only(value, lower|joiner) && len(value) >= 6 && s.file.format != script
 	default:
-		found = (looksChosen(value) || isRandom(value) || isIrregular(value)) && isPasswordShaped(value) || isLongPhrase(value)
+		isUnusual := looksChosen(value) || isRandom(value) || isIrregular(value)
+		found = isUnusual && isPasswordShaped(value) || isLongPhrase(value)
 	}
 	return verdict.Rule, found
 }
@@ -182,8 +183,9 @@ func (s *scan) findLoneWord() {
 	isInLoginFolder := folder >= policy.AboutSecret && policy.TopicOf(s.file.base) != policy.AboutPublic
 	isNamed := s.file.isLogin && (isPasswordShaped(word) || len(word) >= shortestWord && !strings.Contains(word, "/"))
 	// A dotfile that is one long word in both cases is no id or digest.
-	isKnownPlace = isKnownPlace || strings.HasPrefix(s.file.base, ".") && len(word) >= 32 && has(word, upper) && has(word, lower)
-	if isNamed || (isKnownPlace || isInLoginFolder || s.isHinted() || s.file.format == dotenv) && isRandom(word) {
+	isLoneKey := strings.HasPrefix(s.file.base, ".") && len(word) >= 32 && has(word, upper) && has(word, lower)
+	isLikely := isKnownPlace || isLoneKey || isInLoginFolder || s.isHinted() || s.file.format == dotenv
+	if isNamed || isLikely && isRandom(word) {
 		start := strings.Index(s.text, word)
 		s.add(start, start+len(word), "", ruleLoneWord)
 	}
