@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"entry/test/rig"
 )
@@ -70,15 +71,31 @@ func BenchmarkToolchainOnContainerd(b *testing.B) {
 	race(b, ours, ctr("ctr", "--seccomp=false"), ctr("ctr-seccomp", "--seccomp"))
 }
 
+// The command reaches no host, so the proxy only starts.
+func BenchmarkToolchainWithAProxyGrant(b *testing.B) {
+	o := newOCIBench(b)
+	rig.Build(b, "cmd/entry-proxy")
+	keys := rig.Write(b, o.home+"/keys.env", "GH_TOKEN="+rig.Canary(), 0o600)
+	race(b, o.toolchain("--secrets-file", keys, "--grant", "GH_TOKEN:proxy", "docker-daemon:"+rig.BaseImage), o.docker())
+}
+
+// first-ms is the run that reads every file. The others find them in the cache.
 func BenchmarkToolchainWith100000Files(b *testing.B) {
 	o, image := newOCIBench(b), "docker-daemon:"+rig.BaseImage
+	rig.Write(b, o.work+"/.env", "API_TOKEN="+rig.Canary(), 0o644)
+	code := strings.Repeat("module.exports.add = (first, second) => first + second;\n", 40)
 	for n := range 100_000 {
-		rig.Write(b, fmt.Sprintf("%s/package%d/lib%d/file%d.js", o.work, n/100, n/10%10, n), "", 0o644)
+		rig.Write(b, fmt.Sprintf("%s/package%d/lib%d/file%d.js", o.work, n/100, n/10%10, n), code, 0o644)
 	}
+	o.script("sync; sleep 2") // a file that is newer is read on each run
+	start := time.Now()
+	o.toolchain(image).run()
+	first := time.Since(start)
 	race(b, o.toolchain(image), o.docker())
-	fresh := rig.Write(b, o.work+"/package999/lib9/.env", "A=b", 0o644)
+	b.ReportMetric(float64(first.Milliseconds()), "first-ms")
+	fresh := rig.Write(b, o.work+"/package999/lib9/prod.env", "API_TOKEN="+rig.Canary(), 0o644)
 	if r := rig.Run(b, o.command(rig.Entry(b), "toolchain", "run", image, "--", "cat", fresh)); r.Code != 1 {
-		b.Fatalf("a new .env is not masked: %s", r.Output())
+		b.Fatalf("a new file is not masked: %s", r.Output())
 	}
 }
 
