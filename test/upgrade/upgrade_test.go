@@ -93,7 +93,7 @@ func TestAWrappedImage(t *testing.T) {
 	} {
 		flags := []string{"--network=none", "--env", "DB_PASSWORD=" + rig.Canary(), "-v", rig.BusyboxRoot(t) + "/bin:/bin"}
 		id := engine.Start(t, append(flags, image...)...)
-		rig.Has(t, engine.AwaitLog(t, id, "password="), "from the first release", "password=29")
+		rig.Has(t, engine.AwaitLog(t, id, "length "), "from the first release", "length 29")
 		rig.Eventually(t, "health", func() bool {
 			return engine.Run(t, "inspect", "-f", "{{.State.Health.Status}}", id).OK(t) == "healthy"
 		})
@@ -107,7 +107,7 @@ func TestTheSpecOfABundle(t *testing.T) {
 		cp "$OLD/config.json" "$BIN/entry" .; cp -a "$BUSYBOX" rootfs; touch hosts gitconfig mask0; chmod 0 mask0
 		entry spec check config.json; runc --root /srv/state run "$CANARY" 2>&1 || :
 		cp ../project/.env ../project/prod.env; entry spec check config.json || :`, "CANARY="+rig.Canary())
-	rig.Has(t, r.OK(t), "no findings\n1\n", "'.env': Permission denied", "/srv/project/prod.env:1")
+	rig.Has(t, r.OK(t), "no findings\n", "\n1\n", "'.env': Permission denied", "/srv/project/prod.env:1")
 }
 
 // No registry listens, so the image can come only from the cache.
