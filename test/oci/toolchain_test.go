@@ -90,7 +90,7 @@ func TestDefaults(t *testing.T) {
 		c.expect(r, 0, "CapBnd:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2",
 			"/.entry/entry\x00", "PORT=80\n", "EXTRA=a,b\n", "cwd="+c.work+" files=777:4000 net=lo.",
 			"withheld API_TOKEN, MY_SECRET")
-		c.lacks(r.Output(), canary, "ENTRY_MODE", "GOGC", c.home)
+		c.lacks(r.Output(), canary, "ENTRY_MODE", c.home)
 		c.has(c.run("env", "--keep", "API_TOKEN").Stdout, canary)
 		c.equal(c.host(`cat made; ls "$1/etc"`, strings.TrimPrefix(c.image, "rootfs:")), "y\ngroup\npasswd")
 	})

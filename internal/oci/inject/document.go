@@ -56,8 +56,7 @@ func (d *document) parse() error {
 		return d.findPods(yaml.NewRNode(d.root))
 	}
 	d.root = new(yaml.Node)
-	// With CRLF, the parser would add a blank line to each comment.
-	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(d.body, []byte("\r\n"), []byte("\n"))))
+	decoder := yaml.NewDecoder(strings.NewReader(d.withPlainLineEnds()))
 	err := decoder.Decode(d.root)
 	if errors.Is(err, io.EOF) { // it holds only comments
 		return nil
@@ -74,6 +73,11 @@ func (d *document) parse() error {
 	}
 	d.root.Content[0] = object.YNode()
 	return d.findPods(object)
+}
+
+// withPlainLineEnds returns the body for the library, which would add a blank line to each comment that ends in CRLF.
+func (d *document) withPlainLineEnds() string {
+	return strings.ReplaceAll(string(d.body), "\r\n", "\n")
 }
 
 // describe names a document that could not be parsed, as well as its text allows.
@@ -138,7 +142,7 @@ func (d *document) write(out *bytes.Buffer) error {
 		err = json.Indent(&text, append(appendJSON(nil, d.root), '\n'), "", "  ")
 	} else {
 		keepFoldedText(d.root)
-		style := yaml.SequenceIndentStyle(yaml.DeriveSeqIndentStyle(string(d.body)))
+		style := yaml.SequenceIndentStyle(yaml.DeriveSeqIndentStyle(d.withPlainLineEnds()))
 		encoder := yaml.NewEncoderWithOptions(&text, &yaml.EncoderOptions{SeqIndent: style})
 		err = errors.Join(encoder.Encode(d.root), encoder.Close())
 	}

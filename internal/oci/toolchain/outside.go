@@ -62,7 +62,7 @@ func newOutside(plan *container.Plan, proxy *shellout.Proxy, dir string) (o *out
 func (o *outside) start() {
 	o.serving.Go(func() {
 		err := o.serve()
-		if err != nil && !errors.Is(err, net.ErrClosed) && !errors.Is(err, os.ErrClosed) {
+		if err != nil && !errors.Is(err, net.ErrClosed) {
 			o.err = err
 			close(o.failed)
 		}
@@ -116,7 +116,10 @@ func (o *outside) greet() error {
 // finish is called once the container has ended, and returns its result.
 func (o *outside) finish(code int, err error) (int, error) {
 	_ = o.listener.Close()
-	o.watcher.Close()
+	if o.watcher != nil {
+		o.watcher.Stop()
+		defer func() { go o.watcher.Close() }() // while the container is being removed
+	}
 	o.serving.Wait()
 	if o.inside != nil {
 		defer o.inside.Close()

@@ -30,8 +30,7 @@ func (j job) start() (pid int, console *os.File, err error) {
 	}
 
 	defer keepOwners()()
-	env := append(os.Environ(), "GOMAXPROCS=1", "GOGC=off") // runc is in Go, and lives for milliseconds
-	attr := &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}}
+	attr := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}}
 	runc, err := syscall.ForkExec(j.Runc, append(argv, containerID), attr)
 	if err != nil {
 		return 0, nil, fmt.Errorf("starting %s: %w", j.Runc, err)

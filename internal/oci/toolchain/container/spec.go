@@ -46,7 +46,7 @@ func (p *Plan) Spec(id, dir string, userNamespace bool) (*specs.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Hardly a kernel has the x32 ABI, and each ABI adds a third to the time that runc takes.
+	// Hardly a kernel has the x32 ABI, and each ABI adds a seventh to the time of a start.
 	isX32 := func(a specs.Arch) bool { return a == specs.ArchX32 }
 	s.Linux.Seccomp.Architectures = slices.DeleteFunc(s.Linux.Seccomp.Architectures, isX32)
 	p.setProcess(s.Process)

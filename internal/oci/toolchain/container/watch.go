@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -73,11 +74,14 @@ func (w *Watcher) watchAbove(file string) error {
 	return nil
 }
 
-// Run has mount put a new stand-in on each file that is replaced. It returns os.ErrClosed after Close.
+// Run has mount put a new stand-in on each file that is replaced. After Stop it returns nil.
 func (w *Watcher) Run(mount func(standIn, target string) error) error {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := w.events.Read(buffer)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
@@ -123,9 +127,8 @@ func (w *Watcher) affected(events []byte) (masks []mask) {
 	return masks
 }
 
-// Close ends Run. The Watcher may be nil.
-func (w *Watcher) Close() {
-	if w != nil {
-		_ = w.events.Close()
-	}
-}
+// Stop ends Run.
+func (w *Watcher) Stop() { _ = w.events.SetReadDeadline(time.Now()) }
+
+// Close ends the watch. The kernel takes about 10 ms over that.
+func (w *Watcher) Close() { _ = w.events.Close() }
