@@ -55,12 +55,25 @@ func parts(value string) []string {
 			value, found = trim(text), append(found, text)
 		}
 	}
-	user, password, paired := strings.Cut(value, ":")
-	if paired && !strings.HasPrefix(password, "//") && !strings.ContainsAny(user, " \t\n\"{") {
-		found = append(found, password)
-		if randomness(user) >= tokenGiveaway { // as in "TOKEN:x-oauth-basic"
-			found = append(found, user)
-		}
+	for line := range strings.Lines(value) {
+		found = append(found, pairedParts(trim(line))...)
+	}
+	return found
+}
+
+// pairedParts returns the secret halves of "user:password", and the last field of a line of .pgpass.
+func pairedParts(line string) (found []string) {
+	user, password, paired := strings.Cut(line, ":")
+	isURLOrYAML := strings.HasPrefix(password, "//") || strings.HasPrefix(password, " ")
+	if !paired || isURLOrYAML || strings.ContainsAny(user, " \t\"{") {
+		return nil
+	}
+	found = append(found, password)
+	if randomness(user) >= tokenGiveaway { // as in "TOKEN:x-oauth-basic"
+		found = append(found, user)
+	}
+	if last := strings.LastIndexByte(password, ':'); last >= 0 && Unmistakable(password[last+1:]) {
+		found = append(found, password[last+1:])
 	}
 	return found
 }

@@ -67,6 +67,12 @@ func (p *pattern) at(i int) int {
 	return p.encodedAt(i)
 }
 
+// holds reports whether a verbatim pattern has the first n bytes of text at an offset.
+func (p *pattern) holds(offset int, text []byte, n int) bool {
+	fits := offset+n <= len(p.text) && n <= len(text)
+	return p.encoding == verbatim && fits && p.text[offset:offset+n] == string(text[:n])
+}
+
 func (p *pattern) encodedAt(i int) int {
 	switch {
 	case p.encoding >= base64Standard:

@@ -153,7 +153,8 @@ func TestMasksAValueThatIsCutShort(t *testing.T) {
 func TestMasksThePasswordOfAPair(t *testing.T) {
 	password := rig.Canary()
 	pair := "deploy:" + password
-	for _, value := range []string{pair, base64.StdEncoding.EncodeToString([]byte(pair)), password + ":x"} {
+	encoded := base64.StdEncoding.EncodeToString([]byte(pair))
+	for _, value := range []string{pair, encoded, password + ":x", "db:5432:app:" + pair, "a:b\n" + pair + "\nc:d"} {
 		if got := NewMatcher(named(value)).Replace("deploy " + password); got != "deploy "+label {
 			t.Errorf("with %s, got %s", value, got)
 		}

@@ -54,6 +54,11 @@ func (s *search) walk(start int) hit {
 // skipAgreed moves over the text in which there is nothing to choose.
 func (s *search) skipAgreed(now step) step {
 	first, last := &s.m.patterns[now.lo], &s.m.patterns[now.hi-1]
+	// A value that repeats itself is walked from many starts, so long stretches are compared at once.
+	const stretch = 64
+	for first.holds(now.matched, s.text[now.at:], 2*stretch) && last.holds(now.matched, s.text[now.at:], 2*stretch) {
+		now.matched, now.at = now.matched+stretch, now.at+stretch
+	}
 	matched := now.matched
 	for _, c := range s.text[now.at:] {
 		agreed := first.at(matched) == int(c) && (first == last || last.at(matched) == int(c))

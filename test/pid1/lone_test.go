@@ -110,7 +110,8 @@ func TestTheInitForgetsWhatNobodyMayHave(t *testing.T) {
 
 func TestStdoutIsMaskedOnlyWhereItIsALog(t *testing.T) {
 	token := rig.Canary()
-	env := []string{"API_TOKEN=" + token, "DB_PASSWORD=inventory", "DB_NAME=inventory", "ENTRY_GRANT=API_TOKEN,DB_PASSWORD"}
+	env := []string{"API_TOKEN=" + token, "DB_PASSWORD=inventory", "DB_NAME=inventory"}
+	env = append(env, "ENTRY_GRANT=API_TOKEN,DB_PASSWORD")
 	const script = `echo "$DB_NAME $API_TOKEN"; echo "$API_TOKEN"`
 	r := pid1(t, env, "sh", "-c", script)
 	equal(t, "the log", r.Stdout, "inventory [redacted API_TOKEN]\n[redacted API_TOKEN]\n")

@@ -3,6 +3,8 @@ package relay
 import (
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"entry/internal/reaper/loop"
 )
 
@@ -44,7 +46,7 @@ func (src *source) countRead() {
 	if time.Since(p.began) < longestRest {
 		p.rest = shortestRest
 		src.widen()
-		src.sink.unwatch(src)
+		_ = src.sink.watch(src, unix.EPOLL_CTL_MOD, 0)
 		src.rest()
 	}
 }
@@ -75,5 +77,5 @@ func (src *source) wake(halfway int) {
 	}
 	p.putOff = min(max(2*p.putOff, firstPutOff), lastPutOff)
 	p.reads, p.timer = -p.putOff, nil
-	_ = src.sink.watch(src)
+	_ = src.sink.watch(src, unix.EPOLL_CTL_MOD, unix.EPOLLIN)
 }

@@ -87,19 +87,17 @@ func (s *sink) add(src *source, w int) (err error) {
 	}
 	_ = unix.Fchmod(w, 0o622) // for /dev/stdout, whichever user the child is or becomes
 	_ = unix.SetNonblock(src.fd, true)
-	if err := s.watch(src); err != nil {
+	if err := s.watch(src, unix.EPOLL_CTL_ADD, unix.EPOLLIN); err != nil {
 		return err
 	}
 	s.sources[src.fd] = src
 	return nil
 }
 
-func (s *sink) watch(src *source) error {
-	event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(src.fd)}
-	return unix.EpollCtl(s.epoll, unix.EPOLL_CTL_ADD, src.fd, &event)
+// watch adds a source to the epoll, changes its events or takes it out. With no events, its end is still told.
+func (s *sink) watch(src *source, operation int, events uint32) error {
+	return unix.EpollCtl(s.epoll, operation, src.fd, &unix.EpollEvent{Events: events, Fd: int32(src.fd)})
 }
-
-func (s *sink) unwatch(src *source) { _ = unix.EpollCtl(s.epoll, unix.EPOLL_CTL_DEL, src.fd, nil) }
 
 func (s *sink) resume() {
 	if !s.finishing {

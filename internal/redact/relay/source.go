@@ -204,7 +204,7 @@ func (src *source) close() {
 	src.timer.Stop()
 	src.pace.timer.Stop()
 	delete(src.sink.sources, src.fd)
-	src.sink.unwatch(src) // closing is not enough if it has a duplicate
+	_ = src.sink.watch(src, unix.EPOLL_CTL_DEL, 0) // closing is not enough if it has a duplicate
 	unix.Close(src.fd)
 	if src.isWaiting() && !src.sink.broken {
 		src.write(src.stream.Flush(src.matcher()))
