@@ -63,7 +63,7 @@ func (r *Resolver) addShellRoutes(c *Container) error {
 // ProxyWork returns what entry-proxy is to do for a container. It has no grants if no proxy is needed.
 func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
 	s := r.in.Settings
-	work := supply.Proxy{AccessLog: s.ProxyLog, Quiet: s.Quiet}
+	work := supply.Proxy{AccessLog: s.ProxyLog, Quiet: s.Quiet, LogJSON: s.LogJSON}
 	for _, m := range c.Members() {
 		routes := m.Plan.Routes
 		if m == c.Command {

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 
+	"entry/internal/cli"
 	"entry/internal/proxy/route"
 )
 
@@ -130,6 +131,6 @@ func (x *exchange) refuseTarget(target route.Host) *refusal {
 // refuseHost also tells the user, since few clients show what a proxy says.
 func (x *exchange) refuseHost(what string, host route.Host) *refusal {
 	refused := refuse(http.StatusForbidden, "refused %s; to allow it, add --allow-host %s", what, host)
-	x.sayOnce(refused.why)
+	x.sayOnce(cli.Warning, "proxy_refused", refused.why)
 	return refused
 }

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"io"
 	"net"
 	"sync"
 )
@@ -50,7 +49,7 @@ func (b *bufferedBody) Read(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	n, err := b.parts.Read(p)
-	if err == io.EOF {
+	if err != nil {
 		b.release() // the answer may take minutes
 	}
 	return n, err

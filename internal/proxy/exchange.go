@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"entry/internal/cli"
 )
 
 // exchange is one request and its response. It keeps the keys that it began
@@ -145,5 +147,5 @@ func (x *exchange) log(start time.Time) {
 	}
 	line := fmt.Sprintf("route=%s%s method=%s path=%q status=%d time=%s",
 		name, host, x.in.Method, x.in.URL.EscapedPath(), x.status, time.Since(start).Round(time.Microsecond))
-	x.stderr.Print(x.keys.matcher.Replace(line))
+	x.say(cli.Notice, "proxy_request", x.keys.matcher.Replace(line))
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"entry/internal/cli"
+	"entry/internal/cli/companion"
 	"entry/internal/proxy/route"
 	"entry/internal/proxy/supply"
 	"entry/internal/redact"
@@ -37,7 +39,7 @@ func newHandler(settings *supply.Proxy, stderr *log.Logger) (h *handler, err err
 		network: newNetwork(), intercepted: newConnQueue(), accessLog: settings.AccessLog, stderr: stderr,
 		keyHistory: history{}, said: map[string]bool{}, quiet: settings.Quiet,
 	}
-	h.known = newKnown(settings.Search, h.sayOnce)
+	h.known = newKnown(settings.Search, func(line string) { h.sayOnce(cli.Warning, "search_incomplete", line) })
 	// A key that opens more than models may never be used for one, so its search waits for the first request.
 	if slices.ContainsFunc(settings.Grants, func(g route.Grant) bool { return g.Route.IsForModels() }) {
 		h.known.watch()
@@ -57,8 +59,13 @@ func (h *handler) setSecrets(secrets supply.Secrets) {
 	h.keys.Store(&keys{secrets.Keys, redact.NewWholeMatcher(h.keyHistory.all())})
 }
 
-// sayOnce writes a line to stderr, unless it has been said or a great many others have.
-func (h *handler) sayOnce(line string) {
+// say writes a line to stderr.
+func (h *handler) say(level cli.Level, event cli.Event, line string) {
+	h.stderr.Print(cli.Message{Level: level, Logger: companion.Proxy, Event: event, Text: line}.Lines()[0])
+}
+
+// sayOnce is say, unless the line has been said or a great many others have.
+func (h *handler) sayOnce(level cli.Level, event cli.Event, line string) {
 	const mostLines = 1000
 	h.mu.Lock()
 	isNew := !h.said[line] && len(h.said) < mostLines
@@ -67,7 +74,7 @@ func (h *handler) sayOnce(line string) {
 	}
 	h.mu.Unlock()
 	if isNew {
-		h.stderr.Print(line)
+		h.say(level, event, line)
 	}
 }
 

@@ -3,13 +3,12 @@ package proxy
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
+	"entry/internal/cli"
 	"entry/internal/proxy/jsonmask"
 	"entry/internal/redact"
 )
@@ -98,12 +97,6 @@ func (x *exchange) maskWholeRequest(masker *jsonmask.Masker, text []byte) (parts
 
 func (h *handler) sayMasked(name string) {
 	if !h.quiet {
-		h.sayOnce(fmt.Sprintf("masked %s in a request to the model", printable(name)))
+		h.sayOnce(cli.Notice, "request_masked", "masked "+name+" in a request to the model")
 	}
-}
-
-// printable escapes what could steer a terminal, since a name may come from a file.
-func printable(name string) string {
-	quoted := strconv.Quote(name)
-	return quoted[1 : len(quoted)-1]
 }

@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 
+	"entry/internal/cli"
 	"entry/internal/proxy/supply"
 )
 
@@ -28,7 +29,7 @@ type Channel interface {
 // channel is closed or ctx is done. Notices and the access log go to stderr.
 func Serve(ctx context.Context, listener net.Listener, channel Channel, stderr io.Writer) error {
 	ended := make(chan error, 1)
-	go func() { ended <- serve(listener, channel, log.New(stderr, "entry-proxy: ", 0)) }()
+	go func() { ended <- serve(listener, channel, log.New(stderr, "", 0)) }()
 	select {
 	case <-ctx.Done():
 		return nil
@@ -50,6 +51,9 @@ func serve(listener net.Listener, channel Channel, stderr *log.Logger) error {
 		if err := answer(channel, settings, secrets); err != nil {
 			return err
 		}
+	}
+	if settings.LogJSON {
+		cli.UseJSON()
 	}
 	h, err := newHandler(settings, stderr)
 	if err != nil {

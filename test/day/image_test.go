@@ -52,6 +52,13 @@ func TestTheHarnessHasOnlyAPlaceholder(t *testing.T) {
 	}
 }
 
+func TestAShellGrantFromTheCommandLine(t *testing.T) {
+	w, token := newWorkplace(t), rig.Canary()
+	w.hosts["api.github.com"] = &mock.Forge{Token: token}
+	w.setenv("ANTHROPIC_API_KEY="+w.model.Key, "GH_TOKEN="+token, "ENTRY_SHELL_GRANT=GH_TOKEN:proxy")
+	w.play([]string{image}, "go", bash("gh api user --jq .login", `"dev"`), bash("gh auth token", "entry-placeholder-"))
+}
+
 // The engine has no network, so the base has a stand-in for apt-get, which notes how it was called.
 func TestSystemPackages(t *testing.T) {
 	engine, base := buildAgent(t), rig.BusyboxRoot(t)

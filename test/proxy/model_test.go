@@ -193,7 +193,9 @@ func TestUnderEntryAModelHearsNoSecret(t *testing.T) {
 	}
 	heard, stderr := send()
 	want(t, heard, prompt("[redacted DB_PASSWORD] [redacted DATABASE_URL] [redacted access_token]"))
-	want(t, stderr, "masked DB_PASSWORD")
+	want(t, stderr, "entry-proxy: masked DB_PASSWORD")
+	_, stderr = send("--log-format", "json")
+	want(t, stderr, `"logger":"entry-proxy","event":"request_masked","message":"masked DB_PASSWORD`)
 	heard, _ = send(settings(t, "routes: {MOONSHOT_API_KEY: {mask_requests: false}}"))
 	want(t, heard, inVariable, inProject, inHome)
 }

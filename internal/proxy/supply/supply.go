@@ -39,6 +39,7 @@ type Proxy struct {
 	Search    []string
 	AccessLog bool
 	Quiet     bool
+	LogJSON   bool
 	// Neighbours are clients that see the same files as the proxy. It calls Vars for them and writes the
 	// files itself, which keeps some megabytes of certificates out of the init's memory.
 	Neighbours []Client
