@@ -35,7 +35,8 @@ func (l *Loop) NewErrand() (*Errand, error) {
 // Busy reports whether a call is under way.
 func (e *Errand) Busy() bool { return e.then != nil }
 
-// Start makes a call, and afterwards calls then on the loop. Until that, the loop must leave alone what the call touches.
+// Start makes a call, and afterwards calls then on the loop.
+// Until that, the loop must leave alone what the call touches.
 func (e *Errand) Start(call, then func()) {
 	e.began, e.then = time.Now(), then
 	go func() {
