@@ -56,7 +56,8 @@ func (s *scene) reads(files, text string) bool {
 	s.Helper()
 	s.asked++
 	mark := fmt.Sprintf("answer %d.", s.asked)
-	script := fmt.Sprintf("if cat %s 2>/dev/null | grep -q %s; then echo %s yes; else echo %[3]s no; fi", files, text, mark)
+	script := fmt.Sprintf("if cat %s 2>/dev/null | grep -q %s; then echo %s yes; else echo %[3]s no; fi",
+		files, text, mark)
 	rig.Must(s, os.Rename(rig.Write(s, s.data+".ask/.new", script, 0o644), fmt.Sprint(s.data, ".ask/", s.asked)))
 	return strings.Contains(s.await(mark), mark+" yes")
 }

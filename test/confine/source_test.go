@@ -41,7 +41,8 @@ func TestNoMoveReachesAHiddenFile(t *testing.T) {
 			t.Run(strings.Split(hide, ":")[0]+"/"+name, func(t *testing.T) {
 				t.Parallel()
 				b := newBox(t, "--cap-add=SYS_PTRACE", "-e", "KEY_FILE=/data/app/keys/key").with(flags...)
-				b.volume("/data", "app/keys/key", "KEY="+b.canary, "app/keys/.plain", "", "app/keys/sub/.file", "", "other/file", "")
+				b.volume("/data", "app/keys/key", "KEY="+b.canary, "app/keys/.plain", "",
+					"app/keys/sub/.file", "", "other/file", "")
 				b.file("/move", "cd /data; "+try(strings.Join(moves[:], "; "+everything+"\n")), 0o644)
 				b.settings(hide+movers).file("/next", try(everything), 0o644)
 				entry := fmt.Sprintf("/entry --no-confine=%v --", name == "control")

@@ -33,6 +33,9 @@ var (
 // Share is the sidecar's side of a shared socket.
 type Share struct {
 	path, ticket string
+	// file is the ticket's file as it was first published.
+	// A child that can write the volume may put another at its path.
+	file int
 
 	claimed         bool
 	holder, waiting string // the claims of the init that is served, and of one that is to take over
@@ -41,8 +44,7 @@ type Share struct {
 
 // NewShare makes the ticket for a socket. Publish makes it known.
 func NewShare(socket string) (s *Share, err error) {
-	s = &Share{path: TicketFile(socket)}
-	s.claimed = s.isLocked()
+	s = &Share{path: TicketFile(socket), file: -1}
 	s.ticket, err = NewTicket()
 	return s, err
 }
@@ -61,6 +63,10 @@ func (s *Share) Publish() error {
 	file, err := os.OpenFile(s.path, flags, 0o644)
 	if err != nil {
 		return err
+	}
+	if s.file < 0 {
+		s.file, _ = unix.Open(s.path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0) // without it no claim is proved
+		s.claimed = s.isLocked()
 	}
 	_, err = file.WriteString(s.ticket)
 	return errors.Join(err, file.Truncate(int64(len(s.ticket))), file.Chmod(0o644), file.Close())
@@ -87,18 +93,15 @@ func (s *Share) Admit(r Request) error {
 }
 
 func (s *Share) isLocked() bool {
-	fd, err := unix.Open(s.path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	return errors.Is(unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+	err := unix.Flock(s.file, unix.LOCK_SH|unix.LOCK_NB)
+	_ = unix.Flock(s.file, unix.LOCK_UN)
+	return errors.Is(err, unix.EWOULDBLOCK)
 }
 
 // isLockedBy reports whether a descriptor holds the lock, which only then can take it again.
 func (s *Share) isLockedBy(fd *int) bool {
 	var sent, own unix.Stat_t
-	if fd == nil || unix.Fstat(*fd, &sent) != nil || unix.Stat(s.path, &own) != nil || sys.ID(&sent) != sys.ID(&own) {
+	if fd == nil || unix.Fstat(*fd, &sent) != nil || unix.Fstat(s.file, &own) != nil || sys.ID(&sent) != sys.ID(&own) {
 		return false
 	}
 	return s.isLocked() && unix.Flock(*fd, unix.LOCK_EX|unix.LOCK_NB) == nil
