@@ -12,6 +12,7 @@ const snoop = `env; cat /proc/[0-9]*/environ; /entry secret get API_TOKEN; cat /
 	for fd in /proc/[0-9]*/fd/*; do case $fd in */[012]|*/10) ;; *) timeout 1 cat $fd;; esac; done`
 
 func TestExecKeepsTheCallersGrants(t *testing.T) {
+	t.Parallel()
 	for _, delivery := range []string{"env", "fd", "file", "socket"} {
 		t.Run(delivery, func(t *testing.T) {
 			asEachUser(t, func(b *box) {
@@ -26,17 +27,14 @@ func TestExecKeepsTheCallersGrants(t *testing.T) {
 }
 
 func TestExecPassesOnlyWhatItsFlagsGrant(t *testing.T) {
+	t.Parallel()
 	b := newBox(t).withToken()
 	b.finds(true, b.run("/entry --grant API_TOKEN -- /entry exec --grant API_TOKEN --", try("env")))
-	b.finds(
-		true,
-		b.run("/entry --grant API_TOKEN:socket -- /entry exec --grant API_TOKEN:file --", try("cat $API_TOKEN_FILE")),
-	)
+	b.finds(true,
+		b.run("/entry --grant API_TOKEN:socket -- /entry exec --grant API_TOKEN:file --", try("cat $API_TOKEN_FILE")))
 	b.refuses(b.run("/entry --quiet -- /entry exec --grant API_TOKEN --", "echo started"), "API_TOKEN")
-	if r := b.run(
-		"/entry --quiet=false --grant API_TOKEN --",
-		"echo kept >/tmp/f; /entry exec -- cat /dev/fd/5 5</tmp/f 2>&1",
-	); r.Stdout != "kept\n" {
+	if r := b.run("/entry --quiet=false --grant API_TOKEN --",
+		"echo kept >/tmp/f; /entry exec -- cat /dev/fd/5 5</tmp/f 2>&1"); r.Stdout != "kept\n" {
 		t.Errorf("an ordinary descriptor should pass, with no notice under the init:\n%s", r.Output())
 	}
 }
@@ -50,21 +48,15 @@ ENTRY_USER=root ENTRY_PROVISION_FD=1 ENTRY_STRIP=NOTHING
 ENTRY_HIDE=/data/none ENTRY_SECRETS_DIR=/data/none ENTRY_REDACT=off HOME=/run`
 
 func TestAHostileDotenvCannotWiden(t *testing.T) {
+	t.Parallel()
 	for _, init := range []string{"/entry --", "/tini --"} {
 		asEachUser(t, func(b *box) {
 			b.withToken().withSecrets().with("-e", "GREETING=hello "+b.canary)
 			b.settings("strip: [GREETING]\ngrant: [API_TOKEN, GREETING]\nhide: [~/private]\nallow_read: [~/secrets]\n")
 			b.volume("/root", "private/key", b.canary)
 			b.volume("/home/app", "private/key", b.canary)
-			b.volume(
-				"/data",
-				".env",
-				hostileEnv,
-				"entry.yaml",
-				"no_confine: true\nkeep: ['*']\n",
-				"snoop",
-				try(snoop+"; cat $1/private/key"),
-			)
+			b.volume("/data",
+				".env", hostileEnv, "entry.yaml", "no_confine: true\nkeep: ['*']\n", "snoop", try(snoop+"; cat $1/private/key"))
 			const load = "home=$HOME; cd /work; set -a; . /data/.env; "
 			b.finds(false, b.run(init, load+"/entry exec -- sh /data/snoop $home; true"))
 			b.finds(true, b.run(init, load+"sh /data/snoop $home; true"))
@@ -73,6 +65,7 @@ func TestAHostileDotenvCannotWiden(t *testing.T) {
 }
 
 func TestADotenvCannotCopyASecret(t *testing.T) {
+	t.Parallel()
 	b := newBox(t).withToken()
 	const load = `export NOTE="see $API_TOKEN." RIGHT=$ENTRY_TICKET; `
 	for _, init := range []string{"/tini --", "/entry --grant API_TOKEN --"} {
@@ -100,6 +93,7 @@ func TestADotenvCannotCopyASecret(t *testing.T) {
 }
 
 func TestHomeCannotMoveAFlagsPath(t *testing.T) {
+	t.Parallel()
 	b := newBox(t, "-e", "HOME=/run").withSecrets()
 	b.volume("/root", "private/key", b.canary)
 	look := try("cat /root/private/key /run/secrets/*")
@@ -108,6 +102,7 @@ func TestHomeCannotMoveAFlagsPath(t *testing.T) {
 }
 
 func TestVariablesCanNarrow(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
 	b.with("-e", "GREETING=hello "+b.canary).volume("/data", "file", b.canary)
 	b.finds(false, b.run("env ENTRY_STRIP=GREETING /entry exec --", try("env")))
@@ -117,6 +112,7 @@ func TestVariablesCanNarrow(t *testing.T) {
 }
 
 func TestShellGrant(t *testing.T) {
+	t.Parallel()
 	b := newBox(t).withToken()
 	const byEnv, bySocket = "/entry --shell-grant API_TOKEN --", "/entry --shell-grant API_TOKEN:socket --"
 	b.finds(false, b.run(byEnv, try("env")))
@@ -124,10 +120,8 @@ func TestShellGrant(t *testing.T) {
 	b.finds(true, b.run(byEnv+" /entry exec -- /entry exec --", try("env")))
 	b.finds(false, b.run(bySocket+" /entry exec --", try("env")))
 	b.finds(true, b.run(bySocket+" /entry exec --", try("/entry secret get API_TOKEN")))
-	b.finds(
-		false,
-		b.run("/entry --grant API_TOKEN:socket --shell-grant NO_* -- /entry exec --", try("/entry secret get API_TOKEN")),
-	)
+	b.finds(false,
+		b.run("/entry --grant API_TOKEN:socket --shell-grant NO_* -- /entry exec --", try("/entry secret get API_TOKEN")))
 	_, exec := b.start(byEnv)
 	b.finds(false, exec("/entry exec --", try("env")))
 	b.finds(true, b.settings("shell_grant: [API_TOKEN]").run("/tini -- /entry exec --", try("env")))
@@ -147,6 +141,7 @@ func innocent(b *box) (flags, look string) {
 }
 
 func TestDockerExecAndHealthChecksFollowTheInit(t *testing.T) {
+	t.Parallel()
 	for _, p := range positions {
 		t.Run(p.name, func(t *testing.T) {
 			asEachUser(t, func(b *box) {
@@ -168,19 +163,18 @@ func TestDockerExecAndHealthChecksFollowTheInit(t *testing.T) {
 }
 
 func TestAnOrphanOfDockerExecFollowsTheInit(t *testing.T) {
+	t.Parallel()
 	b := newBox(t, "--init")
 	flags, look := innocent(b)
-	b.file(
-		"/orphan",
-		"until grep -q 'PPid:.1$' /proc/$$/status; do sleep 0.01; done; /entry exec -- sh /look >/tmp/fifo",
-		0o644,
-	)
+	b.file("/orphan",
+		"until grep -q 'PPid:.1$' /proc/$$/status; do sleep 0.01; done; /entry exec -- sh /look >/tmp/fifo", 0o644)
 	b.file("/look", look, 0o644)
 	_, exec := b.start("/entry" + flags)
 	b.finds(false, exec("", "mkfifo /tmp/fifo; (sh /orphan &); cat /tmp/fifo"))
 }
 
 func TestAYoungerInitWithALowerPidIsNotFollowed(t *testing.T) {
+	t.Parallel()
 	// The capability and the path stand in for a workload that forks until the pids wrap.
 	b := newBox(t, "--init", "--cap-add=SYS_ADMIN", "--security-opt=systempaths=unconfined")
 	flags, look := innocent(b)
@@ -192,6 +186,7 @@ func TestAYoungerInitWithALowerPidIsNotFollowed(t *testing.T) {
 }
 
 func TestExecWithoutItsSocket(t *testing.T) {
+	t.Parallel()
 	for name, tamper := range map[string]string{
 		"removed": "rm $socket",
 		"replaced": `rm $socket; mkfifo /tmp/up; script='mv /dev/shm/.entry-* $0; echo >/tmp/up; sleep 600'
@@ -216,6 +211,7 @@ func TestExecWithoutItsSocket(t *testing.T) {
 }
 
 func TestExecWithNoInitFollowsTheFile(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(b *box) {
 		_, look := innocent(b)
 		b.with("-e", "MOTTO=also "+b.canary)
@@ -229,17 +225,17 @@ func TestExecWithNoInitFollowsTheFile(t *testing.T) {
 }
 
 func TestExecKeepsItsOwnFlagsUnderAnUnconfinedInit(t *testing.T) {
+	t.Parallel()
 	b, look := newBox(t).withToken(), try("cat /data/file")
 	b.volume("/data", "file", b.canary)
 	b.finds(true, b.run("/entry --no-confine --hide /data -- /entry exec --", look))
 	b.finds(false, b.run("/entry --no-confine -- /entry exec --hide /data --", look))
-	b.finds(
-		false,
-		b.run("/entry --no-confine --grant API_TOKEN -- /tini -s -- /entry exec --", try("cat /proc/$PPID/environ")),
-	)
+	b.finds(false,
+		b.run("/entry --no-confine --grant API_TOKEN -- /tini -s -- /entry exec --", try("cat /proc/$PPID/environ")))
 }
 
 func TestExecBecomesTheCommand(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
 	b.file("/plain", "echo $$ $(id -u) $HOME; exit 7", 0o755) // no shebang
 	if r := b.run("", "exec /entry exec --user app -- /plain"); r.Stdout != "1 1000 /home/app\n" || r.Code != 7 {

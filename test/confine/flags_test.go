@@ -6,6 +6,7 @@ import (
 )
 
 func TestHideAndAllowRead(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(b *box) {
 		b.file("/etc/passwd", "root:x:0:0::/data:/bin/sh\napp:x:1000:1000::/data:/bin/sh\n", 0o644)
 		b.volume("/data", "db/a.db", "<a>", "db/a.db-wal", "<wal>", "db/b.db", "<b>", "db/notes", "<notes>", "x[1]/f", "<f>")
@@ -30,16 +31,15 @@ func TestHideAndAllowRead(t *testing.T) {
 }
 
 func TestProtect(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(b *box) {
 		b.volume("/data", "etc/a.conf", "kept\n", "hooks/pre", "kept\n", "free/file", "")
 		const script = `cd /data; for f in etc/a.conf hooks/pre; do
 			echo changed >>$f; truncate -s 0 $f; ln $f free/link; echo changed >>free/link; rm -f free/link
 			echo changed >free/new; mv free/new $f; rm -f $f; mv ${f%/*} moved; done
 			echo changed >hooks/post; echo free >free/file; cat etc/* hooks/* free/file`
-		if r := b.run(
-			"/entry --protect /data/etc/*.conf --protect /data/hooks --",
-			script,
-		); r.Stdout != "kept\nkept\nfree\n" {
+		if r := b.run("/entry --protect /data/etc/*.conf --protect /data/hooks --",
+			script); r.Stdout != "kept\nkept\nfree\n" {
 			b.Error(r.Output())
 		}
 		if r := b.run("/entry --", script); strings.Contains(r.Stdout, "kept") {
@@ -49,6 +49,7 @@ func TestProtect(t *testing.T) {
 }
 
 func TestRunSecretsByDefault(t *testing.T) {
+	t.Parallel()
 	b, look := newBox(t).withSecrets(), try("cat /run/secrets/db-password /var/run/secrets/db-password")
 	b.finds(true, b.run("/entry --", look))
 	b.finds(false, b.run("/entry -- /entry exec --", look))
@@ -57,14 +58,13 @@ func TestRunSecretsByDefault(t *testing.T) {
 	for keys, found := range map[string]bool{
 		"": false, ", allow_read: [/run/secrets/db-password]": true, ", no_confine: true": true,
 	} {
-		b.finds(
-			found,
-			b.run("", "echo 'services: {web: {command: [sh, /look]"+keys+"}}' >/tmp/s.yaml; exec /entry --config /tmp/s.yaml"),
-		)
+		b.finds(found,
+			b.run("", "echo 'services: {web: {command: [sh, /look]"+keys+"}}' >/tmp/s.yaml; exec /entry --config /tmp/s.yaml"))
 	}
 }
 
 func TestStrictHidesWhatItsVariablesPointAt(t *testing.T) {
+	t.Parallel()
 	b, look := newBox(t, "-e", "KUBECONFIG=/data/kube/config"), try("cat /data/kube/config")
 	b.volume("/data", "kube/config", b.canary)
 	b.finds(true, b.run("/entry --", look))
@@ -76,6 +76,7 @@ func TestStrictHidesWhatItsVariablesPointAt(t *testing.T) {
 }
 
 func TestTheWorkingDirectoryIsNotBroken(t *testing.T) {
+	t.Parallel()
 	b := newBox(t, "--workdir=/data/app").withToken()
 	b.volume("/data", "app/.env", "DB_PASSWORD="+b.canary+"\n")
 	r := b.run("/entry --", try("cat .env"))
@@ -91,17 +92,17 @@ func TestTheWorkingDirectoryIsNotBroken(t *testing.T) {
 }
 
 func TestWithNoSecretTheInitDoesNotConfine(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
-	if r := b.run(
-		"/entry --",
-		"grep NoNewPrivs /proc/self/status; echo out >/proc/1/fd/1",
-	); r.Output() != "NoNewPrivs:\t0\nout\n" {
+	if r := b.run("/entry --",
+		"grep NoNewPrivs /proc/self/status; echo out >/proc/1/fd/1"); r.Output() != "NoNewPrivs:\t0\nout\n" {
 		t.Error(r.Output())
 	}
 	b.says(b.withToken().run("/entry --", "true").Stderr, "confined by a Landlock domain", "--no-confine")
 }
 
 func TestAFrozenFolderIsNamed(t *testing.T) {
+	t.Parallel()
 	b := newBox(t).withSecrets()
 	const script = "for f in /run/new /run/lock/new /tmp/new; do echo $f >$f; cat $f; done"
 	r := b.run("/entry --secrets-dir /run/secrets --", script)

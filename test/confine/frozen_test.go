@@ -15,6 +15,7 @@ func (b *box) withComposeSecrets() *box {
 }
 
 func TestComposeSecretsLeaveRunAlone(t *testing.T) {
+	t.Parallel()
 	const work = "mkdir /run/app && echo made >/run/app/pid && cat /run/app/pid && rm -r /run/app && echo removed; "
 	look := try("cat /run/secrets/* /.secrets/*")
 	b := newBox(t).withComposeSecrets()
@@ -32,6 +33,7 @@ func TestComposeSecretsLeaveRunAlone(t *testing.T) {
 }
 
 func TestAMovedSecretsFolderCannotBeForged(t *testing.T) {
+	t.Parallel()
 	b := newBox(t).withComposeSecrets()
 	const forge = "rm /run/secrets; mkdir /run/secrets; ln -s /.secrets/other /run/secrets/mine; /entry secret get MINE"
 	r := b.run("/entry --secrets-dir /run/secrets --grant MINE:socket --", try(forge))
@@ -40,6 +42,7 @@ func TestAMovedSecretsFolderCannotBeForged(t *testing.T) {
 }
 
 func TestACommandKeepsSecretsThatALaterChildMoves(t *testing.T) {
+	t.Parallel()
 	b := newBox(t).withComposeSecrets()
 	b.volume("/data", "key", "")
 	const wait = "echo ready; until [ -L /run/secrets ]; do sleep 0.02; done; cat /run/secrets/mine; echo; echo read"
@@ -50,6 +53,7 @@ func TestACommandKeepsSecretsThatALaterChildMoves(t *testing.T) {
 }
 
 func TestAFrozenFolderRefusesToLoseAFile(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
 	b.volume("/etc/secrets:ro", "key", b.canary)
 	b.expect("/entry --secrets-dir /etc/secrets",
@@ -64,6 +68,7 @@ func TestAFrozenFolderRefusesToLoseAFile(t *testing.T) {
 }
 
 func TestAnotherProgramsLandlockWorksInside(t *testing.T) {
+	t.Parallel()
 	b := newBox(t, "-v", rig.Build(t, "test/confine/sandbox")+":/sandbox:ro").withToken()
 	b.volume("/data", "key", "")
 	for _, entry := range []string{"/entry --", "/entry --hide /data --", "/entry -- /entry exec --"} {
@@ -89,6 +94,7 @@ func (b *box) withShare() (dir, prefix string) {
 }
 
 func TestAModeThatIsNotEnforcedIsNotTrusted(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
 	dir, entry := b.withShare()
 	rig.Write(t, dir+"/key", b.canary, 0o400)
@@ -98,6 +104,7 @@ func TestAModeThatIsNotEnforcedIsNotTrusted(t *testing.T) {
 }
 
 func TestAShareOnWhichRulesDoNotHoldIsFoundOut(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
 	dir, entry := b.withShare()
 	rig.Write(t, dir+"/key", b.canary, 0o644)

@@ -22,6 +22,7 @@ func onKernel(t *testing.T, abi int) (b *box, prefix string) {
 }
 
 func TestAnOlderLandlockIsUsed(t *testing.T) {
+	t.Parallel()
 	for _, abi := range []int{2, 3, 4, 5} {
 		t.Run(fmt.Sprint(abi), func(t *testing.T) {
 			b, on := onKernel(t, abi)
@@ -47,40 +48,30 @@ func TestAnOlderLandlockIsUsed(t *testing.T) {
 }
 
 func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
+	t.Parallel()
 	for _, abi := range []int{0, 1} {
 		t.Run(fmt.Sprint(abi), func(t *testing.T) {
 			b, on := onKernel(t, abi)
 			b.withToken().withSecrets()
-			r := b.run(
-				on+"/entry --",
-				try("env; cat /proc/$PPID/environ; ls /proc/$PPID/fd/0/ || echo")+"; dd if=/proc/$PPID/mem count=0 || echo sealed",
-			)
+			r := b.run(on+"/entry --",
+				try("env; cat /proc/$PPID/environ; ls /proc/$PPID/fd/0/ || echo")+"; dd if=/proc/$PPID/mem count=0 || echo sealed")
 			b.finds(false, r)
 			b.says(r.Output(), "not confined", "Landlock", "sealed")
 			b.says(b.run(on, "/entry doctor").Stdout, fmt.Sprint("Landlock ABI: ", abi), "offers no Landlock")
 
 			look := try("cat /run/secrets/db-password")
 			b.says(b.run(on+"env -u API_TOKEN /entry exec --", look).Stderr, "cannot hide /run/secrets")
-			b.refuses(
-				b.run(on+"/entry --secrets-dir /run/secrets --", look),
-				"/run/secrets would stay readable",
-				"--user",
-				"--no-confine",
-			)
+			b.refuses(b.run(on+"/entry --secrets-dir /run/secrets --", look),
+				"/run/secrets would stay readable", "--user", "--no-confine")
 			b.refuses(b.run(on+"/entry --hide /run/secrets --", look), "would stay readable")
 			b.finds(true, b.run(on+"/entry --secrets-dir /run/secrets --no-confine --", look))
 
 			for _, delivery := range []string{"env", "fd", "file", "socket"} {
-				b.refuses(
-					b.run(on+"/entry --grant API_TOKEN:"+delivery+" -- /entry exec --", "echo started"),
-					"caller's secrets",
-					"--no-confine",
-				)
+				b.refuses(b.run(on+"/entry --grant API_TOKEN:"+delivery+" -- /entry exec --", "echo started"),
+					"caller's secrets", "--no-confine")
 			}
-			b.finds(
-				false,
-				b.run(on+"/entry --grant API_TOKEN -- /entry exec --user app --", try("env; cat /proc/[0-9]*/environ")),
-			)
+			b.finds(false,
+				b.run(on+"/entry --grant API_TOKEN -- /entry exec --user app --", try("env; cat /proc/[0-9]*/environ")))
 			b.says(b.run(on+"/entry --no-confine --grant API_TOKEN -- /entry exec --", "echo started").Stdout, "started")
 
 			// The first service to end stops the other, so api has to stay.
@@ -93,6 +84,7 @@ func TestWithoutLandlockNothingLeaksSilently(t *testing.T) {
 }
 
 func TestWithoutLandlockPermissionsStillHide(t *testing.T) {
+	t.Parallel()
 	b, on := onKernel(t, 0)
 	dir := rig.Dir(t)
 	key := rig.Write(t, dir+"/key", "KEY="+b.canary, 0o400)
@@ -106,6 +98,7 @@ func TestWithoutLandlockPermissionsStillHide(t *testing.T) {
 }
 
 func TestWithoutLandlockRootDoesNotRegainPtrace(t *testing.T) {
+	t.Parallel()
 	b, on := onKernel(t, 0)
 	const script = "grep CapEff /proc/self/status"
 	b.withToken().with("--cap-drop=ALL")
@@ -114,6 +107,7 @@ func TestWithoutLandlockRootDoesNotRegainPtrace(t *testing.T) {
 }
 
 func TestHidingASocket(t *testing.T) {
+	t.Parallel()
 	socket := rig.Dir(t) + "/socket"
 	listener, err := net.Listen("unix", socket)
 	rig.Must(t, err)
@@ -129,10 +123,8 @@ func TestHidingASocket(t *testing.T) {
 	}
 	rig.Need(t, "curl")
 	for flag, answered := range map[string]bool{"--quiet": true, "--hide=" + socket: false} {
-		r := rig.Run(
-			t,
-			rig.Command(t, nil, rig.Entry(t), flag, "--", "curl", "-sS", "--unix-socket", socket, "http://localhost/"),
-		)
+		r := rig.Run(t,
+			rig.Command(t, nil, rig.Entry(t), flag, "--", "curl", "-sS", "--unix-socket", socket, "http://localhost/"))
 		if strings.Contains(r.Stdout, "404") != answered || !answered && r.Code != 7 { // curl's code for "cannot connect"
 			t.Errorf("%s: exit %d\n%s", flag, r.Code, r.Output())
 		}
@@ -140,6 +132,7 @@ func TestHidingASocket(t *testing.T) {
 }
 
 func TestTheShellRunsWhereItsSettingsCannotBeFullyProtected(t *testing.T) {
+	t.Parallel()
 	b, on := onKernel(t, 2)
 	b.with("-v", rig.Build(t, "cmd/entry-gate")+":/entry-gate:ro").file("/etc/entry/entry.yaml", "quiet: true\n", 0o644)
 	b.file("/tamper", "echo 'no_confine: true' >>/etc/entry/entry.yaml; cat /etc/entry/entry.yaml", 0o644)

@@ -34,6 +34,7 @@ var readOnlyApp = append([]string{"--read-only"}, asApp...)
 
 // TestLeakMatrix holds each column of the threat model's table to the platforms that it stands for.
 func TestLeakMatrix(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, column string
 		abi          int
@@ -79,6 +80,7 @@ func withoutLandlock(t *testing.T) []string {
 }
 
 func TestLeakMatrixUnderTini(t *testing.T) {
+	t.Parallel()
 	for _, flags := range [][]string{nil, readOnlyApp, {"--init"}} {
 		b := newBox(t, flags...)
 		b.plant("")
@@ -95,6 +97,7 @@ func TestLeakMatrixUnderTini(t *testing.T) {
 
 // An init with a lone command starts anew inside that command's domain, and leaves its memory open to it.
 func TestLeakMatrixWithALoneCommand(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(b *box) {
 		settings, _, _ := strings.Cut(leaks.Settings, "services:")
 		b.plant(settings)
@@ -115,6 +118,7 @@ const underPodman = `check=$1 exec=$2; shift 2; mount --make-rprivate /; mount -
 	until podman logs app 2>&1 | grep -q '== finished'; do podman exec app true; sleep 0.1; done; podman logs app 2>&1`
 
 func TestLeakMatrixUnderPodman(t *testing.T) {
+	t.Parallel()
 	rig.NeedRoot(t)
 	rig.Need(t, "podman", "runc")
 	// Root would lose its ports below 1024 to a user namespace, and file rules do it no harm here.

@@ -79,6 +79,7 @@ func (b *box) expect(entry string, steps ...step) rig.Result {
 }
 
 func TestEachMeansDoesTheSame(t *testing.T) {
+	t.Parallel()
 	onEachPlatform(t, func(b *box, p platform, entry string) {
 		secret := "KEY=" + b.canary + "\n"
 		data := b.volume("/data", "etc/app.env", secret, "etc/app.env.Xk29fQ", "KEY="+rig.Canary()+"\nOLD="+b.canary,
@@ -127,6 +128,7 @@ func TestEachMeansDoesTheSame(t *testing.T) {
 }
 
 func TestAShellOutInsideKeepsLinksAndRenames(t *testing.T) {
+	t.Parallel()
 	onEachPlatform(t, func(b *box, _ platform, entry string) {
 		b.withToken().volume("/data", "keys/key", b.canary, "a/file", "text", "b/file", "")
 		b.volume("/mnt", "other/key", "")
@@ -141,6 +143,7 @@ func TestAShellOutInsideKeepsLinksAndRenames(t *testing.T) {
 }
 
 func TestASourceInTheProject(t *testing.T) {
+	t.Parallel()
 	onEachPlatform(t, func(b *box, p platform, entry string) {
 		content := "API_TOKEN=" + rig.Canary() + "\nOTHER_TOKEN=" + b.canary + "\n"
 		b.with("--workdir=/data").volume("/data", ".env", content, ".config/secrets.env", content)
@@ -158,6 +161,7 @@ func TestASourceInTheProject(t *testing.T) {
 }
 
 func TestOnlyWhatExistsIsReportedHidden(t *testing.T) {
+	t.Parallel()
 	onEachPlatform(t, func(b *box, _ platform, entry string) {
 		b.with("-e", "HOME=/data", "-e", "SITE=prod").volume("/data", ".ssh/key", b.canary, "prod/key", b.canary)
 		b.settings(`hide: ["${HOME}/.ssh", "/data/${SITE:-dev}", /mnt/missing, "/mnt/*.pem"]`)
@@ -168,6 +172,7 @@ func TestOnlyWhatExistsIsReportedHidden(t *testing.T) {
 }
 
 func TestAUserNamespaceAloneClosesOtherProcesses(t *testing.T) {
+	t.Parallel()
 	b, on := onKernel(t, 0)
 	b.withToken().with(allowMounts...)
 	const harness = "/entry --grant API_TOKEN -- /tini -s -- /entry exec "
@@ -178,6 +183,7 @@ func TestAUserNamespaceAloneClosesOtherProcesses(t *testing.T) {
 }
 
 func TestAShellOutThatStaysEndsAsItsCommandDoes(t *testing.T) {
+	t.Parallel()
 	b := newBox(t, slices.Concat(allowMounts, asApp)...)
 	b.volume("/data", "key", b.canary)
 	const script = `exec 2>/dev/null; hide='/entry exec --hide /data/key --'

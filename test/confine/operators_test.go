@@ -9,6 +9,7 @@ import (
 )
 
 func TestAnInitThatCannotHideClaimsItsSidecar(t *testing.T) {
+	t.Parallel()
 	shared := rig.Dir(t)
 	side := newBox(t, "-v", shared+":/shared")
 	secrets := side.volume("/data:ro", "token", side.canary)
@@ -51,6 +52,7 @@ func TestAnInitThatCannotHideClaimsItsSidecar(t *testing.T) {
 }
 
 func TestADatabaseOperatorsSecretDisplacesNothing(t *testing.T) {
+	t.Parallel()
 	b := newBox(t, "-e", "PORT=8080", "-e", "USER=web", "-e", "ENTRY_UNGRANTED=refuse")
 	b.kubernetesVolume("/data:ro", "user=owner", "port=5432", "host=db.internal.example", "password="+b.canary)
 	const show = `echo "$PORT $USER $HOST $DB_PORT ${#PASSWORD}"`
@@ -68,6 +70,7 @@ func TestADatabaseOperatorsSecretDisplacesNothing(t *testing.T) {
 }
 
 func TestASettingsVariablesAreNotTheCallersToChoose(t *testing.T) {
+	t.Parallel()
 	b, look := newBox(t, "-e", "SITE=/data"), try("cat /data/key /root/keys/key")
 	b.volume("/data", "key", b.canary)
 	b.volume("/root", "keys/key", b.canary)

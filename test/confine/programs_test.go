@@ -17,6 +17,7 @@ const hostRoot = `cd "$0"; rm -r bin; mkdir -p usr opt var/log/apt var/lib/apt/l
 	for dir in bin sbin lib lib64; do ln -s usr/$dir $dir; done; cp -a /etc/alternatives /etc/ld.so.cache etc/`
 
 func TestOrdinaryProgramsDoNotNotice(t *testing.T) {
+	t.Parallel()
 	rig.NeedRoot(t)
 	rig.Need(t, "nginx", "psql", "git", "npm", "node", "apt-get", "strace", "bwrap", "setpriv", "usermod")
 	if servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(servers) == 0 {

@@ -82,6 +82,7 @@ var preparedVersions = [...]struct{ name, flag, prepare, swap string }{
 }
 
 func TestAPreparedVersionIsNeverReadable(t *testing.T) {
+	t.Parallel()
 	for _, way := range preparedVersions {
 		for name, flags := range map[string][]string{"rules": nil, "mounts": slices.Concat(allowMounts, asApp)} {
 			t.Run(way.name+"/"+name, func(t *testing.T) {
@@ -101,6 +102,7 @@ func TestAPreparedVersionIsNeverReadable(t *testing.T) {
 }
 
 func TestAVersionThatCouldNotBeKnownIsToldOfAndRestartsAService(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
 	data := b.volume("/data", "app.env", "KEY="+rig.Canary(), "notes", "text")
 	s := b.stage(data, "/entry --secrets-file /data/app.env --strip KEY", "restart: 'no'")
@@ -110,6 +112,7 @@ func TestAVersionThatCouldNotBeKnownIsToldOfAndRestartsAService(t *testing.T) {
 }
 
 func TestMountsOutlastARotation(t *testing.T) {
+	t.Parallel()
 	for _, entry := range []string{"/entry", "/entry exec"} {
 		t.Run(entry, func(t *testing.T) {
 			t.Parallel()
@@ -131,6 +134,7 @@ func TestMountsOutlastARotation(t *testing.T) {
 }
 
 func TestARotationThatOpensTheModeOpensNothing(t *testing.T) {
+	t.Parallel()
 	const rotate = "echo KEY=$1 >new; chmod 644 new; mv new app.env"
 	t.Run("a rule costs nothing", func(t *testing.T) {
 		b, data := newBox(t), rig.Dir(t)
@@ -156,6 +160,7 @@ func TestARotationThatOpensTheModeOpensNothing(t *testing.T) {
 }
 
 func TestAFileThatRulesCannotKeepRestartsItsService(t *testing.T) {
+	t.Parallel()
 	for name, keys := range map[string]string{
 		"allowed":   "allow_read: [/data/tls.crt], hide: [/data], grant: [DB_PASSWORD]",
 		"neighbour": "grant: ['DB_PASSWORD:fd']",
@@ -188,6 +193,7 @@ func (b *box) kubernetesVolume(target string, pairs ...string) string {
 }
 
 func TestAKeyOfAKubernetesVolumeLastsOrIsRefused(t *testing.T) {
+	t.Parallel()
 	const allow = "/entry --secrets-dir /data --strip * --allow-read /data/tls.key"
 	const byNameFile = "env DB_PASSWORD_FILE=/data/password /entry --grant DB_PASSWORD"
 	volume := func(b *box) string { return b.kubernetesVolume("/data:ro", "password="+b.canary, "tls.key=first") }
@@ -222,6 +228,7 @@ func TestAKeyOfAKubernetesVolumeLastsOrIsRefused(t *testing.T) {
 }
 
 func TestAConfigMapAroundASourceStaysReadable(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
 	config := b.kubernetesVolume("/config:ro", "app.conf=first")
 	rig.Must(t, os.Mkdir(config+"/secrets", 0o755))
@@ -235,6 +242,7 @@ func TestAConfigMapAroundASourceStaysReadable(t *testing.T) {
 }
 
 func TestTheServiceAccountOutlastsItsRefresh(t *testing.T) {
+	t.Parallel()
 	const account = "/run/secrets/kubernetes.io/serviceaccount"
 	for name, service := range map[string]string{
 		"the command": "",

@@ -34,6 +34,7 @@ services:
     depends_on: {move: {condition: service_completed_successfully}}`
 
 func TestNoMoveReachesAHiddenFile(t *testing.T) {
+	t.Parallel()
 	for _, hide := range []string{
 		"secrets_file: [/data/app/keys/key]", "secrets_dir: [/data/app/keys]", "grant: [KEY]", "hide: ['/data/*/keys/key']",
 	} {
@@ -58,6 +59,7 @@ func TestNoMoveReachesAHiddenFile(t *testing.T) {
 
 // TestNoSeriesOfMovesReachesAHiddenFile has three children in turn make random moves, and a fourth look.
 func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
+	t.Parallel()
 	const rounds = 25
 	var (
 		random = rand.New(rand.NewPCG(4, 0))
@@ -110,6 +112,7 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 }
 
 func TestAddedCapabilitiesDoNotGetPast(t *testing.T) {
+	t.Parallel()
 	b := newBox(t, "--init", "--cap-add=SYS_PTRACE", "--cap-add=SYS_ADMIN", "--cap-add=DAC_READ_SEARCH")
 	b.withToken().withSecrets()
 	b.with("--security-opt=apparmor=unconfined").
@@ -126,6 +129,7 @@ func TestAddedCapabilitiesDoNotGetPast(t *testing.T) {
 }
 
 func TestAGrantedSiblingDumpsNoCore(t *testing.T) {
+	t.Parallel()
 	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
 	rig.Must(t, err)
 	asEachUser(t, func(b *box) {
@@ -146,6 +150,7 @@ func TestAGrantedSiblingDumpsNoCore(t *testing.T) {
 }
 
 func TestASecondMountIsHiddenToo(t *testing.T) {
+	t.Parallel()
 	for _, flag := range []string{
 		"--secrets-dir /run/secrets", "--secrets-file /run/secrets/key", "--hide /run/secrets/key", "--hide /run/secrets",
 	} {
@@ -162,6 +167,7 @@ func TestASecondMountIsHiddenToo(t *testing.T) {
 }
 
 func TestASourceWithADistantHardLinkIsRefused(t *testing.T) {
+	t.Parallel()
 	b := newBox(t)
 	dir := b.volume("/data", "a/key", "KEY="+b.canary, "b/file", "")
 	rig.Must(t, os.Link(dir+"/a/key", dir+"/b/key"))
@@ -170,6 +176,7 @@ func TestASourceWithADistantHardLinkIsRefused(t *testing.T) {
 }
 
 func TestAGrantCannotBeTurnedOntoAnotherSecret(t *testing.T) {
+	t.Parallel()
 	const get = "; /entry secret get MINE"
 	asEachUser(t, func(b *box) {
 		for _, swap := range []string{"mv OTHER MINE", "ln -f OTHER MINE", "ln -sf OTHER MINE"} {
@@ -189,21 +196,21 @@ func TestAGrantCannotBeTurnedOntoAnotherSecret(t *testing.T) {
 }
 
 func TestChmodDoesNotBlindTheNextChild(t *testing.T) {
+	t.Parallel()
 	b := newBox(t, "--user=1000:1000", "--cap-drop=ALL")
 	b.volume("/data", "a/key", b.canary, "links/file", "")
 	const look = " sh -c 'chmod 755 /data/*; cat /data/a/key'"
 	b.finds(false, b.run("", try("chmod 0 /data/a; /entry exec --hide '/data/*/key'"+look)))
 	b.finds(
 		false,
-		b.run(
-			"",
-			try("chmod 755 /data/*; ln -s /data/a /data/links/l; chmod 400 /data/links; /entry exec --hide /data/links/l"+look),
-		),
+		b.run("",
+			try("chmod 755 /data/*; ln -s /data/a /data/links/l; chmod 400 /data/links; /entry exec --hide /data/links/l"+look)),
 	)
 	b.finds(true, b.run("", try("chmod 0 /data/a; /entry exec"+look)))
 }
 
 func TestPermissionsArePreferred(t *testing.T) {
+	t.Parallel()
 	// With no rule on files, a new file in /tmp can be read back.
 	const script = "echo unfrozen >/tmp/new; cat /tmp/new; "
 	for mode, unfrozen := range map[os.FileMode]bool{0o600: true, 0o644: false} {
