@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/gate/script"
+	"entry/test/mock"
 	"entry/test/rig"
 )
 
@@ -57,15 +58,7 @@ func BenchmarkGate(b *testing.B) {
 // furnishedHome returns a home folder with thirty credentials, some settings and two installations.
 func furnishedHome(b *testing.B) string {
 	home := rig.Dir(b)
-	files := strings.Fields(`.npmrc .gitconfig .bashrc .netrc .pypirc .pgpass .s3cfg .my.cnf .aws/config .aws/credentials
-		.ssh/id_ed25519 .kube/config .docker/config.json .cargo/credentials.toml .gradle/gradle.properties
-		.config/gh/hosts.yml .config/rclone/rclone.conf .config/gcloud/credentials.json .local/share/tool/auth.json`)
-	for n := range 30 - len(files) {
-		files = append(files, fmt.Sprintf(".config/tool%d/config", n))
-	}
-	for _, file := range files {
-		rig.Write(b, home+"/"+file, "color = auto\napi_token = "+rig.Canary()+"\n", 0o600)
-	}
+	mock.FillHome(b, home, func(string) string { return rig.Canary() })
 	for n := range 200 {
 		rig.Write(b, fmt.Sprintf("%s/.rustup/toolchains/stable/lib/%d", home, n), "library", 0o644)
 		rig.Write(b, fmt.Sprintf("%s/.nvm/versions/node/lib/node_modules/%d", home, n), "library", 0o644)

@@ -35,7 +35,8 @@ func classify(name, value string) Verdict {
 // unquoted drops what `docker run --env-file` leaves around a value that was written for a shell:
 // quotes, blanks, and after a number or a switch a semicolon, comma or comment.
 func unquoted(v string) string {
-	if classOf(v[0])&letter != 0 && classOf(v[len(v)-1])&alnum != 0 && (len(v) < 4 || !strings.Contains(v, " #")) {
+	isBare := v[0] > ' ' && !among(v[0], `"'`) && classOf(v[len(v)-1])&alnum != 0
+	if isBare && strings.IndexByte(v, '#') < 0 {
 		return v
 	}
 	v = strings.TrimSpace(v)

@@ -3,7 +3,7 @@ package policy
 import "strings"
 
 // byConvention knows the names whose meaning a well-known tool has fixed.
-func byConvention(name, value string, n *reading) (verdict Verdict, known bool) {
+func byConvention(name, value string, n *reading) (verdict Verdict, isKnown bool) {
 	switch {
 	case strings.HasPrefix(name, "BUNDLE_") && isBundlerLogin(name, value, n):
 		return Verdict{Secret, "Bundler's login for a host"}, true

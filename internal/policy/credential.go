@@ -16,8 +16,7 @@ type finding struct {
 
 // Credential reports whether text holds something recognisable as a credential, and by which rule.
 func Credential(text string) (rule string, found bool) {
-	// Most values are one short word, number or path.
-	if len(text) < shortestToken && only(text, alnum|joiner, "./") {
+	if isShortWord(text) {
 		return "", false
 	}
 	if f := find(text, 0); f.form != 0 {
@@ -27,6 +26,11 @@ func Credential(text string) (rule string, found bool) {
 		return Encoded.String(), true
 	}
 	return "", false
+}
+
+// isShortWord accepts one short word, number or path, which no rule for values can match.
+func isShortWord(text string) bool {
+	return len(text) < shortestToken && only(text, alnum|joiner, "./")
 }
 
 func isEncodedCredential(text string) bool {

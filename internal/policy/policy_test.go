@@ -216,6 +216,16 @@ func TestGlobs(t *testing.T) {
 	}
 }
 
+func TestEachWordIsListedOnce(t *testing.T) {
+	for _, group := range vocabulary {
+		for word := range strings.FieldsSeq(group.words) {
+			if traitsOf(word) != group.trait {
+				t.Errorf("%s has another group's traits", word)
+			}
+		}
+	}
+}
+
 func TestOrdinaryVariablesAllocateNothing(t *testing.T) {
 	env := vars(
 		"PATH=/usr/bin:/bin",
