@@ -134,8 +134,8 @@ func (u *Undecided) Advice() []string {
 	}
 	width := max(len(lines[0]), len(lines[2]))
 	return []string{
-		fmt.Sprintf("%-*s  # give it to %s", width, lines[0], grantTo),
-		fmt.Sprintf("%-*s  # keep it from every process", width, lines[1]),
+		fmt.Sprintf("%-*s  # give to %s", width, lines[0], grantTo),
+		fmt.Sprintf("%-*s  # keep from every process", width, lines[1]),
 		fmt.Sprintf("%-*s  # do so with each secret that has no grant", width, lines[2]),
 	}
 }

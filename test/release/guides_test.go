@@ -70,7 +70,7 @@ func TestTheManualAsItIsPrinted(t *testing.T) {
 	rig.Must(t, os.Link(rig.Entry(t), root+"/entry"))
 	engine.Import(t, root, "entry")
 	engine.Run(t, "tag", rig.BaseImage, "busybox").OK(t)
-	t.Cleanup(func() { engine.Run(t, "rmi", "entry", "busybox") })
+	defer func() { engine.Run(t, "rmi", "entry", "busybox") }()
 
 	for _, page := range pages() {
 		if strings.Contains(read(t, page), "```console") {

@@ -226,8 +226,10 @@ func testDockerfile(s shell) {
 
 	s.expect("export BASE=" + rig.BaseImage + "; docker-compose up")
 	const seen = "PORT=80, DATABASE_URL is set, API_TOKEN is not set"
-	s.expect("docker-compose logs leaky", seen, "found in /proc: API_TOKEN=demo-only")
-	s.expect("docker-compose logs protected", seen, "found in /proc: nothing")
+	for line := range strings.Lines(blocks(read(s.T, s.dir+"/README.md"), "text")[0]) {
+		service, found, _ := strings.Cut(strings.TrimSpace(line), " | ")
+		s.expect("docker-compose logs "+service, seen, found)
+	}
 }
 
 func digest(t *testing.T, path string) [sha256.Size]byte {
