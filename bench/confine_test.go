@@ -19,11 +19,9 @@ import (
 func BenchmarkExec(b *testing.B) {
 	env, secrets := environment(50)
 	run := func(b *testing.B, entry, floor string) {
-		race(
-			b,
+		race(b,
 			contender{"entry", process(b, env, entry, "exec", "--", "/bin/true")},
-			contender{"bare-go", process(b, env, floor, "/bin/true")},
-		)
+			contender{"bare-go", process(b, env, floor, "/bin/true")})
 	}
 	if entry, floor, ok := inside(); ok {
 		run(b, entry, floor)

@@ -22,17 +22,9 @@ func raceInside(b *testing.B, floor string, env []string, flags ...string) {
 	self, err := os.Executable()
 	rig.Must(b, err)
 	name, _, _ := strings.Cut(b.Name(), "/")
-	argv := slices.Concat(
-		[]string{rig.Entry(b)},
-		flags,
-		[]string{
-			"--",
-			self,
-			"-test.run=^$",
-			"-test.bench=^" + name + "$",
-			"-test.benchtime=" + flag.Lookup("test.benchtime").Value.String(),
-		},
-	)
+	benchtime := flag.Lookup("test.benchtime").Value.String()
+	again := []string{"--", self, "-test.run=^$", "-test.bench=^" + name + "$", "-test.benchtime=" + benchtime}
+	argv := slices.Concat([]string{rig.Entry(b)}, flags, again)
 	out := rig.Run(b, rig.Command(b, append(env, insideVar+"="+argv[0]+":"+rig.Build(b, floor)), argv...)).OK(b)
 	_, line, _ := strings.Cut(out, name)
 	line, _, _ = strings.Cut(line, "\n")

@@ -3,7 +3,9 @@ package bench
 
 import (
 	"os"
+	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,6 +47,16 @@ func race(b *testing.B, contenders ...contender) {
 func median(times []time.Duration) time.Duration {
 	slices.Sort(times)
 	return times[len(times)/2]
+}
+
+// goOffline gives the processes that this goroutine starts a network with only loopback,
+// so that no peer's time depends on a server that it calls.
+func goOffline(b *testing.B) {
+	rig.NeedRoot(b)
+	rig.Need(b, "ip")
+	runtime.LockOSThread() // the namespace is this thread's, which ends with the goroutine
+	rig.Must(b, syscall.Unshare(syscall.CLONE_NEWNET))
+	rig.Run(b, rig.Command(b, nil, "ip", "link", "set", "lo", "up")).OK(b)
 }
 
 // process returns a run of argv, whose first word is a path, with no input or output. It must exit 0.

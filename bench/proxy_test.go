@@ -41,6 +41,28 @@ func startServer(b *testing.B, env []string, argv func(address string) []string)
 	return address
 }
 
+// startNginx serves the http block that servers returns for a free address.
+func startNginx(b *testing.B, workers string, servers func(address string) string) (address string) {
+	const config = `daemon off; pid %[1]s/pid; worker_processes %s; events { worker_connections 4096; }
+		http { access_log off; keepalive_requests 1000000000; client_body_temp_path %[1]s; proxy_temp_path %[1]s;
+			fastcgi_temp_path %[1]s; uwsgi_temp_path %[1]s; scgi_temp_path %[1]s; %[3]s }`
+	dir := rig.Dir(b)
+	return startServer(b, nil, func(address string) []string {
+		text := fmt.Sprintf(config, dir, workers, servers(address))
+		return []string{"nginx", "-e", "stderr", "-c", rig.Write(b, dir+"/nginx.conf", text, 0o644)}
+	})
+}
+
+// startNginxProxy starts an nginx that sets the key's header, and keeps its HTTP/1.1 connections to the upstream.
+func startNginxProxy(b *testing.B, scheme, upstream, key string) (address string) {
+	const server = `upstream api { server %s; keepalive 256; keepalive_requests 1000000000; }
+		server { listen %s; location / { proxy_pass %s://api; proxy_http_version 1.1;
+			proxy_set_header Connection ""; proxy_set_header Authorization "Bearer %s"; } }`
+	return startNginx(b, "auto", func(address string) string {
+		return fmt.Sprintf(server, upstream, address, scheme, key)
+	})
+}
+
 // endpoint is where a client sends its requests, and with which key.
 type endpoint struct{ url, key string }
 
@@ -51,14 +73,10 @@ func startSmallAnswers(b *testing.B, options string) (address, key, certFile str
 	rig.Run(b, rig.Command(b, nil, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
 		"-nodes", "-subj", "/CN=upstream", "-addext", "subjectAltName=IP:127.0.0.1",
 		"-keyout", dir+"/key.pem", "-out", dir+"/cert.pem")).OK(b)
-	const config = `daemon off; pid %[1]s/pid; events { worker_connections 4096; }
-		http { access_log off; keepalive_requests 1000000000; client_body_temp_path %[1]s; proxy_temp_path %[1]s;
-			fastcgi_temp_path %[1]s; uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
-			server { listen %s %s; ssl_certificate %[1]s/cert.pem; ssl_certificate_key %[1]s/key.pem;
-				if ($http_authorization != "Bearer %[4]s") { return 401; } return 200 %s; } }`
-	address = startServer(b, nil, func(address string) []string {
-		text := fmt.Sprintf(config, dir, address, options, key, strings.Repeat("x", 500))
-		return []string{"nginx", "-e", "stderr", "-c", rig.Write(b, dir+"/nginx.conf", text, 0o644)}
+	const server = `server { listen %s %s; ssl_certificate %[3]s/cert.pem; ssl_certificate_key %[3]s/key.pem;
+		if ($http_authorization != "Bearer %s") { return 401; } return 200 %s; }`
+	address = startNginx(b, "1", func(address string) string {
+		return fmt.Sprintf(server, address, options, dir, key, strings.Repeat("x", 500))
 	})
 	return address, key, dir + "/cert.pem"
 }
@@ -107,8 +125,8 @@ func (e endpoint) load(b *testing.B, connections int) (rate float64, latency tim
 	return rate, latency
 }
 
-// BenchmarkProxy sets entry-proxy beside a bare httputil.ReverseProxy that sets the same
-// header. Rates are at 64 connections, latencies at 1.
+// BenchmarkProxy sets entry-proxy beside nginx and a bare httputil.ReverseProxy, which set the same
+// header and do not search the answer for the key. Rates are at 64 connections, latencies at 1.
 func BenchmarkProxy(b *testing.B) {
 	rig.Need(b, "wrk")
 	for _, kind := range []struct{ name, scheme, options string }{
@@ -120,7 +138,10 @@ func BenchmarkProxy(b *testing.B) {
 			bare := startServer(b, []string{"KEY=" + key, "SSL_CERT_FILE=" + certFile}, func(address string) []string {
 				return []string{rig.Build(b, "bench/floor/reverseproxy"), address, kind.scheme + "://" + back}
 			})
-			proxies := map[string]endpoint{"bare": {"http://" + bare + "/v1", "none"}}
+			proxies := map[string]endpoint{
+				"bare":  {"http://" + bare + "/v1", "none"},
+				"nginx": {"http://" + startNginxProxy(b, kind.scheme, back, key) + "/v1", "none"},
+			}
 			proxies["entry"], _ = startBaseURL(b, direct, certFile, ", mask_requests: true")
 
 			rates, added := map[string][]float64{}, map[string][]time.Duration{}
@@ -135,6 +156,7 @@ func BenchmarkProxy(b *testing.B) {
 			middle := func(name string) float64 { return slices.Sorted(slices.Values(rates[name]))[len(rates[name])/2] }
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(middle("entry")/middle("bare"), "rate/bare")
+			b.ReportMetric(middle("entry")/middle("nginx"), "rate/nginx")
 			for name := range proxies {
 				b.ReportMetric(middle(name), name+"-req/s")
 				b.ReportMetric(float64(median(added[name]).Microseconds()), name+"-added-us")

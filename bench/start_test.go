@@ -48,17 +48,9 @@ func BenchmarkStart(b *testing.B) {
 	hidden := rig.Write(b, filepath.Join(rig.Dir(b), "hidden", "key"), "x", 0o644)
 	for _, size := range []int{50, 500, 5000} {
 		env, secrets := environment(size)
-		script := rig.Write(
-			b,
-			filepath.Join(rig.Dir(b), "entrypoint"),
-			fmt.Sprintf(
-				"#!%s\nunset %s\nexec %s nobody \"$@\"\n",
-				installed(b, "bash"),
-				strings.Join(secrets, " "),
-				installed(b, "gosu"),
-			),
-			0o755,
-		)
+		const entrypoint = "#!%s\nunset %s\nexec %s nobody \"$@\"\n"
+		text := fmt.Sprintf(entrypoint, installed(b, "bash"), strings.Join(secrets, " "), installed(b, "gosu"))
+		script := rig.Write(b, filepath.Join(rig.Dir(b), "entrypoint"), text, 0o755)
 		peers := []contender{
 			{"bare-go", process(b, env, floor, "/bin/true")},
 			{"tini+bash+gosu", process(b, env, installed(b, "tini"), "-s", "--", script, "/bin/true")},
@@ -86,4 +78,21 @@ func BenchmarkPlainStart(b *testing.B) {
 		contender{"tini", process(b, env, installed(b, "tini"), "-s", "--", "/bin/true")},
 		contender{"dumb-init", process(b, env, installed(b, "dumb-init"), "/bin/true")},
 		contender{"catatonit", process(b, env, installed(b, "catatonit"), "--", "/bin/true")})
+}
+
+// BenchmarkStartAsPID1 times the start in a new PID namespace, with one secret stripped. The init then execs
+// itself to forget that secret, which "no-secret" is spared. Each time includes that of the same `unshare`.
+func BenchmarkStartAsPID1(b *testing.B) {
+	plain := []string{"PATH=/usr/bin:/bin"}
+	env := append(plain, "API_TOKEN="+rig.Canary())
+	entry := rig.Entry(b)
+	asInit := func(env []string, argv ...string) func() { return process(b, env, rig.AsPID1(b, argv...)...) }
+
+	const forgotten = "grep -q PATH /proc/1/environ && ! grep -q API_TOKEN= /proc/1/environ"
+	asInit(env, entry, "--strip", "API_TOKEN", "--", "sh", "-c", forgotten)()
+	race(b,
+		contender{"entry", asInit(env, entry, "--strip", "API_TOKEN", "--", "/bin/true")},
+		contender{"no-secret", asInit(plain, entry, "--", "/bin/true")},
+		contender{"bare-go", asInit(env, rig.Build(b, "bench/floor/forkwait"), "/bin/true")},
+		contender{"tini", asInit(env, installed(b, "tini"), "--", "/bin/true")})
 }
