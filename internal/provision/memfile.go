@@ -102,8 +102,18 @@ func (f *memFile) tryWrite(l *loop.Loop, deadline time.Time) {
 		f.retry = l.After(time.Millisecond, func() { f.tryWrite(l, deadline) })
 		return
 	}
+	if err == nil {
+		f.dropPages()
+	}
 	_ = f.write() // replace has made sure of the room
 	_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_UNLCK)
+}
+
+// dropPages has the next write go to new pages. A reader that used sendfile or splice, as BusyBox's cat does,
+// has closed the file while the old pages themselves may still wait in its pipe.
+func (f *memFile) dropPages() {
+	const all = 1 << 40 // a hole that ended within a page would overwrite that page with zeros
+	_ = unix.Fallocate(f.fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, all)
 }
 
 func (f *memFile) isPending() bool { return f.retry != nil }
