@@ -26,7 +26,8 @@ type supervised struct {
 // bringUp starts a supervisor as PID 1, and awaits a line from each of n services.
 func bringUp(b *testing.B, n int, env []string, argv ...string) supervised {
 	rig.NeedRoot(b)
-	const prepare = `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; read -r _; exec "$@"`
+	const prepare = `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm
+		echo; read -r _; exec "$@"`
 	cmd := rig.Command(b, env, append([]string{"sh", "-ec", prepare, "sh"}, argv...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	p := rig.Spawn(b, cmd)
@@ -113,7 +114,11 @@ func BenchmarkServicesMemory(b *testing.B) {
 		name, more string
 		flags      []string
 		wait       time.Duration
-	}{{"idle", "", nil, time.Second}, {"checks", checks, nil, 20 * time.Second}, {"checks+source", checks, source, 20 * time.Second}} {
+	}{
+		{"idle", "", nil, time.Second},
+		{"checks", checks, nil, 20 * time.Second},
+		{"checks+source", checks, source, 20 * time.Second},
+	} {
 		b.Run(c.name, func(b *testing.B) {
 			env, entry, _ := services(b, 5, c.more)
 			var anon, resident []float64

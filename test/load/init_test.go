@@ -19,7 +19,7 @@ func TestOrphansAndSignals(t *testing.T) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	p := rig.Spawn(t, cmd)
 	p.Expect(t, "ready")
-	staysFlat(t, cmd, steps, func(int) {
+	staysFlat(t, []int{cmd.Process.Pid}, steps, func(int) {
 		_, err := io.WriteString(p.In, "\n")
 		rig.Must(t, err)
 		p.Expect(t, "ready") // each signal came back, and no zombie is left

@@ -65,13 +65,9 @@ func (v vault) rotate(version int) error {
 func servicesCommand(t *testing.T, v vault, services string, before ...string) *exec.Cmd {
 	rig.NeedRoot(t)
 	settings := rig.Write(t, filepath.Join(rig.Dir(t), "entry.yaml"), "services:\n"+services, 0o644)
-	argv := []string{
-		"sh",
-		"-ec",
-		`mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`,
-		"sh",
-	}
-	argv = append(append(argv, before...), rig.Entry(t), "--config", settings, "--secrets-file", v.file)
+	const prepare = `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`
+	argv := append([]string{"sh", "-ec", prepare, "sh"}, before...)
+	argv = append(argv, rig.Entry(t), "--config", settings, "--secrets-file", v.file)
 	cmd := rig.Command(t, []string{"GORACE=halt_on_error=1"}, argv...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	return cmd
@@ -94,7 +90,7 @@ func nextLine(t *testing.T, out *bufio.Reader) string {
 	return strings.TrimSpace(line)
 }
 
-// holdings is what an init holds.
+// holdings is what a process holds.
 type holdings struct{ Descriptors, Threads, AnonKB, Children int }
 
 func holdingsOf(pid int) (h holdings) {
@@ -107,23 +103,28 @@ func holdingsOf(pid int) (h holdings) {
 	return h
 }
 
-// staysFlat takes steps, and compares what the init holds after a fifth of them and at the end.
-func staysFlat(t *testing.T, cmd *exec.Cmd, steps int, step func(i int)) {
-	var early holdings
+// staysFlat takes steps, and compares what each process holds after a fifth of them and at the end.
+func staysFlat(t *testing.T, pids []int, steps int, step func(i int)) {
+	before := map[int]holdings{}
 	for i := 1; i <= steps; i++ {
 		step(i)
 		if i == steps/5 {
-			early = holdingsOf(cmd.Process.Pid)
+			for _, pid := range pids {
+				before[pid] = holdingsOf(pid)
+			}
 		}
 	}
-	late := holdingsOf(cmd.Process.Pid)
-	t.Logf("after %d: %+v; after %d: %+v", steps/5, early, steps, late)
-	// The runtime adds a thread, once, if it needs one while another is on its way to sleep.
-	const inFlight, heapKB, spareThread = 12, 2048, 1
-	leaks := late.Descriptors > early.Descriptors+inFlight || late.Children > early.Children+inFlight
-	swells := late.AnonKB > early.AnonKB+heapKB && !rig.Race() // the detector keeps a growing record
-	if leaks || swells || late.Threads > early.Threads+spareThread {
-		t.Error("the init grew")
+	for _, pid := range pids {
+		name := bytes.TrimSpace(proctree.Read(pid, "comm"))
+		early, late := before[pid], holdingsOf(pid)
+		t.Logf("%s after %d: %+v; after %d: %+v", name, steps/5, early, steps, late)
+		// The runtime adds a thread, once, if it needs one while another is on its way to sleep.
+		const inFlight, heapKB, spareThread = 12, 2048, 1
+		leaks := late.Descriptors > early.Descriptors+inFlight || late.Children > early.Children+inFlight
+		swells := late.AnonKB > early.AnonKB+heapKB && !rig.Race() // the detector keeps a growing record
+		if leaks || swells || late.Threads > early.Threads+spareThread {
+			t.Errorf("%s grew", name)
+		}
 	}
 }
 
@@ -138,7 +139,7 @@ func TestRestarts(t *testing.T) {
   crasher: {command: "false", restart: always}`)
 	out := startServices(t, cmd)
 	nextLine(t, out)
-	staysFlat(t, cmd, scale(500, 10_000), func(i int) {
+	staysFlat(t, []int{cmd.Process.Pid}, scale(500, 10_000), func(i int) {
 		rig.Must(t, v.rotate(i))
 		if got := nextLine(t, out); got != strconv.Itoa(i) {
 			t.Fatalf("restart %d got version %s", i, got)
@@ -200,7 +201,7 @@ share_socket: `+shared)
 		_, _ = cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()
 	}()
 	rotations := scale(500, 10_000)
-	staysFlat(t, cmd, rotations, func(i int) {
+	staysFlat(t, []int{cmd.Process.Pid}, rotations, func(i int) {
 		rig.Must(t, v.rotate(i))
 		if got := version(bySocket); got != i {
 			t.Fatalf("the get after rotation %d gave version %d", i, got)
