@@ -2,6 +2,7 @@
 package fetch
 
 import (
+	"encoding/base64"
 	"fmt"
 	"os"
 	"os/exec"
@@ -186,4 +187,18 @@ func TestARefreshIsARotation(t *testing.T) {
 	if p.Code() != 143 {
 		t.Errorf("with a fetch under way, TERM gave exit %d", p.Code())
 	}
+}
+
+func TestOneValueInBase64IsNotTakenForAName(t *testing.T) {
+	b := newBox(t)
+	for _, size := range []int{16, 17} { // for two signs of padding, and one
+		value := base64.StdEncoding.EncodeToString([]byte(("key" + rig.Canary())[:size]))
+		file := rig.Write(t, rig.Dir(t)+"/value", value+"\n", 0o644)
+		for _, flag := range []string{"--secrets-command=cat " + file, "--secrets-file=" + file} {
+			r := b.run("", flag, "true")
+			rig.Has(t, r.Stderr, "expected NAME=value")
+			rig.Lacks(t, r.Output(), value[:16])
+		}
+	}
+	b.run("", "--secrets-command=echo PASSWORD123=", "--grant=*", "true").OK(t)
 }

@@ -65,11 +65,22 @@ func parse(what, text string) ([]Secret, error) {
 		}
 		return secrets, nil
 	}
+	if isPaddedBase64(strings.TrimSpace(strings.TrimPrefix(text, byteOrderMark))) {
+		return nil, fmt.Errorf("%s: expected NAME=value, and found what looks like one value in base64", what)
+	}
 	secrets, line, err := parseDotenv(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", what, line, err)
 	}
 	return secrets, nil
+}
+
+// isPaddedBase64 reports whether text is a value such as c2VjcmV0IQ==. As dotenv it
+// would define a name that is the secret itself, and messages show names.
+func isPaddedBase64(text string) bool {
+	word := strings.TrimRight(text, "=")
+	hasBothCases := word != strings.ToUpper(word) && word != strings.ToLower(word)
+	return word != text && len(text)%4 == 0 && isName(word) && hasBothCases
 }
 
 // Value reads the file that NAME_FILE names.
