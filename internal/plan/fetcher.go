@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,7 +34,11 @@ func (r *Resolver) Fetcher(f *config.Fetcher) (Plan, error) {
 }
 
 // isForFetcher reports whether a secret is a fetcher's own. Others get it only by its exact name.
+// What a fetcher has printed is for the app, even if it has a name such as AWS_SECRET_ACCESS_KEY.
 func (r *Resolver) isForFetcher(name string) bool {
+	if r.in.Fetched[name] {
+		return false
+	}
 	for i := range r.in.Settings.Fetchers {
 		if isTokenOf(&r.in.Settings.Fetchers[i], name) {
 			return true
@@ -61,15 +66,24 @@ func belongsToManager(f *config.Fetcher, name string) bool {
 		"DOPPLER_TOKEN", "INFISICAL_TOKEN", "BWS_ACCESS_TOKEN":
 		return true
 	}
-	for _, word := range f.Command {
-		if strings.Contains(word.Text, "$"+name) || strings.Contains(word.Text, "${"+name+"}") {
-			return true
-		}
+	if namesVariable(f.Command, name) {
+		return true
 	}
 	family, _, _ := strings.Cut(name, "_")
 	return slices.ContainsFunc(programsOf(f), func(program string) bool {
 		return strings.EqualFold(program, family) || slices.Contains(otherFamilies(program), family)
 	})
+}
+
+// namesVariable reports whether a command line holds $NAME or ${NAME}, also with the $$ that leaves it to a shell.
+func namesVariable(command []config.Located, name string) (found bool) {
+	for _, word := range command {
+		os.Expand(strings.ReplaceAll(word.Text, "$$", "$"), func(variable string) string {
+			found = found || variable == name
+			return ""
+		})
+	}
+	return found
 }
 
 // otherFamilies returns the prefixes of a client's variables where those are not its own name.

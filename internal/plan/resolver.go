@@ -23,6 +23,7 @@ type Input struct {
 	Env     []procenv.Var
 	Sourced []string            // the names that the sources define, in order
 	Plain   []string            // more such names, which are plain settings too: only a grant by name delivers one
+	Fetched map[string]bool     // the sourced names whose value only a secrets command has given
 	Former  []string            // names that a source defined until lately
 	Copies  map[string][]string // for a variable, the sourced secrets that its value contains
 	// Steering returns the value of a sourced name. Only a worker's switches and a route's base URL are asked for.

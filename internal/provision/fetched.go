@@ -8,6 +8,7 @@ import (
 	"entry/internal/cli"
 	"entry/internal/config"
 	"entry/internal/policy/secret"
+	"entry/internal/procenv"
 	"entry/internal/provision/source"
 )
 
@@ -43,6 +44,24 @@ func (s *Store) Refill(f *Fetched, secrets []source.Secret, failure error, log *
 		return nil
 	}
 	return s.rotate()
+}
+
+// fetchedNames returns the names that the commands have printed, but for a variable that one has only repeated.
+func (s *Store) fetchedNames() map[string]bool {
+	given := make(map[procenv.Var]bool, len(s.envBeforeFetching))
+	for _, v := range s.envBeforeFetching {
+		given[v] = true
+	}
+	names := map[string]bool{}
+	for _, src := range s.sources {
+		if !src.isFetched {
+			continue
+		}
+		for _, found := range src.secrets {
+			names[found.Name] = !given[procenv.Var{Name: found.Name, Value: found.Value.Reveal()}]
+		}
+	}
+	return names
 }
 
 // BeforeFetching returns the store as the fetchers see it, without their own results.

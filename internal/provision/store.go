@@ -83,7 +83,7 @@ func (s *Store) Resolver() *plan.Resolver {
 		in.Sourced = slices.DeleteFunc(in.Sourced, func(name string) bool { return s.plain[name] })
 		in.Former = slices.DeleteFunc(in.Former, func(name string) bool { return s.plain[name] })
 		in.Steering = func(name string) string { return s.sourced[name].Value.Reveal() }
-		in.Mounted = len(s.mounted) > 0
+		in.Mounted, in.Fetched = len(s.mounted) > 0, s.fetchedNames()
 		for _, src := range s.sources {
 			if src.path != "" && !src.masksOnly && !src.isForgotten && !src.isClaimed {
 				in.Sources = append(in.Sources, src.forPlan())

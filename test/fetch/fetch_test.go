@@ -168,7 +168,7 @@ func TestARefreshIsARotation(t *testing.T) {
 		while :; do cat $KEY_FILE >new; mv new seen; sleep 0.01; done`)
 	say("echo KEY=" + first)
 	p := b.start("secrets_command: [{command: fetch, refresh: 50ms, timeout: 1h}]",
-		"--grant=KEY:file", "--on-rotate=HUP", "--hide="+answer, "app")
+		"--grant=KEY:file", "--strip=VAULT_TOKEN", "--on-rotate=HUP", "--hide="+answer, "app")
 	b.await("seen", first)
 
 	say("echo sealed >&2; exit 1")
@@ -201,4 +201,20 @@ func TestOneValueInBase64IsNotTakenForAName(t *testing.T) {
 		}
 	}
 	b.run("", "--secrets-command=echo PASSWORD123=", "--grant=*", "true").OK(t)
+}
+
+func TestOnlyTheTokenCountsAsTheFetchers(t *testing.T) {
+	token, fetched := rig.Canary(), rig.Canary()
+	b := newBox(t, "AWS_SESSION_TOKEN="+token)
+	b.script("aws", "echo AWS_SES_PASSWORD="+fetched+"; env | grep ^AWS_SESSION_TOKEN=")
+	rig.Has(t, b.run("", "--secrets-command=aws", "true").Stderr, "who gets the secret AWS_SES_PASSWORD;")
+	for _, flag := range []string{"--grant=*", "--ungranted=pass"} {
+		out := b.run("", "--secrets-command=aws", flag, "env").OK(t)
+		rig.Has(t, out, fetched)
+		rig.Lacks(t, out, token)
+	}
+
+	b = newBox(t, "DB_PASSWORD="+rig.Canary(), "DB_PASSWORD_ID=7", "LOGIN_TOKEN="+token)
+	const settings = `secrets_command: [{command: [sh, -c, ': $DB_PASSWORD_ID $$LOGIN_TOKEN; echo A=b']}]`
+	rig.Has(t, b.run(settings, "--grant=A", "true").Stderr, "who gets the secret DB_PASSWORD;")
 }
