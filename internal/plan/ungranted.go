@@ -114,25 +114,24 @@ func (u *Undecided) Advice() []string {
 	if len(s.Grant) > 0 {
 		origin = string(s.Grant[0].At)
 	}
-	words := make([]string, len(u.Names))
-	for i, name := range u.Names {
-		words[i] = cli.Word(name)
-	}
-	list, grantTo := strings.Join(words, ","), "the command"
+	// The new line may replace the present strips, which must not get lost.
+	names, strips := words(u.Names), words(slices.Concat(s.Strip, u.Names))
+	grant, strip, grantTo := strings.Join(names, ","), strings.Join(strips, ","), "the command"
 	var lines [3]string
 	switch {
 	case origin == "ENTRY_GRANT":
-		lines = [...]string{"ENTRY_GRANT=" + written(s.Grant) + "," + list, "ENTRY_STRIP=" + list, "ENTRY_UNGRANTED=withhold"}
+		grant = written(s.Grant) + "," + grant
+		lines = [...]string{"ENTRY_GRANT=" + grant, "ENTRY_STRIP=" + strip, "ENTRY_UNGRANTED=withhold"}
 	case s.File != "" && origin != "--grant":
-		list = "[" + strings.Join(words, ", ") + "]"
-		lines = [...]string{"grant: " + list, "strip: " + list, "ungranted: withhold"}
+		grant, strip = strings.Join(names, ", "), strings.Join(strips, ", ")
+		lines = [...]string{"grant: [" + grant + "]", "strip: [" + strip + "]", "ungranted: withhold"}
 		if len(s.Command) == 0 {
 			grantTo = "the service under which you put this"
 		}
 	default:
-		lines = [...]string{"--grant " + list, "--strip " + list, "--ungranted withhold"}
+		lines = [...]string{"--grant " + grant, "--strip " + strip, "--ungranted withhold"}
 	}
-	width := max(len(lines[0]), len(lines[2]))
+	width := max(len(lines[0]), len(lines[1]), len(lines[2]))
 	return []string{
 		fmt.Sprintf("%-*s  # give to %s", width, lines[0], grantTo),
 		fmt.Sprintf("%-*s  # keep from every process", width, lines[1]),
@@ -140,12 +139,20 @@ func (u *Undecided) Advice() []string {
 	}
 }
 
+// words quotes names so that they can be pasted.
+func words(names []string) (quoted []string) {
+	for _, name := range names {
+		quoted = append(quoted, cli.Word(name))
+	}
+	return quoted
+}
+
 // written spells grants as the user would.
 func written(grants []config.Grant) string {
-	words := make([]string, len(grants))
+	spelled := make([]string, len(grants))
 	for i, g := range grants {
 		g.As = cmp.Or(g.As, g.Name)
-		words[i] = Grant{Grant: g}.String()
+		spelled[i] = Grant{Grant: g}.String()
 	}
-	return strings.Join(words, ",")
+	return strings.Join(spelled, ",")
 }
