@@ -18,6 +18,12 @@ type Grant struct {
 	ByName bool // the user wrote this very name
 }
 
+// passedBy is the origin of the grants that stand in for a decision.
+const passedBy config.Origin = "--ungranted"
+
+// IsPassed reports whether the process gets the secret only by --ungranted pass.
+func (g Grant) IsPassed() bool { return g.At == passedBy }
+
 // String spells the grant as the user would.
 func (g Grant) String() string {
 	name := ShownName(g.Name)
@@ -112,7 +118,7 @@ func (r *Resolver) Grants(p *Process) (grants []Grant, notes []string, err error
 	}
 	for _, name := range r.passed() {
 		if !taken[name] && !slices.ContainsFunc(p.env, func(v procenv.Var) bool { return v.Name == name }) {
-			grants = append(grants, Grant{Grant: config.Grant{Name: name, Delivery: config.ByEnv, As: name, At: "--ungranted"}})
+			grants = append(grants, Grant{Grant: config.Grant{Name: name, Delivery: config.ByEnv, As: name, At: passedBy}})
 		}
 	}
 	return grants, notes, nil

@@ -250,3 +250,20 @@ func TestAFileThatCannotBeWrittenKeepsItsLastValue(t *testing.T) {
 		})
 	}
 }
+
+func TestAProbeGetsWhatIsPassedToTheCommand(t *testing.T) {
+	b := newBox(t)
+	passed, stripped, byFile := rig.Canary(), rig.Canary(), rig.Canary()
+	env := []string{"DB_PASSWORD=" + passed, "API_TOKEN=" + stripped, "TLS_KEY=" + byFile}
+	b.env = append(b.env, env...)
+	for _, grant := range []string{"--quiet", "--grant=TLS_KEY:file"} { // the first init starts anew
+		b.start("", "--ungranted=pass", "--strip=API_TOKEN", grant, "sleep", "1000")
+		b.awaitStatus("(command)", func(s control.Service) bool { return s.Pid != 0 })
+		seen := b.enter(env, "entry", "exec", "--command-grants", "env").OK(t)
+		has(t, seen, passed)
+		lacks(t, seen, stripped)
+		equal(t, "it has TLS_KEY", strings.Contains(seen, byFile), grant == "--quiet")
+		lacks(t, b.enter(env, "entry", "exec", "env").OK(t), passed)
+		b.stop(syscall.SIGTERM)
+	}
+}

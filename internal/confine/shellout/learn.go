@@ -68,6 +68,7 @@ func LearnAsCommand(env []procenv.Var, flags *config.Layer) (*Caller, error) {
 	notByEnv := func(g config.Grant) bool { return g.Delivery != config.ByEnv }
 	own := &c.Flags
 	own.Grant, own.Worker = slices.DeleteFunc(command.Grant, notByEnv), slices.DeleteFunc(command.Worker, notByEnv)
+	own.Grant = append(own.Grant, passedToCommand()...)
 	own.Passthrough, own.Keep, own.NoConfine = command.Passthrough, command.Keep, command.NoConfine
 	own.SecretsFile, own.SecretsDir, own.SecretsSocket, own.Fetchers = nil, nil, "", nil
 	if len(own.Grant)+len(own.Worker) > 0 {
@@ -90,6 +91,21 @@ func LearnAsCommand(env []procenv.Var, flags *config.Layer) (*Caller, error) {
 	// A secret that only the init has, as from a descriptor, must not fail the check.
 	own.Grant = slices.DeleteFunc(own.Grant, isAbsent)
 	return c, nil
+}
+
+// passedToCommand returns what the running init gives its command by --ungranted pass. Only
+// the init knows each decision, such as a strip, that keeps a secret out of that.
+func passedToCommand() (grants []config.Grant) {
+	command, err := planOf("")
+	if err != nil {
+		return nil // there is no init, or it has no command
+	}
+	for _, g := range command.Grants {
+		if g.IsPassed() {
+			grants = append(grants, g.Grant)
+		}
+	}
+	return grants
 }
 
 func (c *Caller) learn() (*Caller, error) {

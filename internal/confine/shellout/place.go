@@ -10,6 +10,15 @@ import (
 // InPlaceOf returns a plan that puts argv where the running init's command is, or the service of that
 // name: as its user, in its folder and under its confinement. It brings none of that process's secrets.
 func (c *Caller) InPlaceOf(service string, argv []string) (plan.Plan, error) {
+	outline, err := planOf(service)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	return c.Fill(outline, argv), nil
+}
+
+// planOf asks the running init for the outline of a service's plan, or with no name the command's.
+func planOf(service string) (plan.Plan, error) {
 	client, err := control.FindAnyInit()
 	if err != nil {
 		return plan.Plan{}, err
@@ -21,5 +30,5 @@ func (c *Caller) InPlaceOf(service string, argv []string) (plan.Plan, error) {
 	case reply.Plan == nil || !client.Trusted:
 		return plan.Plan{}, errors.New("the init here is another user's, or another version of entry")
 	}
-	return c.Fill(*reply.Plan, argv), nil
+	return *reply.Plan, nil
 }
