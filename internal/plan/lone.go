@@ -117,7 +117,7 @@ func (r *Resolver) Fill(outline Plan, argv []string) Plan {
 		granted = append(granted, g.As)
 	}
 	plan := outline
-	plan.Argv, plan.Grants, plan.Asked, plan.Folder, plan.PidVar = argv, nil, nil, "", ""
+	plan.Argv, plan.Grants, plan.Asked, plan.PidVar = argv, nil, nil, ""
 	plan.Env = slices.DeleteFunc(slices.Clone(r.in.Env), func(v procenv.Var) bool { return isKeptFrom[v.Name] })
 	plan.Env = procenv.Set(plan.Env, plan.User.env()...)
 	plan.Env = procenv.Set(plan.Env, procenv.Var{Name: GrantedVar, Value: strings.Join(granted, ",")})
@@ -125,7 +125,12 @@ func (r *Resolver) Fill(outline Plan, argv []string) Plan {
 }
 
 // Outline returns the plan without what could hold a value, for other processes to see.
+// The folder of its file grants goes too, since its name is what keeps other users out.
 func (p Plan) Outline() Plan {
+	isFolder := func(path string) bool { return path == p.Folder }
+	p.Allowed.Patterns = slices.DeleteFunc(slices.Clone(p.Allowed.Patterns), isFolder)
+	p.Allowed.Matches = slices.DeleteFunc(slices.Clone(p.Allowed.Matches), isFolder)
+	p.Folder = ""
 	p.Argv, p.Check, p.Env, p.Routes, p.Notes = nil, nil, nil, nil, nil
 	return p
 }

@@ -267,3 +267,23 @@ func TestAProbeGetsWhatIsPassedToTheCommand(t *testing.T) {
 		b.stop(syscall.SIGTERM)
 	}
 }
+
+func TestThePlanDoesNotTellWhereAFileGrantIs(t *testing.T) {
+	b := newBox(t)
+	b.secret("DB_PASSWORD")
+	b.secret("API_TOKEN")
+	b.write("ask", `import glob, socket
+s = socket.socket(socket.AF_UNIX)
+s.connect(glob.glob("/dev/shm/.entry-*")[0])
+s.send(b'{"version": 2, "verb": "plan", "name": "db"}\n')
+print(s.makefile().read())`)
+	b.start(`services:
+  db: {command: [sh, -c, 'echo $$DB_PASSWORD_FILE >path; exec sleep 1000'], grant: ["DB_PASSWORD:file"]}
+  web: {command: [sleep, 1000], grant: ["API_TOKEN:file"]}`)
+	b.await("path", "/DB_PASSWORD\n")
+	rig.Need(t, "python3")
+	answer := b.enter(nil, "python3", b.work+"/ask").OK(t)
+	folder := filepath.Dir(b.read("path"))
+	has(t, answer, filepath.Dir(folder))
+	lacks(t, answer, filepath.Base(folder))
+}
