@@ -7,6 +7,7 @@ import (
 
 	"entry/internal/cli"
 	"entry/internal/config"
+	"entry/internal/plan"
 	"entry/internal/policy/secret"
 	"entry/internal/procenv"
 	"entry/internal/provision/source"
@@ -71,4 +72,15 @@ func (s *Store) BeforeFetching() *Store {
 	before.sources = slices.DeleteFunc(slices.Clone(s.sources), func(src *openSource) bool { return src.isFetched })
 	before.merge()
 	return before
+}
+
+// Refreshers returns the plans of the secrets commands that run again, and so beside the other processes.
+func (s *Store) Refreshers() (plans []plan.Plan) {
+	for i, command := range s.settings.Fetchers {
+		if command.Refresh > 0 {
+			p, _ := s.BeforeFetching().Resolver().Fetcher(&s.settings.Fetchers[i]) // its first run has given any error
+			plans = append(plans, p)
+		}
+	}
+	return plans
 }

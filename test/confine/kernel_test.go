@@ -140,3 +140,13 @@ func TestTheShellRunsWhereItsSettingsCannotBeFullyProtected(t *testing.T) {
 		t.Error(r.Output())
 	}
 }
+
+func TestWithoutLandlockARefreshDoesNotShowItsToken(t *testing.T) {
+	b, on := onKernel(t, 0)
+	b.withToken()
+	const start = "echo 'secrets_command: [{command: echo A=b, grant: [API_TOKEN]%s}]' >/tmp/s; " +
+		"exec /entry --config /tmp/s --grant A %s echo started"
+	b.refuses(b.run(on, fmt.Sprintf(start, ", refresh: 1m", "")), "could read API_TOKEN from the secrets command echo")
+	b.says(b.run(on, fmt.Sprintf(start, ", refresh: 1m", "--user app")).Stdout, "started")
+	b.says(b.run(on, fmt.Sprintf(start, "", "")).Stdout, "started")
+}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 
 	"entry/internal/confine"
 	"entry/internal/plan"
@@ -16,7 +17,8 @@ func Check(store *provision.Store, c *plan.Container) error {
 			return err
 		}
 	}
-	if len(members) < 2 {
+	holders := append(holdersIn(c), store.Refreshers()...)
+	if len(holders) < 2 {
 		return nil // its own start is the rest of the check
 	}
 	confinements, err := Confinements(c)
@@ -24,17 +26,29 @@ func Check(store *provision.Store, c *plan.Container) error {
 		return err
 	}
 	for i, reader := range members {
-		if confinements[i].Isolated {
+		if confinements[i].Isolated || !reader.Plan.Isolate {
 			continue
 		}
-		for _, holder := range members {
-			if name := couldSteal(c, reader, holder); name != "" {
+		for _, holder := range holders {
+			if name := couldSteal(reader.Plan, holder); name != "" {
 				return fmt.Errorf("%s could read %s from %s: %s; give each its own user other than root, "+
-					"or accept that with --no-confine", reader.Plan.Name, name, holder.Plan.Name, confine.NoLandlock)
+					"or accept that with --no-confine", reader.Plan.Name, name, holder.Name, confine.NoLandlock)
 			}
 		}
 	}
 	return nil
+}
+
+// holdersIn returns the plans of a container's members. The command's also lists the shell grants, which it can fetch.
+func holdersIn(c *plan.Container) (holders []plan.Plan) {
+	for _, m := range c.Members() {
+		holder := m.Plan
+		if m == c.Command {
+			holder.Grants = slices.Concat(holder.Grants, c.Shells)
+		}
+		holders = append(holders, holder)
+	}
+	return holders
 }
 
 // Confinements returns what confine.Check does for each of a container's members. Of those that are alike it tries one.
@@ -56,25 +70,16 @@ func Confinements(c *plan.Container) (all []*confine.Confinement, err error) {
 	return all, nil
 }
 
-// CheckConfinement tries the confinement of each process.
-func CheckConfinement(c *plan.Container) error {
-	_, err := Confinements(c)
-	return err
-}
-
-// couldSteal returns a secret that, a process which is not isolated could read from another.
-func couldSteal(c *plan.Container, reader, holder *plan.Member) string {
-	uid := reader.Plan.User.UID
-	if reader == holder || !reader.Plan.Isolate || uid != 0 && uid != holder.Plan.User.UID {
+// couldSteal returns a secret that a process which is not isolated could read from another, or "".
+func couldSteal(reader, holder plan.Plan) string {
+	uid := reader.User.UID
+	if reader.Name == holder.Name || uid != 0 && uid != holder.User.UID {
 		return ""
 	}
-	for _, theirs := range holder.Plan.Grants {
-		if !reader.Plan.Gets(theirs.Name) {
-			return theirs.Name
+	for _, theirs := range holder.Grants {
+		if !reader.Gets(theirs.Name) {
+			return plan.ShownName(theirs.Name)
 		}
-	}
-	if holder == c.Command && len(c.Shells) > 0 {
-		return c.Shells[0].Name
 	}
 	return ""
 }
