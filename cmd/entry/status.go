@@ -116,6 +116,8 @@ func restart(name string) error {
 			before = now
 		case now.Pid != 0 && now.Pid != before.Pid:
 			return nil
+		case now.Pid == 0 && supervisor.Fault(now) == "": // a job that has completed between two looks
+			return nil
 		case now.Restarts > before.Restarts+1:
 			return fmt.Errorf("the service %s does not stay up; the container's log says why", name)
 		}

@@ -287,3 +287,13 @@ print(s.makefile().read())`)
 	has(t, answer, filepath.Dir(folder))
 	lacks(t, answer, filepath.Base(folder))
 }
+
+func TestRestartOfAJobThatThenCompletes(t *testing.T) {
+	b := newBox(t)
+	b.start(`services:
+  job: {command: [sh, -c, '[ -e tried ] || { echo once >tried; exec sleep 1000; }']}
+  web: {command: [sleep, 1000], depends_on: {job: {condition: service_completed_successfully}}}`)
+	b.await("tried", "once")
+	b.enter(nil, "entry", "restart", "job").OK(t)
+	b.awaitStatus("job", func(s control.Service) bool { return s.State == "completed" && s.Restarts == 1 })
+}
