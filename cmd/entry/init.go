@@ -32,6 +32,7 @@ func runInit(program string, args []string, env []procenv.Var) error {
 	}
 	flags, argv, request, err := parseInitFlags(args)
 	if err != nil {
+		useLogFormat(new(config.Settings), flags, env)
 		return err
 	}
 	if request != "" {
@@ -102,6 +103,7 @@ func openStore(env []procenv.Var, settings *config.Settings) (*provision.Store, 
 }
 
 // parseInitFlags returns the flags and the command, or a request for the help, the version or the licence.
+// After an error, flags holds those that came before it.
 func parseInitFlags(args []string) (flags *config.Layer, argv []string, request string, err error) {
 	switch {
 	case len(args) > 0 && args[0] == "--":
@@ -119,7 +121,7 @@ func parseInitFlags(args []string) (flags *config.Layer, argv []string, request 
 	case errors.Is(err, pflag.ErrHelp):
 		request = "--help"
 	case err != nil:
-		return nil, nil, "", config.FlagError(set, err)
+		return flags, nil, "", config.FlagError(set, err)
 	case *version:
 		request = "--version"
 	case *license:

@@ -297,3 +297,7 @@ func TestRestartOfAJobThatThenCompletes(t *testing.T) {
 	b.enter(nil, "entry", "restart", "job").OK(t)
 	b.awaitStatus("job", func(s control.Service) bool { return s.State == "completed" && s.Restarts == 1 })
 }
+
+func TestAWrongFlagIsReportedInTheLogFormat(t *testing.T) {
+	has(t, newBox(t).run("", "--log-format=json", "--absent", "true").Stderr, `"event":"failed"`)
+}
