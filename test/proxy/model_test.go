@@ -176,6 +176,30 @@ func TestAFileMadeAMomentAgoIsKnown(t *testing.T) {
 	}
 }
 
+func TestALinkOutOfTheProjectIsFollowed(t *testing.T) {
+	m, outside := newModel(t, rig.Canary()), rig.Dir(t)
+	// plant replaces a file, as an editor does, and returns its new secret.
+	plant := func(name string) string {
+		token := rig.Canary()
+		rig.Must(t, os.Rename(rig.Write(t, rig.Dir(t)+"/new", "SHOP_TOKEN="+token+"\n", 0o600), outside+name))
+		return token
+	}
+	rig.Must(t, os.Mkdir(outside+"/tool", 0o700))
+	first := plant("/shared") + " " + plant("/tool/credentials")
+	want(t, m.say(t, first), first)
+	for link, target := range map[string]string{
+		m.project + "/.env": outside + "/shared", m.project + "/.tool": outside + "/tool",
+		m.project + "/.all": "/", outside + "/tool/loop": outside + "/tool",
+	} {
+		rig.Must(t, os.Symlink(target, link))
+	}
+	const both = "[redacted SHOP_TOKEN] [redacted SHOP_TOKEN]"
+	want(t, m.say(t, first), both)
+	want(t, m.say(t, plant("/shared")+" "+plant("/tool/credentials")), both)
+	unrelated := plant("/other.env")
+	want(t, m.say(t, unrelated), unrelated)
+}
+
 func TestUnderEntryAModelHearsNoSecret(t *testing.T) {
 	handler, seen := recorder()
 	m := everyHost(t, handler)

@@ -7,7 +7,6 @@ package filewatch
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"io/fs"
 	"os"
@@ -23,6 +22,7 @@ import (
 	"entry/internal/policy/detect"
 	"entry/internal/policy/secret"
 	"entry/internal/sys"
+	"entry/internal/sys/inotify"
 )
 
 // The bounds of one search, and of all that is kept.
@@ -30,7 +30,12 @@ const (
 	mostEntries = 50_000
 	mostFolders = 8_000 // a user's watches are few, and dev servers need theirs
 	mostStamps  = 200_000
+
+	mostLinkedFiles = 1_000 // outside the roots
 )
+
+// events are what each folder is watched for.
+const events = unix.IN_CREATE | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_ONLYDIR
 
 const (
 	pause  = 20 * time.Millisecond // between rounds that nobody waits for, so that a busy log is not read for each line
@@ -48,9 +53,12 @@ type Watch struct {
 	waiting chan chan struct{}
 
 	// Only the goroutine uses the rest.
-	folders map[int32]string // by watch descriptor
-	stamps  map[string]stamp // of the files that have been read
-	values  []secret.Named   // of this round
+	realRoots []string
+	folders   map[int]string   // by watch descriptor
+	linked    map[place]string // for a file outside the roots, a link to it
+	stamps    map[string]stamp // of the files that have been read
+	values    []secret.Named   // of this round
+	links     []string         // that this round has yet to follow
 }
 
 // stamp tells whether a file has changed.
@@ -65,7 +73,8 @@ type stamp struct {
 func Start(roots []string, found func([]secret.Named), tooMany func(root string)) *Watch {
 	w := &Watch{
 		roots: roots, found: found, tooMany: tooMany,
-		waiting: make(chan chan struct{}), folders: map[int32]string{}, stamps: map[string]stamp{},
+		waiting: make(chan chan struct{}), stamps: map[string]stamp{},
+		folders: map[int]string{}, linked: map[place]string{},
 	}
 	w.inotify, _ = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	w.busy.Store(true)
@@ -96,6 +105,11 @@ func (w *Watch) Settle(ctx context.Context) error {
 func (w *Watch) run() {
 	changed := make(chan struct{})
 	go w.awaitChanges(changed)
+	for _, root := range w.roots {
+		if resolved, err := filepath.EvalSymlinks(root); err == nil {
+			w.realRoots = append(w.realRoots, resolved)
+		}
+	}
 	w.round(w.searchAll)
 	for {
 		select {
@@ -124,6 +138,7 @@ func (w *Watch) round(look func()) {
 	w.busy.Store(true)
 	defer w.busy.Store(false)
 	look()
+	w.followLinks()
 	if len(w.values) > 0 {
 		w.found(w.values)
 		w.values = nil
@@ -141,6 +156,9 @@ func (w *Watch) catchUp() {
 		info, err := os.Lstat(path)
 		switch {
 		case err != nil:
+		case info.Mode()&fs.ModeSymlink != 0:
+			w.links = append(w.links, path)
+			w.read(path)
 		case !info.IsDir():
 			w.read(path)
 		case !detect.IsBulk(path):
@@ -151,26 +169,17 @@ func (w *Watch) catchUp() {
 
 // readEvents empties the queue. lost says that there may have been changes besides those at paths.
 func (w *Watch) readEvents() (paths []string, lost bool) {
-	const mostReads = 64 // the queue holds 16,384 events, and a busy writer would keep it from ever being empty
-	var buffer [64 << 10]byte
-	for range mostReads {
-		n, _ := unix.Read(w.inotify, buffer[:])
-		if n <= 0 {
-			break
+	for event := range inotify.Drain(w.inotify) {
+		switch {
+		case event.Mask&unix.IN_Q_OVERFLOW != 0:
+			lost = true
+		case event.Mask&unix.IN_IGNORED != 0:
+			delete(w.folders, event.Watch)
+		case w.folders[event.Watch] != "" && event.Name != "":
+			paths = append(paths, filepath.Join(w.folders[event.Watch], event.Name))
 		}
-		for events := buffer[:n]; len(events) > 0; {
-			watch, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
-			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
-			name := unix.ByteSliceToString(events[unix.SizeofInotifyEvent:end])
-			events = events[end:]
-			switch {
-			case mask&unix.IN_Q_OVERFLOW != 0:
-				lost = true
-			case mask&unix.IN_IGNORED != 0:
-				delete(w.folders, watch)
-			case name != "":
-				paths = append(paths, filepath.Join(w.folders[watch], name))
-			}
+		if link := w.linked[place{event.Watch, event.Name}]; link != "" {
+			paths = append(paths, link)
 		}
 	}
 	return paths, lost || w.inotify < 0
@@ -193,6 +202,9 @@ func (w *Watch) search(root string) {
 			watchedAll = w.watch(path) && watchedAll
 			return false
 		}
+		if entry.Type() == fs.ModeSymlink {
+			w.links = append(w.links, path)
+		}
 		_, _, changed := w.restamp(path)
 		return !changed
 	}}
@@ -207,7 +219,6 @@ func (w *Watch) search(root string) {
 
 // watch reports false if there is no room for the watch.
 func (w *Watch) watch(folder string) bool {
-	const events = unix.IN_CREATE | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_ONLYDIR
 	if holdsTranscripts(folder) {
 		return true
 	}
@@ -216,7 +227,7 @@ func (w *Watch) watch(folder string) bool {
 	}
 	watch, err := unix.InotifyAddWatch(w.inotify, folder, events)
 	if err == nil {
-		w.folders[int32(watch)] = folder // a folder that has been moved keeps its number
+		w.folders[watch] = folder // a folder that has been moved keeps its number
 	}
 	return !errors.Is(err, unix.ENOSPC)
 }
@@ -248,8 +259,7 @@ func (w *Watch) read(path string) {
 	last, now, _ := w.restamp(path)
 	isLog := strings.HasSuffix(path, ".log") || strings.HasSuffix(path, ".jsonl")
 	if !isLog || last.inode != now.inode || last.size <= overlap || now.size < last.size {
-		result, _ := detect.File(path)
-		w.values = append(w.values, result.Values()...)
+		w.readWhole(path)
 		return
 	}
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
@@ -260,4 +270,9 @@ func (w *Watch) read(path string) {
 	tail := make([]byte, min(now.size-last.size+overlap, longestTail))
 	n, _ := file.ReadAt(tail, now.size-int64(len(tail)))
 	w.values = append(w.values, detect.Scan(path, tail[:n]).Values()...)
+}
+
+func (w *Watch) readWhole(path string) {
+	result, _ := detect.File(path) // what cannot be read here is passed over, as in a search
+	w.values = append(w.values, result.Values()...)
 }
