@@ -114,6 +114,9 @@ func parsePattern(v Located) (string, error) {
 	if v.Text == "~" || strings.HasPrefix(v.Text, "~/") {
 		return v.Text, nil
 	}
+	if strings.HasPrefix(v.Text, "~") {
+		return "", errors.New("~ stands only for the confined user's own home folder; write another's in full")
+	}
 	return parsePath(v)
 }
 

@@ -1,6 +1,8 @@
 package confine
 
 import (
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,15 +61,20 @@ func (c *child) allowedIn(t target) (allowed []allowance) {
 		if !isInside {
 			continue
 		}
-		matches, _ := filepath.Glob(t.Real + "/" + rest)
-		for _, path := range matches {
+		// Only the rest is a glob, and it may be a plain name too, such as [id].
+		names, _ := fs.Glob(os.DirFS(t.Real), rest)
+		if !slices.Contains(names, rest) {
+			names = append(names, rest)
+		}
+		for _, name := range names {
+			path := filepath.Join(t.Real, name)
 			route, err := pathwalk.Resolve(path)
 			if err != nil || !route.Exists {
 				continue
 			}
 			// A link is followed if the user spelled out its name, or if it is a key of a volume.
 			a := allowance{path: path, real: route.Real, volume: volumeOf(route)}
-			isSpelledOut := path == t.Real+"/"+rest && !credpath.IsPublic(pattern)
+			isSpelledOut := name == rest && !credpath.IsPublic(pattern)
 			if isSpelledOut || a.real == path || a.volume != "" {
 				allowed = append(allowed, wholeAccount(a))
 			}

@@ -102,6 +102,11 @@ func isReadOnly(path string) bool {
 // isFixed reports whether no child can rename or link a file: it is on a read-only mount, or is a mount itself.
 func isFixed(path string) bool { return isReadOnly(path) || sys.IsMount(path) }
 
+func isLink(path string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil && sys.Is(&stat, unix.S_IFLNK)
+}
+
 // isSystemFolder reports whether a folder belongs to every program, and not to the secrets that lie in it.
 func isSystemFolder(dir string) bool {
 	switch dir {

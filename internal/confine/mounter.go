@@ -191,16 +191,7 @@ func (m *mounter) coverFolder(t target) {
 			shown = append(shown, a)
 		}
 	}
-	paths := entries(t.Real)
-	for _, path := range paths[:min(len(paths), mostNames)] {
-		var stat unix.Stat_t
-		if unix.Stat(path, &stat) == nil && sys.Is(&stat, unix.S_IFDIR) {
-			m.TryOn(folder, unix.SYS_MKDIRAT, m.Text(filepath.Base(path)), 0)
-		} else { // anyone may make the device 0:0, and nobody can open it
-			m.TryOn(folder, unix.SYS_MKNODAT, m.Text(filepath.Base(path)), unix.S_IFCHR, 0)
-		}
-	}
-
+	m.showNames(folder, t.Real)
 	if len(shown) > 0 {
 		m.uncovered[t.Real] = m.open(t.Real, unix.O_PATH|unix.O_NOFOLLOW|unix.O_DIRECTORY)
 	}
@@ -208,6 +199,24 @@ func (m *mounter) coverFolder(t target) {
 	m.makeReadOnly(t.Real, "", unix.MS_NODEV)
 	for _, a := range shown {
 		m.show(m.uncovered[t.Real], t, a)
+	}
+}
+
+// showNames gives a cover the names in a folder, the upper levels first. Root looks into a subfolder
+// whatever its mode, and if that were empty, `git commit -a` would record its files as deleted.
+func (m *mounter) showNames(folder *int32, dir string) {
+	paths := entries(dir)
+	for i := 0; i < min(len(paths), mostNames); i++ {
+		name := m.Text(strings.TrimPrefix(paths[i], dir+"/"))
+		var stat unix.Stat_t
+		if unix.Stat(paths[i], &stat) != nil || !sys.Is(&stat, unix.S_IFDIR) {
+			m.TryOn(folder, unix.SYS_MKNODAT, name, unix.S_IFCHR, 0) // anyone may make the device 0:0, and nobody can open it
+			continue
+		}
+		m.TryOn(folder, unix.SYS_MKDIRAT, name, 0)
+		if len(paths) < mostNames && !isLink(paths[i]) {
+			paths = append(paths, entries(paths[i])...)
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"entry/internal/policy/credpath"
+	"entry/internal/policy/detect"
 	"entry/internal/sys"
 	"entry/internal/sys/pathwalk"
 )
@@ -71,7 +72,9 @@ func (c *child) findTargets() ([]target, error) {
 		if err != nil {
 			return nil, err
 		}
-		named = append(named, found...)
+		for _, t := range found {
+			named = append(append(named, t), c.linkedSecrets(t)...)
+		}
 	}
 
 	var targets []target
@@ -120,6 +123,33 @@ func (c *child) resolve(t target) ([]target, error) {
 			"use a copy of it, or accept that with --allow-read %[1]s", t.path)
 	}
 	return []target{t}, nil
+}
+
+// linkedSecrets returns the files with secrets that the links in a hidden folder lead to, as a manager of
+// dotfiles leaves them in ~/.ssh. Hiding the folder does not reach them. A source's links are sources themselves.
+func (c *child) linkedSecrets(t target) (linked []target) {
+	if !t.isDir() || t.protect || t.source || t.optional {
+		return nil
+	}
+	paths := entries(t.Real)
+	for _, link := range paths[:min(len(paths), mostSiblings)] {
+		if !isLink(link) {
+			continue
+		}
+		led, err := filepath.EvalSymlinks(link)
+		if err != nil || credpath.Within(led, t.Real) || c.isInUse(led) {
+			continue
+		}
+		for _, file := range filesIn(led, samples) {
+			below := file[len(led):]
+			written := filepath.Join(t.path, filepath.Base(link), below)
+			result, _ := detect.FileAs(file, written) // what cannot be read holds nothing for the child either
+			if result.Found() && !c.isAllowed(written, file) && !c.isAllowed(link+below, file) {
+				linked = append(linked, target{path: file, optional: true}.movedTo(file))
+			}
+		}
+	}
+	return linked
 }
 
 // aliases returns the other places at which mounts show a target, or something that is mounted inside it.

@@ -171,6 +171,34 @@ func TestOnlyWhatExistsIsReportedHidden(t *testing.T) {
 	})
 }
 
+func TestWhatALinkInAHiddenFolderLeadsTo(t *testing.T) {
+	onEachPlatform(t, func(b *box, _ platform, entry string) {
+		secret := "API_TOKEN=" + b.canary + "\n"
+		dir := b.volume("/data", "[a]/[b]", "public", "dotfiles/one.env", secret, "dotfiles/tool/two.env", secret,
+			"dotfiles/tool/colours", "dark")
+		rig.Must(b, os.Symlink("../dotfiles/one.env", dir+"/[a]/one.env"))
+		rig.Must(b, os.Symlink("../dotfiles/tool", dir+"/[a]/tool"))
+		b.finds(true, b.run(entry+"--", try(everything)))
+		b.expect(entry+"--hide '/data/[a]' --allow-read '/data/[a]/[b]'",
+			step{"cat '/data/[a]/one.env'", false}, step{"cat '/data/[a]/tool/two.env'", false},
+			step{"cat /data/dotfiles/tool/colours", true}, step{"cat '/data/[a]/[b]'", true})
+	})
+}
+
+// git takes a file for deleted only if it is told that there is none.
+func TestNoFileOfAHiddenFolderSeemsGone(t *testing.T) {
+	onEachPlatform(t, func(b *box, _ platform, entry string) {
+		b.volume("/data", "keys/prod/eu/key", b.canary)
+		b.expect(entry+"--hide /data/keys", step{"ls /data/keys/prod/eu/key 2>&1 | grep 'No such'", false},
+			step{"ls /data/keys/other 2>&1 | grep 'No such'", true})
+	})
+}
+
+func TestAnotherUsersTildeIsRefused(t *testing.T) {
+	b := newBox(t)
+	b.refuses(b.run("/entry --hide ~app/.ssh --", "echo started"), "write another's in full")
+}
+
 func TestAUserNamespaceAloneClosesOtherProcesses(t *testing.T) {
 	t.Parallel()
 	b, on := onKernel(t, 0)
