@@ -200,6 +200,22 @@ func TestALinkOutOfTheProjectIsFollowed(t *testing.T) {
 	want(t, m.say(t, unrelated), unrelated)
 }
 
+func TestAMountedSecretIsKeptFromTheModelWithNoMaskingOfOutput(t *testing.T) {
+	handler, seen := recorder()
+	m, password := everyHost(t, handler), rig.Canary()
+	rig.Build(t, "cmd/entry-proxy")
+	const plant = `mount -t tmpfs none /run; mkdir /run/secrets; cat > /run/secrets/db; exec "$@"`
+	const send = `curl -fsS -H "Authorization: Bearer $MOONSHOT_API_KEY" -d @/run/secrets/db https://api.moonshot.cn/v1/x`
+	cmd := rig.Command(t, append(m.authority.Env(), "HOME="+rig.Dir(t), "MOONSHOT_API_KEY="+rig.Canary()),
+		"unshare", "--mount", "sh", "-ec", plant, "sh",
+		rig.Entry(t), "--redact", "off", "--grant", "MOONSHOT_API_KEY:proxy", "--", "sh", "-c", send)
+	cmd.Dir, cmd.Stdin = rig.Dir(t), strings.NewReader(password)
+	rig.Run(t, cmd).OK(t)
+	heard := <-seen
+	want(t, heard, "[redacted ")
+	wantNo(t, heard, password)
+}
+
 func TestUnderEntryAModelHearsNoSecret(t *testing.T) {
 	handler, seen := recorder()
 	m := everyHost(t, handler)

@@ -140,7 +140,8 @@ func (h *Host) Open(keptSignals func() ([]unix.Signal, bool)) (command *Workload
 
 // plan makes the plans of the container, and refuses those that cannot or must not be carried out.
 func (h *Host) plan() (*plan.Container, error) {
-	if h.Settings.Mode != policy.Inherit && h.Settings.Redact != config.RedactOff {
+	masksOutput := h.Settings.Mode != policy.Inherit && h.Settings.Redact != config.RedactOff
+	if masksOutput {
 		h.store.MaskMounted()
 	}
 	h.store.MakeFolders(h.store.Resolver().FileReceivers(sync.OnceValue(confine.CanHide)))
@@ -150,6 +151,9 @@ func (h *Host) plan() (*plan.Container, error) {
 	}
 	if container.Refusal != nil {
 		return nil, container.Refusal
+	}
+	if !masksOutput && plan.LeadsToModel(h.store.Resolver().ProxyWork(container).Grants) {
+		h.store.MaskMounted() // the proxy still keeps them from the model
 	}
 	return container, Check(h.store, container)
 }
