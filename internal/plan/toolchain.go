@@ -101,11 +101,11 @@ func describesHost(name string) bool {
 		"GIT_ASKPASS", "GIT_EXEC_PATH", "GOROOT", "GOPATH", "GOBIN", "GOCACHE", "GOMODCACHE",
 		"JAVA_HOME", "CARGO_HOME", "RUSTUP_HOME", "GEM_HOME", "GEM_PATH",
 		"PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV", "PYENV_ROOT", "NODE_PATH", "PKG_CONFIG_PATH",
-		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+		"SSL_CERT_DIR", supply.WgetVar,
 		"DOCKER_HOST", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY", "DUMB_INIT_SETSID":
 		return true
 	}
 	families := []string{"ENTRY", "TINI", "LD", "XDG", "SUDO", "SSH", "DBUS", "CONDA", "NVM", "CONTAINERD"}
 	family, _, found := strings.Cut(name, "_")
-	return found && slices.Contains(families, family)
+	return found && slices.Contains(families, family) || slices.Contains(supply.TrustVars(), name)
 }

@@ -24,6 +24,7 @@ func toolchain(p policy.Policy, image, host, extra []procenv.Var) Plan {
 func TestToolchainOrder(t *testing.T) {
 	image := vars("A=image", "SDK=/opt/sdk", "B=image", "A=image2")
 	host := vars("C=host", "B=host", "B=shadowed", "SDK=/home/u/sdk", "BASE=/api", "PATH=/x", "HOME=/x", "ENTRY_X=1")
+	host = append(host, vars("GIT_SSL_CAINFO=/dev/shm/ca.crt")...) // as a proxy grant sets it
 	got := toolchain(policy.Policy{}, image, host, vars("D=1", "C=flag", "HOME=/h")).Env
 	want := vars("PATH="+launch.DefaultPath, "A=image2", "SDK=/opt/sdk", "B=host", "C=flag", "BASE=/api", "D=1", "HOME=/h")
 	if !slices.Equal(got, want) {
