@@ -23,6 +23,9 @@ var errHost = errors.New("is not a host like npm.example.com, npm.example.com:84
 // An error never quotes the text, since that could hold a password.
 func ParseHost(text string) (Host, error) {
 	text = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "https://")
+	if strings.HasPrefix(text, "http://") {
+		return Host{}, errors.New("is an http:// URL, but must be a host or an https:// URL")
+	}
 	u, err := url.Parse("//" + strings.TrimSuffix(text, "/"))
 	if err != nil || u.User != nil || u.Path+u.RawQuery+u.Fragment != "" {
 		return Host{}, errHost
@@ -127,7 +130,10 @@ func (r *Route) chooseHosts(known builtin, getenv func(string) string) error {
 func (b builtin) hostsNow(getenv func(string) string) (hosts []string, source string) {
 	for word := range strings.FieldsSeq(b.HostEnv) {
 		variable, _, _ := strings.Cut(word, ".")
-		value := strings.TrimPrefix(strings.TrimSpace(getenv(variable)), "https://")
+		value := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(getenv(variable))), "https://")
+		if strings.HasPrefix(value, "http://") {
+			return []string{value}, variable // which ParseHost refuses
+		}
 		host, _, _ := strings.Cut(value, "/")
 		if host != "" {
 			return []string{host + word[len(variable):]}, variable

@@ -245,3 +245,18 @@ func FuzzResolve(f *testing.F) {
 		}
 	})
 }
+
+func TestAHostFromAVariableIsOneForHTTPS(t *testing.T) {
+	resolve := func(value string) (Route, error) {
+		return Resolve("GITLAB_TOKEN", Route{}, func(name string) string {
+			return map[string]string{"GITLAB_HOST": value}[name]
+		})
+	}
+	if r, err := resolve("HTTPS://Git.example.com/team"); err != nil || r.Hosts[0] != "git.example.com" {
+		t.Errorf("got %q, %v", r.Hosts, err)
+	}
+	r, err := resolve("http://git.example.com")
+	if err == nil || !strings.Contains(err.Error(), "GITLAB_HOST is an http") {
+		t.Errorf("got %q, %v", r.Hosts, err)
+	}
+}
