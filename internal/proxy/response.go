@@ -41,6 +41,7 @@ func (x *exchange) maskResponse(res *http.Response) error {
 	if res.StatusCode == http.StatusSwitchingProtocols {
 		return x.maskWebSocket(res)
 	}
+	delete(res.Header, "Accept-Ranges") // Range is dropped, so a client must not plan to fetch pieces
 	if x.toUpstream {
 		x.keepRedirectInside(res.Header)
 	}
