@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"entry/internal/procenv"
 	"entry/internal/proxy/supply"
@@ -50,7 +49,8 @@ func prepare(settings *supply.Proxy, secrets supply.Secrets) (a supply.Answer, e
 	}
 	a.Given = map[string][]procenv.Var{}
 	for _, client := range settings.Neighbours {
-		client.ReadFile = readRegular
+		client.ReadFile = supply.ReadRegular
+		settings.RootFiles = append(settings.RootFiles, client.RootFiles()...)
 		vars, files := settings.Vars(client)
 		a.Given[client.Holder] = vars
 		for name, content := range files {
@@ -59,24 +59,8 @@ func prepare(settings *supply.Proxy, secrets supply.Secrets) (a supply.Answer, e
 			}
 		}
 	}
+	a.RootFiles = settings.RootFiles
 	return a, nil
-}
-
-// readRegular reads a file that the workload may have put there. It cannot be made to wait, as for a pipe.
-func readRegular(path string) ([]byte, error) {
-	const largest = 8 << 20
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return nil, err
-	}
-	content := make([]byte, min(info.Size(), largest))
-	n, err := io.ReadFull(file, content)
-	return content[:n], err
 }
 
 func writePublic(path string, content []byte) error {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -145,7 +146,7 @@ func mozillaRoots() (roots []byte) {
 }
 
 // upstreamRoots returns what the proxy trusts: what its clients would have trusted, had they gone directly.
-func upstreamRoots() *x509.CertPool {
+func upstreamRoots(rootFiles []string) *x509.CertPool {
 	pool, err := x509.SystemCertPool()
 	if err != nil || pool.Equal(x509.NewCertPool()) {
 		pool = x509.NewCertPool()
@@ -155,14 +156,14 @@ func upstreamRoots() *x509.CertPool {
 			}
 		}
 	}
-	var paths []string
+	paths := slices.Clone(rootFiles)
 	for _, name := range supply.TrustVars() {
 		paths = append(paths, os.Getenv(name))
 	}
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
-		if certificates, err := os.ReadFile(path); err == nil {
-			pool.AppendCertsFromPEM(certificates)
+		if certificates, err := supply.ReadRegular(path); err == nil {
+			pool.AppendCertsFromPEM(bytes.TrimPrefix(certificates, []byte("\ufeff")))
 		}
 	}
 	return pool

@@ -36,8 +36,8 @@ type handler struct {
 
 func newHandler(settings *supply.Proxy, stderr *log.Logger) (h *handler, err error) {
 	h = &handler{
-		network: newNetwork(), intercepted: newConnQueue(), accessLog: settings.AccessLog, stderr: stderr,
-		keyHistory: history{}, said: map[string]bool{}, quiet: settings.Quiet,
+		network: newNetwork(settings.RootFiles), intercepted: newConnQueue(), stderr: stderr,
+		keyHistory: history{}, said: map[string]bool{}, accessLog: settings.AccessLog, quiet: settings.Quiet,
 	}
 	h.known = newKnown(settings.Search, func(line string) { h.sayOnce(cli.Warning, "search_incomplete", line) })
 	// A key that opens more than models may never be used for one, so its search waits for the first request.

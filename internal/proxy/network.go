@@ -38,6 +38,7 @@ const (
 // network is the proxy's way out: directly, or through the container's own proxy.
 type network struct {
 	parentFor func(*url.URL) (*url.URL, error) // the container's proxy, or nil
+	rootFiles []string
 	transport func() *http.Transport
 }
 
@@ -56,11 +57,11 @@ type attempt struct {
 
 type attemptKey struct{}
 
-func newNetwork() *network {
+func newNetwork(rootFiles []string) *network {
 	config := httpproxy.FromEnvironment()
 	all := cmp.Or(os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
 	config.HTTPSProxy, config.HTTPProxy = cmp.Or(config.HTTPSProxy, all), cmp.Or(config.HTTPProxy, all)
-	n := &network{parentFor: config.ProxyFunc()}
+	n := &network{parentFor: config.ProxyFunc(), rootFiles: rootFiles}
 	n.transport = sync.OnceValue(n.newTransport)
 	// Reading the roots takes longer than all the rest of a start, so it waits until that is over.
 	time.AfterFunc(50*time.Millisecond, func() { n.transport() })
@@ -74,7 +75,7 @@ func (n *network) newTransport() *http.Transport {
 			a := ctx.Value(attemptKey{}).(*attempt)
 			return newDialer(a.remoteOnly && !a.viaParent.Load()).DialContext(ctx, "tcp", address)
 		},
-		TLSClientConfig:        &tls.Config{RootCAs: upstreamRoots()},
+		TLSClientConfig:        &tls.Config{RootCAs: upstreamRoots(n.rootFiles)},
 		TLSHandshakeTimeout:    connectTimeout,
 		ForceAttemptHTTP2:      true,
 		DisableCompression:     true,

@@ -44,7 +44,7 @@ func settings(t *testing.T, text string) string {
 
 // Each client logs in to a route's host, and then reaches another that only its earlier roots vouch for.
 func TestRealClients(t *testing.T) {
-	rig.Need(t, "git", "gh", "npm", "curl", "/usr/bin/python3", "go")
+	rig.Need(t, "git", "gh", "npm", "curl", "wget", "/usr/bin/python3", "go")
 	const echoed, public = "[redacted GH_TOKEN]", "public page"
 	clients := map[string]struct{ script, want string }{
 		"git": {`git clone -q https://github.com/team/app.git; cd app; head -c 3000000 /dev/urandom > large; git add .
@@ -56,6 +56,7 @@ func TestRealClients(t *testing.T) {
 			node -p 'require("@team/lib")'`,
 			"@team/lib"},
 		"curl": {`curl -fsS -u "dev:$GH_TOKEN" https://api.github.com/user https://other.example.org`, public},
+		"wget": {`wget -O- --header "Authorization: token $GH_TOKEN" https://api.github.com/user`, echoed},
 		"urllib": {`/usr/bin/python3 -c 'import os, urllib.request as u
 login = {"Authorization": "token " + os.environ["GH_TOKEN"]}
 for url in "https://api.github.com/user", "https://other.example.org":
@@ -87,6 +88,27 @@ print(requests.get("https://other.example.org").text)'`, public},
 	})
 }
 
+// A company's own authority is often named nowhere but in the settings of the one tool that needs it.
+func TestAnAuthorityInAToolsSettings(t *testing.T) {
+	rig.Need(t, "git", "npm")
+	token := githubToken()
+	_, env := internet(t, token)
+	_, authority, _ := strings.Cut(env[0], "=")
+	file := settings(t, "grant: [GH_TOKEN:proxy]\nroutes: {GH_TOKEN: {hosts: [github.com, npm.example.com]}}\n")
+	run := func(name, content, script string) rig.Result {
+		home := rig.Dir(t)
+		cmd := entry(t, []string{"HOME=" + home, "GH_TOKEN=" + token}, file, "--", "sh", "-ec", script)
+		rig.Write(t, strings.NewReplacer("~", home, "PROJECT", cmd.Dir).Replace(name), content, 0o644)
+		return rig.Run(t, cmd)
+	}
+	const git = "git ls-remote https://github.com/team/app.git"
+	const npm = `npm view --fetch-retries 0 --registry https://npm.example.com \
+		"--//npm.example.com/:_authToken=$GH_TOKEN" @team/lib name`
+	want(t, run("~/.gitconfig", "[http]\n\tsslCAInfo = "+authority+"\n", git).OK(t), "refs/heads/main")
+	want(t, run("~/.npmrc", "cafile="+authority+"\n", npm).OK(t), "@team/lib")
+	want(t, run("PROJECT/.npmrc", "cafile="+authority+"\n", git).Stderr, "502")
+}
+
 func TestAShellGrantByProxy(t *testing.T) {
 	token := githubToken()
 	forge, env := internet(t, token)
@@ -95,6 +117,7 @@ func TestAShellGrantByProxy(t *testing.T) {
 	// The user's own helper must neither be needed nor be handed the placeholder.
 	const work = `git config --global credential.helper store; git clone -q https://github.com/team/app.git; cd app
 		git -c user.name=dev -c user.email=dev@example.com commit -q --allow-empty -m "pushed $mode"; git push -q
+		wget -qO /dev/null --header "Authorization: token $(printenv GH_TOKEN)" https://api.github.com/user
 		test ! -e ~/.git-cred''entials; "$entry" exec -- gh api user`
 	for _, mode := range []string{"filtered", "strict", "minimal"} {
 		for _, through := range []string{"exec -- sh -ec", "shell -c"} {

@@ -34,6 +34,8 @@ func (o *outside) startProxy() ([]procenv.Var, error) {
 		secrets.Known = append(secrets.Known, secret.Named{Name: known.Name, Value: secret.New(known.Value)})
 	}
 	work := &o.proxy.Work
+	// The user's settings count here, and not the image's.
+	work.RootFiles = supply.Client{Env: o.proxy.Network, ReadFile: supply.ReadRegular}.RootFiles()
 	channel, err := work.Start(o.inside.Listener, secrets, procenv.Getter(o.proxy.Network), spawnProxy)
 	if err != nil {
 		return nil, err

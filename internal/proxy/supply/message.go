@@ -37,6 +37,7 @@ type Answer struct {
 	Placeholders []string // in the order of the grants
 	Authority    Authority
 	Given        map[string][]procenv.Var
+	RootFiles    []string // all of them, so that the next proxy reads no settings that were changed meanwhile
 	Error        string
 }
 

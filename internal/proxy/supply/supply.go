@@ -36,7 +36,9 @@ type Proxy struct {
 	Closed     bool
 	AllowHosts []string
 	// Search lists the folders whose files may hold secrets that are to be kept from a model.
-	Search    []string
+	Search []string
+	// RootFiles hold certificates to trust besides those of the system and the variables. Start adds the neighbours'.
+	RootFiles []string
 	AccessLog bool
 	Quiet     bool
 	LogJSON   bool
@@ -141,6 +143,6 @@ func (p *Proxy) greet(channel int, line []byte) error {
 		p.Grants[i].Placeholder = placeholder
 	}
 	p.Started, p.Authority, p.Roots = true, answer.Authority, roots
-	p.Neighbours, p.Given = nil, answer.Given
+	p.Neighbours, p.Given, p.RootFiles = nil, answer.Given, answer.RootFiles
 	return nil
 }

@@ -70,6 +70,16 @@ func TestNoExceptionTakesARoutePastTheProxy(t *testing.T) {
 	}
 }
 
+func TestWgetKeepsItsSettingsButNoLogin(t *testing.T) {
+	const system = "# tries = 1\ntries = 3\nPassword = a\nheader = Cookie: b\nftp_proxy = http://u:c@parent\n"
+	c := Client{ReadFile: func(string) ([]byte, error) { return []byte(system), nil }}
+	vars, files := proxyFor(t, "GH_TOKEN").Vars(c)
+	want := "ca_certificate = " + procenv.Get(vars, "SSL_CERT_FILE") + "\ntries = 3\n"
+	if got := string(files[procenv.Get(vars, WgetVar)]); got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestEachProgramKeepsItsRoots(t *testing.T) {
 	block := func(kind, body string) string {
 		return "-----BEGIN " + kind + "-----\n" + body + "\n-----END " + kind + "-----\n"

@@ -2,11 +2,15 @@ package supply
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"hash/fnv"
+	"io"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"entry/internal/procenv"
 )
@@ -77,12 +81,9 @@ func (p *Proxy) trust(c Client) (vars []procenv.Var, files map[string][]byte) {
 	}
 	fileFor := map[string]string{} // by what went into it
 	for _, v := range &trustVars {
-		var configured []string
-		if procenv.Get(c.Env, v.name) == "" {
-			configured = c.configured(v)
-			if v.onlyIfSet && configured == nil {
-				continue
-			}
+		configured := c.configured(v)
+		if v.onlyIfSet && configured == nil && procenv.Get(c.Env, v.name) == "" {
+			continue
 		}
 		var paths []string
 		for name := range strings.FieldsSeq(v.name + " " + v.fallback) {
@@ -103,16 +104,53 @@ func (p *Proxy) trust(c Client) (vars []procenv.Var, files map[string][]byte) {
 					content = append(content, more...)
 				}
 			}
-			fileFor[origin] = nameFor(content)
+			fileFor[origin] = "ca-" + hashOf(content) + ".crt"
 			files[fileFor[origin]] = content
 		}
 		vars = append(vars, procenv.Var{Name: v.name, Value: path.Join(c.TrustDir, fileFor[origin])})
 	}
-	return vars, files
+	settings := c.wgetSettings(procenv.Get(vars, "SSL_CERT_FILE"))
+	name := "wgetrc-" + hashOf(settings)
+	files[name] = settings
+	return append(vars, procenv.Var{Name: WgetVar, Value: path.Join(c.TrustDir, name)}), files
 }
 
-// configured returns the files of certificates that the settings of a variable's reader name.
+// WgetVar names the file that wget reads in place of /etc/wgetrc. Built with GnuTLS, as in
+// Debian, wget uses HTTPS_PROXY but reads no variable that names certificates.
+const WgetVar = "SYSTEM_WGETRC"
+
+// wgetSettings returns the system's settings for wget, after a line that has it trust a file.
+// Those that may hold a login are left out, since every user can read the copy.
+func (c Client) wgetSettings(certificates string) []byte {
+	settings := []byte("ca_certificate = " + certificates + "\n")
+	if c.ReadFile == nil {
+		return settings
+	}
+	system, _ := c.ReadFile(cmp.Or(procenv.Get(c.Env, WgetVar), "/etc/wgetrc"))
+	for line := range strings.Lines(string(system)) {
+		holds := func(word string) bool { return strings.Contains(strings.ToLower(line), word) }
+		if holds("=") && !slices.ContainsFunc([]string{"#", "passw", "header", "@"}, holds) {
+			settings = append(settings, line...)
+		}
+	}
+	return settings
+}
+
+// RootFiles returns the files of certificates that the client's programs are told of in their own settings,
+// such as ~/.npmrc. A project's settings do not count: a cloned repository must not decide who gets a key.
+func (c Client) RootFiles() (paths []string) {
+	for _, v := range &trustVars {
+		paths = append(paths, c.configured(v)...)
+	}
+	return paths
+}
+
+// configured returns the files of certificates that the settings of a variable's reader name,
+// unless the variable overrides them.
 func (c Client) configured(v trustVar) (paths []string) {
+	if procenv.Get(c.Env, v.name) != "" {
+		return nil
+	}
 	home := procenv.Get(c.Env, "HOME")
 	var files []string
 	for file := range strings.FieldsSeq(v.files) {
@@ -178,9 +216,26 @@ func (c Client) firstBundle(paths []string) []byte {
 	return nil
 }
 
-// nameFor names a file after its content, so that several clients can share a folder.
-func nameFor(content []byte) string {
+// ReadRegular reads a file that the workload may have put there. It cannot be made to wait, as for a pipe.
+func ReadRegular(path string) ([]byte, error) {
+	const largest = 8 << 20
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, err
+	}
+	content := make([]byte, min(info.Size(), largest))
+	n, err := io.ReadFull(file, content)
+	return content[:n], err
+}
+
+// hashOf serves to name a file after its content, so that several clients can share a folder.
+func hashOf(content []byte) string {
 	hash := fnv.New64a()
 	_, _ = hash.Write(content)
-	return fmt.Sprintf("ca-%x.crt", hash.Sum64())
+	return fmt.Sprintf("%x", hash.Sum64())
 }
