@@ -134,6 +134,20 @@ func TestLinesOfServicesStayWholeOnATerminal(t *testing.T) {
 	expectWholeLines(t, screen, "\r\n")
 }
 
+// A terminal may hand over a line and its CRLF in two steps, as the script does. No other line may land between them.
+func TestLinesOfTheCommandStayWholeBesideAService(t *testing.T) {
+	const lines = 200
+	const settings = "services:\n  chatty: {command: [bash, -c, 'while :; do echo service; done']}\n"
+	config := rig.Write(t, rig.Dir(t)+"/entry.yaml", settings, 0o644)
+	script := fmt.Sprintf("for i in {1..%d}; do printf command; read -t 0.002; echo; done; echo end; sleep inf", lines)
+	argv := rig.AsPID1(t, rig.Entry(t), "--quiet", "--config", config, "--grant", "API_TOKEN", "bash", "-c", script)
+	_, screen := onTerminal(t, rig.Command(t, []string{"API_TOKEN=" + rig.Canary()}, argv...))
+	// A writer that loses the processor in the middle of a line is not waited for, so some may be torn.
+	if torn := strings.Count(readUntil(t, screen, "end"), "commandservice"); torn > lines/2 {
+		t.Errorf("%d of %d lines were torn", torn, lines)
+	}
+}
+
 func TestAKeystoreCostsAFewTimesItsSize(t *testing.T) {
 	const size, rotations = 1 << 20, 40
 	dir, random := rig.Dir(t), rand.NewChaCha8([32]byte{})

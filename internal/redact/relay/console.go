@@ -156,6 +156,7 @@ func (c *Console) passKeys() {
 		return
 	}
 	c.typed = append(c.typed[max(0, len(c.typed)-256):], keys[:n]...)
+	c.output.awaitsEcho = true
 	c.loop.Send(c.master, [][]byte{keys[:n]}, c.listen)
 	if c.suspendsLeader(keys[:n]) {
 		_ = reaper.Kill(-c.Leader, unix.SIGSTOP)

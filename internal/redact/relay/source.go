@@ -39,6 +39,7 @@ type source struct {
 	sinceFinish int // of those, since the relay was told to finish
 	capacity    int // of the pipe, once it has been widened
 	closed      bool
+	awaitsEcho  bool // keys were typed since the last read
 
 	onRead, onClose func() // may be nil
 }
@@ -100,7 +101,7 @@ func (src *source) take(data []byte) {
 	wasWaiting := src.isWaiting()
 	text := src.stream.Mask(src.matcher(), data)
 	end := len(text)
-	if src.sink.hasManyWriters() && (src.IsLog || len(data) >= cutRead) {
+	if src.sink.hasManyWriters() && src.mayGoOn(len(data)) {
 		if lines := bytes.LastIndexByte(text, '\n') + 1; lines > 0 || len(src.line)+end < longestLine {
 			end = lines
 		}
@@ -109,6 +110,7 @@ func (src *source) take(data []byte) {
 		src.write(text[:end])
 	}
 	src.line = append(src.line, text[end:]...)
+	src.awaitsEcho = false
 	if src.onRead != nil {
 		src.onRead()
 	}
@@ -118,6 +120,12 @@ func (src *source) take(data []byte) {
 		}
 		src.awaitPause()
 	}
+}
+
+// mayGoOn reports whether an unfinished line at the end of a read is likely to be finished soon.
+// A terminal hands over a line and its CRLF in two steps, but the echo of a key must not wait.
+func (src *source) mayGoOn(read int) bool {
+	return src.IsLog || read >= cutRead || src.sink.isTerminal && !src.awaitsEcho
 }
 
 func (src *source) isWaiting() bool { return len(src.line) > 0 || src.stream.Holds() }
