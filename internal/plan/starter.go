@@ -28,6 +28,7 @@ func (r *Resolver) Starter() string {
 	}
 	list("secrets_dir", s.SecretsDir)
 	list("secrets_file", s.SecretsFile)
+	writeFetchers(&file, s.Fetchers)
 	list("keep", s.Keep)
 	list("strip", s.Strip)
 	names := slices.Concat(r.view(config.Process{}).secrets, r.in.Sourced)
@@ -42,6 +43,22 @@ func (r *Resolver) Starter() string {
 	}
 	list("grant", names)
 	return file.String()
+}
+
+func writeFetchers(file *strings.Builder, fetchers []config.Fetcher) {
+	if len(fetchers) > 0 {
+		file.WriteString("secrets_command:\n")
+	}
+	for _, fetcher := range fetchers {
+		var words []string
+		for _, word := range fetcher.Command {
+			words = append(words, yamlText(word.Text))
+		}
+		file.WriteString("  - command: [" + strings.Join(words, ", ") + "]\n")
+		if fetcher.Name != "" {
+			file.WriteString("    name: " + yamlText(fetcher.Name) + "\n")
+		}
+	}
 }
 
 // yamlText writes text so that the settings file reads it back as it is.
