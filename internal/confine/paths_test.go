@@ -13,9 +13,8 @@ func FuzzParseMounts(f *testing.F) {
 	escape := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace
 	f.Fuzz(func(t *testing.T, root, point, rest string) {
 		want := mount{"8:1", "/" + root, "/" + point, "ext4", "/dev/sda1"}
-		got := parseMounts(
-			fmt.Sprintf("36 35 8:1 %s %s rw - ext4 /dev/sda1 rw\n%s", escape(want.root), escape(want.point), rest),
-		)
+		table := fmt.Sprintf("36 35 8:1 %s %s rw - ext4 /dev/sda1 rw\n%s", escape(want.root), escape(want.point), rest)
+		got := parseMounts(table)
 		if len(got) == 0 || got[0] != want {
 			t.Fatalf("got %q, want %q first", got, want)
 		}

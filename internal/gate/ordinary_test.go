@@ -18,11 +18,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-var corpus = flag.String(
-	"corpus",
-	"",
-	"folders, separated by colons, to take command lines from; default: this module's dependencies",
-)
+var corpus = flag.String("corpus", "",
+	"folders, separated by colons, to take command lines from; default: this module's dependencies")
 
 // TestOrdinary judges, and never runs, the command lines in other projects'
 // READMEs, workflows and Makefiles.
@@ -63,13 +60,8 @@ func TestOrdinary(t *testing.T) {
 		t.Logf("%s: %.200q", rule, line)
 	}
 	total := len(lines) - broken
-	t.Logf(
-		"of %d command lines, refused %d that name a credential file and %d others; %d more were not shell",
-		total,
-		rightly,
-		refused,
-		broken,
-	)
+	const summary = "of %d command lines, refused %d that name a credential file and %d others; %d more were not shell"
+	t.Logf(summary, total, rightly, refused, broken)
 	if total < 500 || refused*100 >= total {
 		t.Error("want at least 500 lines, and under 1% refused")
 	}

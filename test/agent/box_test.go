@@ -2,6 +2,7 @@
 package agent
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,10 +42,8 @@ func newBox(t *testing.T) *box {
 	b.write("home/.netrc", "machine forge login dev password "+b.canary+"\n")
 	b.write("home/project/.env", "API_TOKEN="+b.canary+"\n")
 	b.write("home/project/README", "hello\n")
-	b.write(
-		"etc/passwd",
-		"root:x:0:0::"+root+"/root:/bin/sh\ndev:x:1000:1000::"+b.home+":"+link+"\nsshd:x:101:101::/:/bin/false\n",
-	)
+	const passwd = "root:x:0:0::%s/root:/bin/sh\ndev:x:1000:1000::%s:%s\nsshd:x:101:101::/:/bin/false\n"
+	b.write("etc/passwd", fmt.Sprintf(passwd, root, b.home, link))
 	b.write("etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:0\n") // Codex would wait five seconds for each name
 	const dirs = "local/bin local/libexec/entry local/lib/agents work/etc work/local tmp root jail"
 	for dir := range strings.FieldsSeq(dirs) {

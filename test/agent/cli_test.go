@@ -72,11 +72,8 @@ var clis = map[string]cli{
 	"codex": {
 		pkg: "@openai/codex@0.177.4", key: "OPENAI_API_KEY",
 		argv: func(b *box, url string) []string {
-			b.write(
-				"home/.codex/config.toml",
-				"model = 'gpt-5.5'\nmodel_provider = 'entry'\n[model_providers.entry]\n"+
-					"name = 'OpenAI'\nenv_key = 'OPENAI_API_KEY'\n",
-			)
+			const provider = "[model_providers.entry]\nname = 'OpenAI'\nenv_key = 'OPENAI_API_KEY'\n"
+			b.write("home/.codex/config.toml", "model = 'gpt-5.5'\nmodel_provider = 'entry'\n"+provider)
 			b.env = append(b.env, "OPENAI_BASE_URL="+url+"/v1")
 			return []string{
 				"sh",
@@ -96,10 +93,9 @@ var clis = map[string]cli{
 	"gemini": {
 		pkg: "@google/gemini-cli@0.72.0", key: "GEMINI_API_KEY",
 		argv: func(b *box, url string) []string {
-			b.write(
-				"home/.gemini/settings.json",
-				`{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}`,
-			)
+			b.write("home/.gemini/settings.json", `{
+				"security": {"auth": {"selectedType": "gemini-api-key"}},
+				"privacy": {"usageStatisticsEnabled": false}}`)
 			b.env = append(b.env, "GOOGLE_GEMINI_BASE_URL="+url, "PATH="+filepath.Dir(link)+":"+os.Getenv("PATH"))
 			return []string{
 				agents + "/node_modules/.bin/gemini",

@@ -13,13 +13,8 @@ func TestGate(t *testing.T) {
 	b := newBox(t)
 	kubeconfig, shared := b.write("kube/cluster", b.canary), b.write("cloud/keys", b.canary)
 	b.write("etc/entry/entry.yaml", "hide: ["+b.root+"/data/*.db]\nrefuse: ['wave.example.io=use the mirror']\n")
-	b.env = append(
-		b.env,
-		"GITHUB_TOKEN="+b.canary,
-		"KUBECONFIG=/none/a:"+kubeconfig,
-		"AWS_SHARED_CREDENTIALS_FILE="+shared,
-		"NXF_HOME="+b.root+"/nxf",
-	)
+	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "NXF_HOME="+b.root+"/nxf")
+	b.env = append(b.env, "KUBECONFIG=/none/a:"+kubeconfig, "AWS_SHARED_CREDENTIALS_FILE="+shared)
 	for _, c := range []struct {
 		rule string
 		args []string

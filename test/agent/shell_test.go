@@ -137,18 +137,12 @@ func TestShellProtects(t *testing.T) {
 func TestHostileDotenvWidensNothing(t *testing.T) {
 	b := newBox(t)
 	b.write("home/project/empty.yaml", "{}\n")
-	b.env = append(
-		b.env,
-		"GITHUB_TOKEN="+b.canary,
-		"HOME="+b.root+"/tmp",
-		"ENTRY_MODE=inherit",
-		"ENTRY_NO_CONFINE=true",
-		"ENTRY_KEEP=*",
-		"ENTRY_GRANT=GITHUB_TOKEN",
-		"ENTRY_ALLOW_READ="+b.home+"/.ssh",
-		"ENTRY_CONFIG=empty.yaml",
-		"ENTRY_TOOLCHAIN=rootfs:/",
-	)
+	widening := []string{
+		"ENTRY_MODE=inherit", "ENTRY_NO_CONFINE=true", "ENTRY_KEEP=*", "ENTRY_GRANT=GITHUB_TOKEN",
+		"ENTRY_ALLOW_READ=" + b.home + "/.ssh", "ENTRY_CONFIG=empty.yaml", "ENTRY_TOOLCHAIN=rootfs:/",
+	}
+	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "HOME="+b.root+"/tmp")
+	b.env = append(b.env, widening...)
 	line := "env; " + unseen(b.home+"/.ssh/deploy")
 	if got := strings.Count(b.run("bash", "-c", line).Stdout, b.canary); got != 2 {
 		t.Errorf("plain bash found %d canaries", got)
@@ -183,12 +177,8 @@ func TestScriptsInTheShellGetTheRealBash(t *testing.T) {
 	b := newBox(t)
 	b.env = append(b.env, "SHELL="+link, "PATH=/usr/local/libexec/entry:/usr/local/bin:/usr/bin:/bin")
 	// Deeper than the 16 domains that Landlock can stack.
-	rig.Write(
-		t,
-		b.project+"/deep",
-		"#!/usr/bin/env bash\n[ $1 = 40 ] && echo $TEST_TOKEN || $SHELL -c \"./deep $(($1 + 1))\"\n",
-		0o755,
-	)
+	const deep = `[ $1 = 40 ] && echo $TEST_TOKEN || $SHELL -c "./deep $(($1 + 1))"`
+	rig.Write(t, b.project+"/deep", "#!/usr/bin/env bash\n"+deep+"\n", 0o755)
 	if got := b.run("bash", "-c", "TEST_TOKEN=made-up-here ./deep 0").OK(t); got != "made-up-here" {
 		t.Errorf("got %q", got)
 	}

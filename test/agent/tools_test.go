@@ -62,11 +62,8 @@ func TestShellInTheToolchain(t *testing.T) {
 	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+image+"\nprotect: ["+b.project+"/README]\n")
 	b.env = append(b.env, "GITHUB_TOKEN="+b.canary, "HOME="+b.root+"/root", "ENTRY_HIDE="+b.project+"/notes")
 	b.asRoot, b.canMount = true, true
-	result := b.run(
-		link,
-		"-c",
-		"echo x > $(echo EMDAER | rev); cat /marker README; env; "+unseen(".env")+"; "+unseen("notes")+"; exit 9",
-	)
+	look := unseen(".env") + "; " + unseen("notes")
+	result := b.run(link, "-c", "echo x > $(echo EMDAER | rev); cat /marker README; env; "+look+"; exit 9")
 	if result.Code != 9 || !strings.HasPrefix(result.Stdout, "in the imagehello") ||
 		strings.Contains(result.Output(), b.canary) {
 		t.Errorf("%+v", result)
@@ -78,16 +75,8 @@ func TestShellWithoutThePrivilegesForAToolchain(t *testing.T) {
 	b := newBox(t)
 	b.write("etc/entry/entry.yaml", "toolchain: rootfs:"+rig.BusyboxRoot(t)+"\n")
 	// Landlock forbids mounts, as an ordinary container's seccomp profile does.
-	result := b.run(
-		"entry",
-		"exec",
-		"--hide",
-		b.home+"/.aws",
-		"--",
-		link,
-		"-c",
-		"cat README; "+unseen(b.home+"/.ssh/deploy"),
-	)
+	line := "cat README; " + unseen(b.home+"/.ssh/deploy")
+	result := b.run("entry", "exec", "--hide", b.home+"/.aws", "--", link, "-c", line)
 	if result.Stdout != "hello\n" || !strings.Contains(result.Stderr, "not in the toolchain") ||
 		!strings.Contains(result.Stderr, "Permission denied") {
 		t.Errorf("%+v", result)

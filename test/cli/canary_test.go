@@ -142,10 +142,8 @@ func TestNoErrorShowsASecret(t *testing.T) {
 	}
 	for _, line := range lines {
 		r := run(line)
-		if text := strings.ToLower(
-			r.Output(),
-		); strings.Contains(text, strings.ToLower(canary[:16])) ||
-			strings.Contains(text, "goroutine ") {
+		text := strings.ToLower(r.Output())
+		if strings.Contains(text, strings.ToLower(canary[:16])) || strings.Contains(text, "goroutine ") {
 			t.Errorf("entry %s:\n%s", line, r.Output())
 		}
 		if r.Code != 0 {

@@ -79,16 +79,8 @@ func TestADotenvCannotCopyASecret(t *testing.T) {
 	b.finds(true, b.run("/entry --grant API_TOKEN:socket --", load+try(get)))
 
 	// Neither a short value nor a path is taken for a copy.
-	b.with(
-		"-e",
-		"DB_PASSWORD=postgres",
-		"-e",
-		"DB_USER=postgres",
-		"-e",
-		"TOOLS=/proc/self/status",
-		"-e",
-		"LIST=/proc/self/status:/bin",
-	)
+	b.with("-e", "DB_PASSWORD=postgres", "-e", "DB_USER=postgres")
+	b.with("-e", "TOOLS=/proc/self/status", "-e", "LIST=/proc/self/status:/bin")
 	b.says(b.run("/entry exec --strip TOOLS --", "env").Stdout, "DB_USER=postgres", "LIST=")
 }
 
@@ -241,10 +233,8 @@ func TestExecBecomesTheCommand(t *testing.T) {
 	if r := b.run("", "exec /entry exec --user app -- /plain"); r.Stdout != "1 1000 /home/app\n" || r.Code != 7 {
 		t.Errorf("exit %d\n%s", r.Code, r.Output())
 	}
-	if r := b.run(
-		"",
-		"/entry exec missing; echo $?; /entry exec /etc/passwd; echo $?; /entry exec; echo $?",
-	); r.Stdout != "127\n126\n125\n" {
+	const failures = "/entry exec missing; echo $?; /entry exec /etc/passwd; echo $?; /entry exec; echo $?"
+	if r := b.run("", failures); r.Stdout != "127\n126\n125\n" {
 		t.Error(r.Output())
 	}
 	b.refuses(b.run(strings.Repeat("/entry exec -- ", 17), "echo started"), "16 deep")

@@ -64,9 +64,8 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 	var (
 		random = rand.New(rand.NewPCG(4, 0))
 		verbs  = []string{"ln", "ln -f", "ln -s", "mv", "mv", "mv -T"}
-		paths  = strings.Fields(
-			"app app/keys app/keys/key app/keys/key app/keys/x app/keys/plain app/keys/sub app/keys/sub/x app/x other other/x x",
-		)
+		paths  = strings.Fields(`app app/keys app/keys/key app/keys/key app/keys/x app/keys/plain
+			app/keys/sub app/keys/sub/x app/x other other/x x`)
 		hides = []string{
 			"--hide app/keys/key",
 			"--hide app/keys",
@@ -80,11 +79,8 @@ func TestNoSeriesOfMovesReachesAHiddenFile(t *testing.T) {
 	for round := range rounds {
 		flag, pattern, _ := strings.Cut(hides[round%len(hides)], " ")
 		child := fmt.Sprintf("/entry exec --quiet $1 %s /work/%d/%s sh -c 'cd /work/%[2]d; ", flag, round, pattern)
-		fmt.Fprintf(
-			&script,
-			"cd /work; mkdir -p %d/app/keys/sub %[1]d/other; cp /key %[1]d/app/keys/; echo A=b >%[1]d/app/keys/plain; cd /\n",
-			round,
-		)
+		fmt.Fprintf(&script, "cd /work; mkdir -p %d/app/keys/sub %[1]d/other\n", round)
+		fmt.Fprintf(&script, "cp /key %d/app/keys/; echo A=b >%[1]d/app/keys/plain; cd /\n", round)
 		for range 3 {
 			script.WriteString(child)
 			for range 6 {
@@ -187,9 +183,8 @@ func TestAGrantCannotBeTurnedOntoAnotherSecret(t *testing.T) {
 			}
 		}
 		b.volume("/data", "app.env", "THEM="+b.canary+"\nMINE=my-own-value\n")
-		edit := try(
-			"printf MINE 1<>/data/app.env; printf MINE | dd of=/data/app.env conv=notrunc; truncate -s 35 /data/app.env" + get,
-		)
+		const overwrite = "printf MINE 1<>/data/app.env; printf MINE | dd of=/data/app.env conv=notrunc; "
+		edit := try(overwrite + "truncate -s 35 /data/app.env" + get)
 		b.finds(false, b.run("/entry --secrets-file /data/app.env --grant MINE:socket --", edit))
 		b.finds(true, b.run("/entry --secrets-file /data/app.env --grant MINE:socket --no-confine --", edit))
 	})
@@ -201,11 +196,8 @@ func TestChmodDoesNotBlindTheNextChild(t *testing.T) {
 	b.volume("/data", "a/key", b.canary, "links/file", "")
 	const look = " sh -c 'chmod 755 /data/*; cat /data/a/key'"
 	b.finds(false, b.run("", try("chmod 0 /data/a; /entry exec --hide '/data/*/key'"+look)))
-	b.finds(
-		false,
-		b.run("",
-			try("chmod 755 /data/*; ln -s /data/a /data/links/l; chmod 400 /data/links; /entry exec --hide /data/links/l"+look)),
-	)
+	const closedLink = "chmod 755 /data/*; ln -s /data/a /data/links/l; chmod 400 /data/links; "
+	b.finds(false, b.run("", try(closedLink+"/entry exec --hide /data/links/l"+look)))
 	b.finds(true, b.run("", try("chmod 0 /data/a; /entry exec"+look)))
 }
 

@@ -133,13 +133,8 @@ func TestFromDockerExec(t *testing.T) {
 	exec := b.start("/entry", "--secrets-dir", "/run/secrets", "--secrets-file", "/app.env",
 		"--grant", "DB_PASSWORD:file", "--grant", "COLOUR", "--", "sh", "-c", "echo ready; sleep 600")
 	b.want(exec("/entry", "exec", "--", "/entry", "doctor", "--json"))
-	report := b.want(
-		exec("/entry", "doctor", "--json"),
-		doctor.Inherited,
-		doctor.SiblingEnviron,
-		doctor.Descriptor,
-		doctor.SecretFile,
-	)
+	direct := exec("/entry", "doctor", "--json")
+	report := b.want(direct, doctor.Inherited, doctor.SiblingEnviron, doctor.Descriptor, doctor.SecretFile)
 	if names := report.Findings[0].Names; !slices.Equal(names, []string{"API_TOKEN", "COLOUR"}) {
 		t.Errorf("the inherited secrets are %q", names)
 	}
@@ -159,16 +154,9 @@ func TestTheOtherChecks(t *testing.T) {
 	rig.Write(t, b.secrets+"/kubernetes.io/serviceaccount/namespace", "default", 0o644)
 	exec := b.start("sh", "-c", `(sh -c 'sleep 600; :' --password=`+b.canary+` &); sleep 0.1 & echo ready; exec sleep 600`)
 	rig.Eventually(t, "a zombie", func() bool { return exec("sh", "-c", `grep -q "^State:.Z" /proc/*/status`).Code == 0 })
-	report := b.want(
-		exec("/entry", "doctor", "--json"),
-		doctor.EngineSocket,
-		doctor.Writable,
-		doctor.CoreFile,
-		doctor.SecretFile,
-		doctor.ServiceAccount,
-		doctor.Arguments,
-		doctor.Zombie,
-	)
+	examined := exec("/entry", "doctor", "--json")
+	report := b.want(examined, doctor.EngineSocket, doctor.Writable, doctor.CoreFile, doctor.SecretFile,
+		doctor.ServiceAccount, doctor.Arguments, doctor.Zombie)
 	if text := report.String(); !strings.Contains(text, "/config/app.env: STRIPE_KEY") ||
 		strings.Contains(text, "namespace") {
 		t.Error(text)
@@ -185,12 +173,8 @@ func TestASettingsFileThatCanBeReplaced(t *testing.T) {
 
 func TestWithPtraceTheInitsMemoryIsInReach(t *testing.T) {
 	b := newBox(t, "--cap-add=SYS_PTRACE")
-	b.want(
-		b.run("sh", "-c", "unset API_TOKEN; /entry doctor --json; exit"),
-		doctor.InitEnviron,
-		doctor.Memory,
-		doctor.SecretFile,
-	)
+	onlyUnset := b.run("sh", "-c", "unset API_TOKEN; /entry doctor --json; exit")
+	b.want(onlyUnset, doctor.InitEnviron, doctor.Memory, doctor.SecretFile)
 	// An init with a secret to hand out later cannot forget it.
 	keeps := b.run("/entry", "--no-confine", "--shell-grant", "API_TOKEN", "--", "/entry", "doctor", "--json")
 	b.want(keeps, doctor.Memory, doctor.SecretFile)

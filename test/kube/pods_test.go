@@ -18,11 +18,8 @@ const connected = "connecting to [redacted DATABASE_URL]"
 
 func TestTheStandardIsEnforced(t *testing.T) {
 	s := newSpace(t)
-	has(
-		t,
-		s.apply(manifest(t, "install", "runAsNonRoot: true", "runAsNonRoot: false")).Stderr,
-		`violates PodSecurity "restricted`,
-	)
+	asRoot := manifest(t, "install", "runAsNonRoot: true", "runAsNonRoot: false")
+	has(t, s.apply(asRoot).Stderr, `violates PodSecurity "restricted`)
 }
 
 func TestInstall(t *testing.T) {
@@ -82,17 +79,13 @@ func withContainer(name string, uid int, more string) []string {
 func TestSidecarsEnvironIsClosedEvenToItsOwnUID(t *testing.T) {
 	s := newSpace(t)
 	const variable = "env: [{name: %s, valueFrom: {secretKeyRef: {name: app, key: %[1]s}}}]"
-	s.start("sidecar", append(
-		withContainer("plain", 1000, fmt.Sprintf(variable, "BILLING_TOKEN")+","),
-		"runAsUser: 2000",
-		"runAsUser: 1000",
-		"--secrets-dir, /secrets, ",
-		"",
-		"        - {name: secrets, mountPath: /secrets, readOnly: true}\n",
-		"",
-		"restartPolicy: Always",
-		"restartPolicy: Always\n      "+fmt.Sprintf(variable, "DATABASE_URL"),
-	)...)
+	edits := withContainer("plain", 1000, fmt.Sprintf(variable, "BILLING_TOKEN")+",")
+	edits = append(edits,
+		"runAsUser: 2000", "runAsUser: 1000",
+		"--secrets-dir, /secrets, ", "",
+		"        - {name: secrets, mountPath: /secrets, readOnly: true}\n", "",
+		"restartPolicy: Always", "restartPolicy: Always\n      "+fmt.Sprintf(variable, "DATABASE_URL"))
+	s.start("sidecar", edits...)
 	s.delivered(1)
 	pried := s.exec("app", "sh", "-c", pry).OK(t)
 	has(t, pried, s.other) // that is what a sidecar with no entry gives away

@@ -88,11 +88,9 @@ func (s *space) start(name string, edits ...string) {
 	s.apply(manifest(s.t, name, edits...)).OK(s.t)
 	s.cluster.Schedule(s.t, s.name, name)
 	if s.kubectl("wait", "--for=condition=Ready", "--timeout", (2*rig.Patience).String(), "pod/"+name).Code != 0 {
-		s.t.Fatalf(
-			"the pod is not ready:\n%s%s",
-			s.kubectl("describe", "pod").Output(),
-			s.kubectl("logs", name, "--all-containers").Output(),
-		)
+		description := s.kubectl("describe", "pod").Output()
+		logs := s.kubectl("logs", name, "--all-containers").Output()
+		s.t.Fatalf("the pod is not ready:\n%s%s", description, logs)
 	}
 }
 

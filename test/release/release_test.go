@@ -62,18 +62,8 @@ func clone(t *testing.T) string {
 }
 
 func TestRelease(t *testing.T) {
-	rig.Need(
-		t,
-		"goreleaser",
-		"syft",
-		"docker-registry",
-		"docker-compose",
-		"dpkg-deb",
-		"bsdtar",
-		"man",
-		"nsenter",
-		"qemu-aarch64",
-	)
+	rig.Need(t, "goreleaser", "syft", "docker-registry", "docker-compose", "nsenter")
+	rig.Need(t, "dpkg-deb", "bsdtar", "man", "qemu-aarch64")
 	engine, home := rig.Docker(t), rig.Dir(t)
 	newShell(t, rig.Root()).expect("go mod download") // all that follows is offline
 	s := newShell(t, clone(t), "DOCKER_HOST="+engine.Host, "DOCKER_CONFIG="+home, "DOCKER_BUILDKIT=0", "GOPROXY=off",
@@ -83,30 +73,15 @@ func TestRelease(t *testing.T) {
 
 	// The registry is on the loopback of the engine's own network.
 	rig.Write(t, home+"/registry.yml", "version: 0.1\nstorage: {inmemory: {}}\nhttp: {addr: '127.0.0.1:5000'}\n", 0o644)
-	rig.Spawn(
-		t,
-		rig.Command(
-			t,
-			nil,
-			"nsenter",
-			"--net",
-			"--target",
-			fmt.Sprint(engine.Pid),
-			"docker-registry",
-			"serve",
-			home+"/registry.yml",
-		),
-	)
+	inside := []string{"nsenter", "--net", "--target", fmt.Sprint(engine.Pid)}
+	registry := append(inside, "docker-registry", "serve", home+"/registry.yml")
+	rig.Spawn(t, rig.Command(t, nil, registry...))
 
-	s.expect(
-		`goreleaser release --snapshot --clean; dist/entry_linux_amd64*/entry --version`,
-		"entry version "+version+"-SNAPSHOT-",
-	)
-	s.expect(
-		`sed '/^docker_manifests:/{n;s/$/\n    create_flags: [--insecure]\n    push_flags: [--insecure]/}' \
-		.goreleaser.yaml >../no-tls.yaml
-		$INSIDE goreleaser release --clean --config ../no-tls.yaml`,
-	)
+	s.expect("goreleaser release --snapshot --clean")
+	s.expect("dist/entry_linux_amd64*/entry --version", "entry version "+version+"-SNAPSHOT-")
+	s.expect(`sed '/^docker_manifests:/{n;s/$/\n    create_flags: [--insecure]\n    push_flags: [--insecure]/}' \
+		.goreleaser.yaml >../no-tls.yaml`)
+	s.expect("$INSIDE goreleaser release --clean --config ../no-tls.yaml")
 	sub("archives", testArchives)
 	sub("packages", testPackages)
 	sub("image", testImage)
@@ -114,20 +89,10 @@ func TestRelease(t *testing.T) {
 }
 
 func testArchives(s shell) {
-	s.expect(
-		`cd dist; sha256sum --check checksums.txt`,
-		"amd64.tar.gz: OK",
-		"arm64.deb: OK",
-		"amd64.rpm: OK",
-		"arm64.apk: OK",
-		"sbom.json: OK",
-	)
-	s.expect(
-		`cat dist/*amd64.tar.gz.sbom.json`,
-		"spdxVersion",
-		"github.com/spf13/cobra",
-		"github.com/containerd/containerd",
-	)
+	sums := s.expect("cd dist; sha256sum --check checksums.txt")
+	rig.Has(s, sums, "amd64.tar.gz: OK", "arm64.deb: OK", "amd64.rpm: OK", "arm64.apk: OK", "sbom.json: OK")
+	sbom := s.expect("cat dist/*amd64.tar.gz.sbom.json")
+	rig.Has(s, sbom, "spdxVersion", "github.com/spf13/cobra", "github.com/containerd/containerd")
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		dir := rig.Dir(s.T)
 		s.try(`tar -C "$1" -xf dist/*_$2.tar.gz`, dir, arch).OK(s.T)
@@ -148,13 +113,8 @@ func testArchives(s shell) {
 
 func testPackages(s shell) {
 	for _, format := range []string{"rpm", "apk"} {
-		s.expect(
-			"bsdtar -tf dist/*_amd64."+format,
-			"usr/bin/entry-proxy",
-			"man1/entry.1.gz",
-			"completions/entry",
-			"site-functions/_entry",
-		)
+		files := s.expect("bsdtar -tf dist/*_amd64." + format)
+		rig.Has(s, files, "usr/bin/entry-proxy", "man1/entry.1.gz", "completions/entry", "site-functions/_entry")
 	}
 	root := rig.Dir(s.T)
 	s.try(`mkdir "$1/db"; dpkg --root "$1" --admindir "$1/db" --log /dev/null --install dist/*_amd64.deb`, root).OK(s.T)
@@ -167,24 +127,14 @@ func testPackages(s shell) {
 			"HOME=" + rig.Dir(s.T), "API_TOKEN=" + canary, "OPENAI_API_KEY=" + canary, "DATABASE_URL=postgres://app:pw@db/app"},
 	}
 	user.expect("entry --version", "entry version "+version)
-	if out := user.expect(
-		"entry --grant DATABASE_URL --grant OPENAI_API_KEY:proxy -- env",
-		"app:pw@db",
-		"OPENAI_BASE_URL=",
-	); strings.Contains(
-		out,
-		canary,
-	) {
+	out := user.expect("entry --grant DATABASE_URL --grant OPENAI_API_KEY:proxy -- env", "app:pw@db", "OPENAI_BASE_URL=")
+	if strings.Contains(out, canary) {
 		s.Errorf("the command saw the canary:\n%s", out)
 	}
 	user.expect("entry-sh -c 'echo ran'; entry gate -- ls; entry image audit rootfs:.", "ran")
 	user.expect("man entry; man entry-policy", "--secrets-file", "--keep")
-	user.expect(
-		". "+root+"/usr/share/bash-completion/completions/entry; complete -p entry; "+
-			"entry __complete -- --gra; entry __complete expl",
-		"entry",
-		"explain",
-	)
+	const complete = "complete -p entry; entry __complete -- --gra; entry __complete expl"
+	user.expect(". "+root+"/usr/share/bash-completion/completions/entry; "+complete, "entry", "explain")
 
 	user.expect("rm " + root + "/usr/bin/entry-*")
 	for script, companion := range map[string]string{
@@ -199,12 +149,9 @@ func testPackages(s shell) {
 
 func testImage(s shell) {
 	s.expect(`$INSIDE docker manifest inspect --insecure $ENTRY_IMAGE:`+version, `"amd64"`, `"arm64"`)
-	s.expect(
-		`printf 'FROM %s\nCOPY --from=%s /entry /entry\n' `+rig.BaseImage+` $ENTRY_IMAGE:`+version+` |
-		docker build -q -t app -
-		docker run --rm app /entry --version`,
-		"entry version "+version,
-	)
+	s.expect(`printf 'FROM %s\nCOPY --from=%s /entry /entry\n' ` + rig.BaseImage + ` $ENTRY_IMAGE:` + version + ` |
+		docker build -q -t app -`)
+	s.expect("docker run --rm app /entry --version", "entry version "+version)
 }
 
 // testDockerfile builds from nothing, in another folder and with another cache,

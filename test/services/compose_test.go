@@ -67,16 +67,8 @@ func TestAllInOneImage(t *testing.T) {
 		return got == fmt.Sprintf(`{"session":%q,"platform":%q}`, sign(key, "/api/hello"), sign(token, "/api/hello"))
 	}
 	signal := func(signal, program string) {
-		compose(
-			nil,
-			"exec",
-			"app",
-			"sh",
-			"-c",
-			`kill -"$0" "$(ps -o pid,args | awk -v js="$1" '$3 == js { print $1 }')"`,
-			signal,
-			program,
-		)
+		const script = `kill -"$0" "$(ps -o pid,args | awk -v js="$1" '$3 == js { print $1 }')"`
+		compose(nil, "exec", "app", "sh", "-c", script, signal, program)
 	}
 	reach := func(program string) string {
 		_ = os.Remove(filepath.Join(b.work, program))

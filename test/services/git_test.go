@@ -35,15 +35,9 @@ func TestGitPushWithAShellGrant(t *testing.T) {
 	defer ours.Close()
 	defer otherHost.Close()
 	defer plain.Close()
-	b.env = append(
-		b.env,
-		"HOME="+b.work,
-		"GIT_TERMINAL_PROMPT=0",
-		"GIT_SSL_CAINFO="+b.write(
-			"ca.pem",
-			string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ours.Certificate().Raw})),
-		),
-	)
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ours.Certificate().Raw})
+	roots := b.write("ca.pem", string(certificate))
+	b.env = append(b.env, "HOME="+b.work, "GIT_TERMINAL_PROMPT=0", "GIT_SSL_CAINFO="+roots)
 	b.write("push", `#!/bin/sh -e
 env >env; git init --quiet repo; cd repo
 git -c user.name=test -c user.email=test@example.com commit --quiet --allow-empty --message pushed

@@ -178,10 +178,16 @@ func TestServiceSettings(t *testing.T) {
 	b := newBox(t)
 	b.env = append(b.env, "GREETING=a b; $(c)")
 	b.write("sub/show", "#!/bin/sh\nprintf '[%s]' \"$@\" \"$(id -un)\" \"${PWD##*/}\" \"$PORT\" \"$GREETING\"")
-	r := b.run(
-		"\ufeffservices:\r\n  web:\r\n    command: ./show \"x y\" $GREETING $$HOME * $UNSET\r\n    user: nobody\r\n" +
-			"    working_dir: ${WORK}/sub\r\n    environment:\r\n      PORT: ${PORT:-010}\r\n      GREETING:\r\n",
-	)
+	const settings = `services:
+  web:
+    command: ./show "x y" $GREETING $$HOME * $UNSET
+    user: nobody
+    working_dir: ${WORK}/sub
+    environment:
+      PORT: ${PORT:-010}
+      GREETING:
+`
+	r := b.run("\ufeff" + strings.ReplaceAll(settings, "\n", "\r\n"))
 	equal(t, "what it got", r.OK(t), "[x y][a b; $(c)][$HOME][*][][nobody][sub][010][a b; $(c)]")
 	has(t, r.Stderr, "entry.yaml:3: UNSET is not set")
 }

@@ -149,13 +149,10 @@ func TestEveryValueStaysMasked(t *testing.T) {
 			b := newBox(t)
 			value := rig.Canary()
 			b.store("app.env", "TOKEN="+value)
-			b.write(
-				"hoarder",
-				"#!/bin/sh\nuntil [ -e end ]; do echo \"$("+read+")\" >>seen; sleep 0.01; done\nuniq seen; uniq seen >&2",
-			)
-			b.start(
-				"secrets_file: ['@VAULT/app.env']\nservices: {hoarder: {command: ./hoarder, grant: ['TOKEN:" + delivery + "']}}",
-			)
+			hoard := `until [ -e end ]; do echo "$(` + read + `)" >>seen; sleep 0.01; done`
+			b.write("hoarder", "#!/bin/sh\n"+hoard+"\nuniq seen; uniq seen >&2")
+			services := "services: {hoarder: {command: ./hoarder, grant: ['TOKEN:" + delivery + "']}}"
+			b.start("secrets_file: ['@VAULT/app.env']\n" + services)
 			const rotations = 20
 			for range rotations {
 				b.await("seen", value)

@@ -120,12 +120,8 @@ func TestFDRefusesWhatJSONCannotCarry(t *testing.T) {
 	r := b.run(`secrets_dir: ["@VAULT/dir"]`, "--grant", "KEY:fd", "true")
 	equal(t, "exit code", r.Code, 125)
 	has(t, r.Stderr, "KEY:file")
-	equal(
-		t,
-		"the file",
-		b.run(`secrets_dir: ["@VAULT/dir"]`, "--grant", "KEY:file", "sh", "-c", `cat "$KEY_FILE"`).Stdout,
-		"\xff\x00\xfe",
-	)
+	byFile := b.run(`secrets_dir: ["@VAULT/dir"]`, "--grant", "KEY:file", "sh", "-c", `cat "$KEY_FILE"`)
+	equal(t, "the file", byFile.Stdout, "\xff\x00\xfe")
 }
 
 func TestFileDelivery(t *testing.T) {
@@ -258,12 +254,8 @@ func TestUnreadRepliesDoNotPileUp(t *testing.T) {
 	for i := range 5000 {
 		fmt.Fprintf(&source, "K%0200d=x\n", i)
 	}
-	get := b.serveSocket(
-		"quiet: true\nredact: off\ngrant: ['API_TOKEN:socket']\nsecrets_file: ['" + b.store(
-			"app.env",
-			source.String(),
-		) + "']",
-	)
+	file := b.store("app.env", source.String())
+	get := b.serveSocket("quiet: true\nredact: off\ngrant: ['API_TOKEN:socket']\nsecrets_file: ['" + file + "']")
 	equal(t, "the value", get("API_TOKEN"), token)
 	before := rig.StatusNumber(t, b.cmd.Process.Pid, "RssAnon")
 	for range 100 {
@@ -287,11 +279,7 @@ func TestWhatOnlyAServiceWithholdsSealsTheInit(t *testing.T) {
 		b.env = append(b.env, "REGION=north")
 		b.start("services: {web: {command: sh -c 'echo up; exec sleep 1000', " + keys + "}}")
 		b.await("stdout", "up")
-		equal(
-			t,
-			"its environ has the value",
-			strings.Contains(b.enter(nil, "cat", "/proc/1/environ").Stdout, "north"),
-			exposed,
-		)
+		environ := b.enter(nil, "cat", "/proc/1/environ").Stdout
+		equal(t, "its environ has the value", strings.Contains(environ, "north"), exposed)
 	}
 }

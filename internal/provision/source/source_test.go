@@ -42,10 +42,8 @@ func TestOnlyOneLineOfTextLosesItsNewline(t *testing.T) {
 func TestDir(t *testing.T) {
 	dir := folder(t, map[string]string{"db-password": "a\n", "tls.key": "b", ".hidden": "c", "sub/x": "d"})
 	rig.Must(t, unix.Mkfifo(dir+"/pipe", 0o600))
-	if secrets, files, err := Dir(
-		dir,
-	); err != nil || show(secrets) != "DB_PASSWORD=a|TLS_KEY=b" ||
-		files[1] != dir+"/tls.key" {
+	secrets, files, err := Dir(dir)
+	if err != nil || show(secrets) != "DB_PASSWORD=a|TLS_KEY=b" || files[1] != dir+"/tls.key" {
 		t.Errorf("got %q, %q, %v", show(secrets), files, err)
 	}
 	rig.Must(t, os.Symlink("gone", dir+"/link"))

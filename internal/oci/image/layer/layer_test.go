@@ -61,10 +61,10 @@ func FuzzApplyWritesNothingOutside(f *testing.F) {
 		}
 		top := t.TempDir()
 		outer := filepath.Join(top, "1/2/3/4/5/6/7/8")
-		if err := errors.Join(
-			os.MkdirAll(outer+"/root", 0o755),
-			os.WriteFile(outer+"/victim", []byte("intact"), 0o644),
-		); err != nil {
+		if err := os.MkdirAll(outer+"/root", 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(outer+"/victim", []byte("intact"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		for line := range strings.Lines(script) {
