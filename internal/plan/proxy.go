@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"entry/internal/config"
+	"entry/internal/policy"
+	"entry/internal/policy/secret"
 	"entry/internal/proxy/route"
 	"entry/internal/proxy/supply"
 )
@@ -97,6 +99,17 @@ func (r *Resolver) ProxyWork(c *Container) supply.Proxy {
 // A key that opens more than models, such as GITHUB_TOKEN, does not count: the model may be another's.
 func LeadsToModel(routes []route.Grant) bool {
 	return slices.ContainsFunc(routes, func(g route.Grant) bool { return g.Route.IsForModels() })
+}
+
+// SecretsInAnyMode returns the variables that mode filtered takes for secrets. A mode
+// such as inherit lets a process have them, which is no reason for a model to hear them.
+func (r *Resolver) SecretsInAnyMode() (secrets []secret.Named) {
+	filtered := r.rules.Policy
+	filtered.Mode = policy.Filtered
+	for _, name := range newView(filtered, r.in.Env, r.in.Copies).secrets {
+		secrets = append(secrets, secret.Named{Name: name, Value: secret.New(r.getenv(name))})
+	}
+	return secrets
 }
 
 // RepositoryOf returns the top of the git repository that dir is in, or "".

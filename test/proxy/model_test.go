@@ -176,6 +176,14 @@ func TestAFileMadeAMomentAgoIsKnown(t *testing.T) {
 	}
 }
 
+func TestAProjectThatIsMadeAnewIsSearched(t *testing.T) {
+	m, token := newModel(t, rig.Canary()), rig.Canary()
+	want(t, m.say(t, token), token)
+	rig.Must(t, os.RemoveAll(m.project))
+	rig.Write(t, m.project+"/.env", "SHOP_TOKEN="+token+"\n", 0o600)
+	want(t, m.say(t, token), "[redacted SHOP_TOKEN]")
+}
+
 func TestALinkOutOfTheProjectIsFollowed(t *testing.T) {
 	m, outside := newModel(t, rig.Canary()), rig.Dir(t)
 	// plant replaces a file, as an editor does, and returns its new secret.
@@ -236,6 +244,10 @@ func TestUnderEntryAModelHearsNoSecret(t *testing.T) {
 	want(t, stderr, "entry-proxy: masked DB_PASSWORD")
 	_, stderr = send("--log-format", "json")
 	want(t, stderr, `"logger":"entry-proxy","event":"request_masked","message":"masked DB_PASSWORD`)
+	heard, _ = send("--mode", "inherit")
+	wantNo(t, heard, inVariable)
+	heard, _ = send("--keep", "DB_PASSWORD")
+	want(t, heard, inVariable)
 	heard, _ = send(settings(t, "routes: {MOONSHOT_API_KEY: {mask_requests: false}}"))
 	want(t, heard, inVariable, inProject, inHome)
 }

@@ -6,6 +6,7 @@
 package filewatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -55,7 +56,7 @@ type Watch struct {
 	// Only the goroutine uses the rest.
 	realRoots []string
 	folders   map[int]string   // by watch descriptor
-	linked    map[place]string // for a file outside the roots, a link to it
+	linked    map[place]string // for an entry outside the roots, the link or root to look at when it changes
 	stamps    map[string]stamp // of the files that have been read
 	values    []secret.Named   // of this round
 	links     []string         // that this round has yet to follow
@@ -106,9 +107,9 @@ func (w *Watch) run() {
 	changed := make(chan struct{})
 	go w.awaitChanges(changed)
 	for _, root := range w.roots {
-		if resolved, err := filepath.EvalSymlinks(root); err == nil {
-			w.realRoots = append(w.realRoots, resolved)
-		}
+		resolved, _ := filepath.EvalSymlinks(root) // a home folder may be made later
+		w.realRoots = append(w.realRoots, cmp.Or(resolved, root))
+		w.watchEntry(root, root)
 	}
 	w.round(w.searchAll)
 	for {
@@ -161,7 +162,7 @@ func (w *Watch) catchUp() {
 			w.read(path)
 		case !info.IsDir():
 			w.read(path)
-		case !detect.IsBulk(path):
+		case !detect.IsBulk(path), slices.Contains(w.roots, path):
 			w.search(path)
 		}
 	}

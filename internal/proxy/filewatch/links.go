@@ -60,16 +60,17 @@ func (w *Watch) isAmongSettings(path string) bool {
 	return slices.ContainsFunc(w.roots, func(root string) bool { return strings.HasPrefix(path, root+"/.") })
 }
 
-// watchLinkedFile watches the folder that a link leads into, since a save may replace the file.
+// watchEntry has a change to one entry of a folder, or its replacement, count as a change to path.
+func (w *Watch) watchEntry(entry, path string) {
+	if watch, err := unix.InotifyAddWatch(w.inotify, filepath.Dir(entry), events); err == nil {
+		w.linked[place{watch, filepath.Base(entry)}] = path
+	}
+}
+
 func (w *Watch) watchLinkedFile(link, resolved string) {
-	if len(w.linked) >= mostLinkedFiles {
-		return
+	if len(w.linked) < mostLinkedFiles {
+		w.watchEntry(resolved, link)
 	}
-	watch, err := unix.InotifyAddWatch(w.inotify, filepath.Dir(resolved), events)
-	if err != nil {
-		return
-	}
-	w.linked[place{watch, filepath.Base(resolved)}] = link
 	if _, _, changed := w.restamp(link); changed { // between the search and the watch
 		w.readWhole(link)
 	}

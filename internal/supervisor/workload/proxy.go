@@ -110,7 +110,8 @@ func (p *proxy) secrets() supply.Secrets {
 	for _, g := range p.work.Grants {
 		keys[g.Name] = secret.New(p.getenv(g.Name))
 	}
-	return supply.Secrets{Keys: keys, Known: p.store.Secrets()}
+	known := slices.Concat(p.store.Secrets(), p.store.Resolver().SecretsInAnyMode())
+	return supply.Secrets{Keys: keys, Known: known}
 }
 
 // spawn runs entry-proxy, confined.
