@@ -198,7 +198,9 @@ func TestAnInitUnderAnInit(t *testing.T) {
 	token := githubToken()
 	_, env := internet(t, token)
 	flags := []string{"--redact", "off", "--grant", "GH_TOKEN:proxy", "--"}
-	argv := append(append(append(flags, rig.Entry(t)), flags...), "git", "ls-remote", "https://github.com/team/app.git")
+	const script = `git ls-remote https://github.com/team/app.git
+		wget -qO /dev/null --header "Authorization: token $GH_TOKEN" https://api.github.com/user`
+	argv := append(append(append(flags, rig.Entry(t)), flags...), "sh", "-ec", script)
 	want(t, rig.Run(t, entry(t, append(env, "GH_TOKEN="+token), argv...)).OK(t), "refs/heads/main")
 }
 

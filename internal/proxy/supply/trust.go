@@ -122,14 +122,16 @@ const WgetVar = "SYSTEM_WGETRC"
 // wgetSettings returns the system's settings for wget, after a line that has it trust a file.
 // Those that may hold a login are left out, since every user can read the copy.
 func (c Client) wgetSettings(certificates string) []byte {
-	settings := []byte("ca_certificate = " + certificates + "\n")
+	trusting := func(file string) string { return "ca_certificate = " + file + "\n" }
+	settings := []byte(trusting(certificates))
 	if c.ReadFile == nil {
 		return settings
 	}
 	system, _ := c.ReadFile(cmp.Or(procenv.Get(c.Env, WgetVar), "/etc/wgetrc"))
 	for line := range strings.Lines(string(system)) {
 		holds := func(word string) bool { return strings.Contains(strings.ToLower(line), word) }
-		if holds("=") && !slices.ContainsFunc([]string{"#", "passw", "header", "@"}, holds) {
+		isOuterInits := line == trusting(procenv.Get(c.Env, "SSL_CERT_FILE")) // it would win, and ours holds its roots
+		if holds("=") && !isOuterInits && !slices.ContainsFunc([]string{"#", "passw", "header", "@"}, holds) {
 			settings = append(settings, line...)
 		}
 	}
