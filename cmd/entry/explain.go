@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +34,7 @@ func newExplainCommand(env []procenv.Var) *cobra.Command {
 	}
 	set := cmd.Flags()
 	asJSON := set.Bool("json", false, "print JSON")
-	envFile := set.String("env-file", "", "judge the variables in this `FILE`, as those of an entrypoint")
+	envFiles := set.StringArray("env-file", nil, "judge the variables in each such `FILE`, as those of an entrypoint")
 	asSettings := set.Bool("settings", false, "print a settings file that grants each secret by name")
 	flags := config.Flags(set)
 	cmd.MarkFlagsMutuallyExclusive("json", "settings")
@@ -44,13 +45,14 @@ func newExplainCommand(env []procenv.Var) *cobra.Command {
 			}
 		}
 		defaults := config.Defaults("")
-		defaults.Entrypoint = isEntrypoint() || *envFile != ""
-		if *envFile != "" {
-			fromFile, err := source.EnvFile(*envFile, env)
+		defaults.Entrypoint = isEntrypoint() || len(*envFiles) > 0
+		if len(*envFiles) > 0 {
+			fromFiles, guessed, err := source.EnvFiles(*envFiles, env)
 			if err != nil {
 				return err
 			}
-			env = fromFile
+			noteGuessed(guessed)
+			env = fromFiles
 		}
 		store, err := loadStore(env, defaults, flags)
 		if err != nil {
@@ -63,6 +65,16 @@ func newExplainCommand(env []procenv.Var) *cobra.Command {
 		return cli.Mask(explain(store, *asJSON), store.Secrets())
 	}
 	return cmd
+}
+
+// noteGuessed names the variables whose verdict may differ in the deployment.
+func noteGuessed(names []string) {
+	if len(names) == 0 {
+		return
+	}
+	var log cli.Log
+	log.Warnf("value_unknown", "judging %s by a stand-in; set what the file refers to, to be exact", cli.List(names))
+	log.Flush(time.Second)
 }
 
 // explain makes the init's plans and checks, and so fails where the init would.
