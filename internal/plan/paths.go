@@ -10,6 +10,7 @@ import (
 
 	"entry/internal/policy"
 	"entry/internal/policy/credpath"
+	"entry/internal/procenv"
 	"entry/internal/sys"
 )
 
@@ -84,6 +85,22 @@ func (r *Resolver) pointedAt(v *view, plan Plan) (files []string) {
 		files = append(files, pointsAt(variable, r.getenv("HOME"))...)
 	}
 	return files
+}
+
+// NameFiles returns each NAME_FILE that points at a secret outside /run/secrets, with an absolute path.
+// No grant has made it a source, so any process may read the file, and print it.
+func (r *Resolver) NameFiles() (variables []procenv.Var) {
+	for _, v := range r.in.Env {
+		if !strings.HasSuffix(v.Name, "_FILE") || slices.Contains(r.rules.Policy.Keep, v.Name) {
+			continue
+		}
+		for _, file := range pointsAt(v, r.getenv("HOME")) {
+			if filepath.Dir(strings.TrimPrefix(file, "/var")) != credpath.SecretsDir {
+				variables = append(variables, procenv.Var{Name: v.Name, Value: file})
+			}
+		}
+	}
+	return variables
 }
 
 // mountedSecrets returns /run/secrets, if anything is in it.

@@ -170,7 +170,7 @@ func (r *Resolver) variables(p *Process, given []string) (Plan, error) {
 func (r *Resolver) masking(p *Process, hasSecret bool) Masking {
 	s := r.in.Settings
 	mayReadFiles := r.rules.NoConfine || p.own.NoConfine || len(r.rules.AllowRead)+len(p.own.AllowRead) > 0
-	seesMounted := r.in.Mounted && (!p.isService || mayReadFiles)
+	seesMounted := r.in.Mounted && (!p.isService || mayReadFiles || len(r.NameFiles()) > 0)
 	seesSecret := hasSecret || seesMounted || mayReadFiles && len(r.rules.Sources) > 0
 	switch {
 	case s.Redact == config.RedactOff || !r.Holds() && !r.in.Mounted:

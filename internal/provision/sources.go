@@ -113,7 +113,7 @@ func (s *Store) openValueFile(key, name, path string) error {
 	return s.add(src)
 }
 
-// MaskMounted takes in what is mounted in /run/secrets and is no source, for masking alone.
+// MaskMounted takes in what is mounted in /run/secrets or named by a NAME_FILE, and is no source, for masking alone.
 func (s *Store) MaskMounted() {
 	var known []string
 	for _, src := range s.sources {
@@ -121,14 +121,18 @@ func (s *Store) MaskMounted() {
 			known = append(known, path)
 		}
 	}
-	secrets, files := source.Mounted(known)
+	nameFiles := s.Resolver().NameFiles()
+	secrets, files := source.Mounted(known, nameFiles)
 	if len(secrets) == 0 {
 		return
 	}
 	src := &openSource{path: credpath.SecretsDir, rotates: true, isDir: true, masksOnly: true}
+	if unix.Access(src.path, unix.F_OK) != nil {
+		src.path, src.isDir = files[0], false
+	}
 	src.version = src.survey(secrets, files)
 	src.load = func() ([]source.Secret, []string, error) {
-		secrets, files := source.Mounted(known)
+		secrets, files := source.Mounted(known, nameFiles)
 		return secrets, files, nil
 	}
 	s.sources = append(s.sources, src)

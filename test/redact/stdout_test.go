@@ -34,6 +34,27 @@ func TestTheEntrypointsStdoutIsMaskedWithoutDamage(t *testing.T) {
 	rig.Has(t, r.Stdout, "GET /\x00\n"+label)
 }
 
+// A pod mounts its Secret wherever it likes, and tells the program by NAME_FILE.
+func TestWhatANameFilePointsAtIsMaskedWithNoGrant(t *testing.T) {
+	canary, rotated, dir := rig.Canary(), rig.Canary(), rig.Dir(t)
+	env := []string{
+		"API_TOKEN_FILE=" + rig.Write(t, dir+"/token", canary+"\n", 0o644),
+		"BANNER_FILE=" + rig.Write(t, dir+"/banner", "welcome2026aboard\n", 0o644),
+	}
+	run := func(args ...string) string {
+		argv := rig.AsPID1(t, append([]string{rig.Entry(t)}, args...)...)
+		return rig.Run(t, rig.Command(t, env, argv...)).OK(t)
+	}
+	const script = "cat $API_TOKEN_FILE $BANNER_FILE"
+	rig.Has(t, run("--redact=off", "sh", "-c", script), canary)
+	rig.Has(t, run("sh", "-c", script), label+"\nwelcome2026aboard")
+	settings := rig.Write(t, dir+"/entry.yaml", "services: {app: {command: '"+script+"'}}", 0o644)
+	rig.Has(t, run("--config", settings), label+"\nwelcome2026aboard")
+
+	next := rig.Write(t, dir+"/next", rotated, 0o644)
+	rig.Has(t, run("sh", "-c", "mv "+next+" $API_TOKEN_FILE; sleep 1; "+script), label+"welcome2026aboard")
+}
+
 func TestEachLineHasItsServicesPrefix(t *testing.T) {
 	settings := rig.Write(t, rig.Dir(t)+"/entry.yaml", `services:
   first: {command: [sh, -c, 'printf "a\n\n"; printf $$API_TOKEN'], grant: [API_TOKEN]}

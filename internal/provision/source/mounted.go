@@ -3,9 +3,11 @@ package source
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"entry/internal/policy/credpath"
 	"entry/internal/policy/detect"
+	"entry/internal/procenv"
 )
 
 // What is mounted is the workload's own, so only so much of it is looked at.
@@ -14,9 +16,24 @@ const (
 	mountedBytes = 1 << 20
 )
 
-// Mounted returns the values in /run/secrets and a pod's tokens, but for those of sources.
-// It also returns their files. What cannot be read is passed over.
-func Mounted(sources []string) (secrets []Secret, files []string) {
+// Mounted returns the values in /run/secrets, a pod's tokens and the files of nameFiles, but for those of
+// sources. It also returns their files. What cannot be read is passed over.
+func Mounted(sources []string, nameFiles []procenv.Var) (secrets []Secret, files []string) {
+	secrets, files = inSecretsDir(sources)
+	for _, v := range nameFiles {
+		target, _ := filepath.EvalSymlinks(v.Value)
+		if slices.ContainsFunc(sources, func(source string) bool { return credpath.Within(target, source) }) {
+			continue
+		}
+		if text, found, _ := readRegular(v.Value, mountedBytes); found {
+			secrets = append(secrets, valuesIn(strings.TrimSuffix(v.Name, "_FILE"), v.Value, text)...)
+		}
+		files = append(files, v.Value) // one that is missing may come back
+	}
+	return secrets, files
+}
+
+func inSecretsDir(sources []string) (secrets []Secret, files []string) {
 	bases, _, _ := listDir(credpath.SecretsDir, mountedFiles)
 	for _, base := range slices.DeleteFunc(bases, func(base string) bool { return base[0] == '.' }) {
 		files = append(files, filepath.Join(credpath.SecretsDir, base))
@@ -33,7 +50,7 @@ func Mounted(sources []string) (secrets []Secret, files []string) {
 			continue
 		}
 		if text, found, _ := readRegular(file, mountedBytes); found {
-			secrets = append(secrets, valuesIn(file, text)...)
+			secrets = append(secrets, valuesIn(VariableName(filepath.Base(file)), file, text)...)
 			read = append(read, file)
 		}
 	}
@@ -41,7 +58,7 @@ func Mounted(sources []string) (secrets []Secret, files []string) {
 }
 
 // valuesIn returns the secrets in a file that also holds settings, and otherwise the file as one value.
-func valuesIn(file, text string) (secrets []Secret) {
+func valuesIn(name, file, text string) (secrets []Secret) {
 	result := detect.Scan(file, []byte(text))
 	for _, named := range result.Values() {
 		secrets = append(secrets, Secret{named, named.Value})
@@ -49,5 +66,5 @@ func valuesIn(file, text string) (secrets []Secret) {
 	if result.Kind == detect.Mixed {
 		return secrets
 	}
-	return append([]Secret{storedSecret(VariableName(filepath.Base(file)), text)}, secrets...)
+	return append([]Secret{storedSecret(name, text)}, secrets...)
 }
