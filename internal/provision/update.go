@@ -48,6 +48,9 @@ func (s *Store) update(r reading, log *cli.Log) (updated bool) {
 	if src.trouble != "" && told == "" {
 		log.Warnf("source_failed", "keeping the last good secrets of %s: %s", src.label, src.trouble)
 	}
+	if src.trouble == "" && told != "" {
+		log.Notef("source_recovered", "%s is good again", src.label)
+	}
 	return updated
 }
 

@@ -179,6 +179,7 @@ func TestARefreshIsARotation(t *testing.T) {
 	say("echo KEY=" + next)
 	b.await("seen", next)
 	b.await("stderr", "told [redacted KEY]")
+	b.await("stderr", "the secrets command fetch is good again")
 	rig.Lacks(t, b.read("stderr"), first, next, login)
 
 	say("echo up >" + b.dir + "/stalled; exec sleep 600")
