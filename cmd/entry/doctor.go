@@ -14,6 +14,9 @@ import (
 	"entry/internal/procenv"
 )
 
+// besideInitFlag carries a plan's IsBesideInit to the doctor that stands in for its process.
+const besideInitFlag = "beside-init"
+
 func newDoctorCommand(env []procenv.Var) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [--command | --service NAME] [--json]",
@@ -25,12 +28,14 @@ func newDoctorCommand(env []procenv.Var) *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	asCommand := cmd.Flags().Bool("command", false, "look from the place of the running init's command")
 	service := cmd.Flags().String("service", "", "look from the place of the service `NAME`")
+	isBesideInit := cmd.Flags().Bool(besideInitFlag, false, "")
+	_ = cmd.Flags().MarkHidden(besideInitFlag)
 	cmd.MarkFlagsMutuallyExclusive("command", "service")
 	cmd.RunE = func(*cobra.Command, []string) (err error) {
 		if *asCommand || *service != "" {
 			return examineInPlaceOf(*service, env, *asJSON)
 		}
-		report := doctor.Examine(env)
+		report := doctor.Examine(env, *isBesideInit)
 		if *asJSON {
 			err = printJSON(report)
 		} else {
@@ -57,6 +62,9 @@ func examineInPlaceOf(service string, env []procenv.Var, asJSON bool) error {
 	p, err := caller.InPlaceOf(service, []string{self, "doctor", "--json=" + strconv.FormatBool(asJSON)})
 	if err != nil {
 		return err
+	}
+	if p.IsBesideInit {
+		p.Argv = append(p.Argv, "--"+besideInitFlag)
 	}
 	return caller.Become(p, self)
 }

@@ -46,8 +46,9 @@ type exam struct {
 	seen    map[sys.FileID]bool
 }
 
-// Examine looks around from this process, whose variables are env.
-func Examine(env []procenv.Var) Report {
+// Examine looks around from this process, whose variables are env. isBesideInit says
+// that it stands in for a command which can open the init's streams, although it cannot itself.
+func Examine(env []procenv.Var, isBesideInit bool) Report {
 	e := exam{env: env, seen: map[sys.FileID]bool{}}
 	e.Report = Report{Findings: []Finding{}, Notes: []string{}, LandlockABI: confine.ABI(), Means: confine.Available()}
 	e.granted = strings.Split(procenv.Get(env, plan.GrantedVar), ",")
@@ -57,7 +58,9 @@ func Examine(env []procenv.Var) Report {
 	}
 	e.processes()
 	e.files()
-	e.initStreams()
+	if !isBesideInit {
+		e.initStreams()
+	}
 	e.writable()
 	e.engineSockets()
 	if e.LandlockABI < confine.MinABI {

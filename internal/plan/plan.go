@@ -55,6 +55,10 @@ type Plan struct {
 	Allowed     Paths
 	Guard       Guard // only a shell and a toolchain have one
 
+	// IsBesideInit says that the process shares its confinement with the init, and so can open /proc/1/fd/1.
+	// Another process that carries out the same plan cannot.
+	IsBesideInit bool
+
 	Spare  []string // those of Sources whose every secret it gets
 	Folder string   // for its file grants; without one they are descriptors
 	Prefix string   // to put before each line of its output

@@ -22,6 +22,15 @@ func TestFromThePlaceOfTheCommand(t *testing.T) {
 	b.want(exec("/entry", "doctor", "--command", "--json"))
 }
 
+// A lone command shares the init's confinement, which a doctor in its place cannot.
+func TestACrontabThatWorksIsNoFinding(t *testing.T) {
+	b := newBox(t)
+	b.mount("/etc/cron.d/backup:ro", "* * * * * root backup >/proc/1/fd/1\n")
+	job := "echo ready >/proc/1/fd/1; sleep 600"
+	exec := b.start("/entry", "--strip=API_TOKEN", "--hide=/run/secrets", "sh", "-c", job)
+	b.want(exec("/entry", "doctor", "--command", "--json"))
+}
+
 func TestFromThePlaceOfAService(t *testing.T) {
 	b := newBox(t)
 	b.mount("/etc/entry/entry.yaml:ro", `services:

@@ -73,7 +73,9 @@ func (h *Host) outline(service string) (*plan.Plan, error) {
 		return nil, errors.New("the init has no command; use --service with one of " + strings.Join(names, ", "))
 	}
 	if earlier := h.store.Earlier(); earlier != nil {
-		return &earlier.Command, nil
+		p := earlier.Command
+		p.IsBesideInit = true
+		return &p, nil
 	}
 	p, err := h.store.Resolver().Plan(member.Process)
 	p = p.Outline()
