@@ -29,15 +29,15 @@ func newExecCommand(env []procenv.Var) *cobra.Command {
 		if cmd.Flags().Changed("secrets-command") && !*asCommand {
 			return errors.New("--secrets-command is the init's flag; use it with `entry run`")
 		}
-		learn := shellout.Learn
+		learn, planFor := shellout.Learn, (*shellout.Caller).Exec
 		if *asCommand {
-			learn = shellout.LearnAsCommand
+			learn, planFor = shellout.LearnAsCommand, (*shellout.Caller).AsCommand
 		}
 		caller, err := learn(env, flags)
 		if err != nil {
 			return err
 		}
-		p, err := caller.Exec(argv)
+		p, err := planFor(caller, argv)
 		if err != nil {
 			return err
 		}

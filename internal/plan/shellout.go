@@ -32,6 +32,29 @@ func (r *Resolver) callersGrants() []string {
 // Exec returns the plan of a command under `entry exec`.
 func (r *Resolver) Exec(argv []string) (Plan, error) { return r.shellOut(argv, r.rules) }
 
+// Probe returns the plan of a health check or a hook, which must be able to read what the command can:
+// /run/secrets, and a pod's service account. command is the outline of that plan, or nil if no init has one.
+func (r *Resolver) Probe(argv []string, command *Plan) (Plan, error) {
+	plan, err := r.Exec(argv)
+	if err != nil {
+		return plan, err
+	}
+	plan.Optional = slices.DeleteFunc(plan.Optional, func(path string) bool { return path == credpath.SecretsDir })
+	accounts := expand(serviceAccounts(plan), nil)
+	plan.Allowed.Patterns = append(plan.Allowed.Patterns, accounts.Patterns...)
+	plan.Allowed.Matches = append(plan.Allowed.Matches, accounts.Matches...)
+	// Where nothing is kept from either, the check runs as it would under tini.
+	if command != nil && !command.Isolate && !command.hasPaths() && !plan.hasPaths() && len(plan.Withheld) == 0 {
+		plan.Isolate = false
+	}
+	return plan, nil
+}
+
+// hasPaths reports whether a plan hides or protects any path.
+func (p Plan) hasPaths() bool {
+	return len(p.Sources)+len(p.Optional)+len(p.Hidden.Patterns)+len(p.Protected.Patterns) > 0
+}
+
 // Found holds the files with secrets that lie in the home folders.
 type Found struct {
 	Hidden []string // credentials
