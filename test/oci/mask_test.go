@@ -158,6 +158,29 @@ func TestGitKeepsWorking(t *testing.T) {
 	c.equal(c.host("git show HEAD:.env.test")+"\n", dotenv)
 }
 
+func TestGitNeverRecordsACleanedCopy(t *testing.T) {
+	c := newToolchain(t)
+	c.install("git")
+	const odd = `conf [a]/it's "b".yml`
+	c.write(".npmrc", "fund=false\n")
+	c.write(odd, "port: 1\n")
+	c.write("sub/.npmrc", "fund=false\n")
+	c.host(`git config --global user.name A; git config --global user.email a@example.com
+		git init -q; git add .; git commit -qm first`)
+	canary := rig.Canary()
+	c.write(".npmrc", "fund=true\n//r.test/:_authToken="+canary+"\n")
+	c.write(odd, "port: 2\napi_token: "+canary+"\n")
+
+	r := c.run("cat .npmrc; echo audit=false >>sub/.npmrc; git add -A && git commit -qm second")
+	c.expect(r, 0, "fund=true")
+	c.equal(c.host("git show --format= --name-only"), "sub/.npmrc")
+	c.equal(c.host("git diff --name-only | wc -l"), "2")
+
+	c.write("new.yml", "port: 3\napi_token: "+canary+"\n")
+	c.expect(c.run("git add new.yml"), 128, "add it outside")
+	c.equal(c.host("git ls-files new.yml"), "")
+}
+
 func TestRefusals(t *testing.T) {
 	c := newToolchain(t)
 	rig.Write(t, c.home+"/.ssh/id_rsa", "x", 0o600)

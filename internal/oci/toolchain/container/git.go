@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"entry/internal/oci/hostscan"
 	"entry/internal/policy/detect"
 )
 
@@ -34,6 +35,19 @@ func gitUser(homes []string) string {
 	return ""
 }
 
+// Where the container's git finds what gitConfig and gitAttributes return.
+const (
+	gitConfigPath     = ownDir + "/gitconfig"
+	gitAttributesPath = ownDir + "/gitattributes"
+)
+
+// keepIndexed is a filter through which git reads a cleaned copy. It answers with what the index has for that
+// file, so that no commit gets the copy in its place. A file that opens for writing is no copy: another repository
+// has one of the same name.
+const keepIndexed = `if test ! -e %f || true 2>/dev/null >>%f; then cat; ` +
+	`elif size=$(git cat-file -s :0:%f 2>/dev/null) && test $size != 0; then git cat-file blob :0:%f; ` +
+	`else echo entry: %f is a copy without its secrets here, so add it outside the toolchain >&2; exit 1; fi`
+
 // gitConfig returns the system-wide git config that the container needs, if any.
 func (p *Plan) gitConfig(masks []mask) string {
 	config := p.GitUser
@@ -42,27 +56,53 @@ func (p *Plan) gitConfig(masks []mask) string {
 		// does not look closer at a file whose size and time are as it left them.
 		config += "[core]\n\tcheckStat = minimal\n"
 	}
+	if gitAttributes(masks) != "" {
+		config += "[core]\n\tattributesFile = " + gitAttributesPath + "\n" +
+			"[filter \"entry\"]\n\tclean = \"" + keepIndexed + "\"\n\tsmudge = cat\n\trequired = true\n"
+	}
 	if config == "" {
 		return ""
 	}
 	return "[include]\n\tpath = /etc/gitconfig\n" + config
 }
 
+// gitAttributes gives each cleaned copy in a repository the filter keepIndexed.
+func gitAttributes(masks []mask) string {
+	// The pattern stands in quotes, inside which a backslash is written twice.
+	escape := strings.NewReplacer(`\`, `\\\\`, `*`, `\\*`, `?`, `\\?`, `[`, `\\[`, `"`, `\"`, "\n", `\n`)
+	var lines strings.Builder
+	for _, m := range masks {
+		if repository := repositoryOf(m.Path); repository != "" && m.Action == hostscan.Clean {
+			lines.WriteString(`"` + escape.Replace(m.Path[len(repository):]) + "\" filter=entry\n")
+		}
+	}
+	return lines.String()
+}
+
+// repositoryOf returns the top of the nearest working tree that holds a file, if there is one.
+func repositoryOf(file string) string {
+	for dir := filepath.Dir(file); dir != "/" && !strings.Contains(file, "/.git/"); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir + "/.git"); err == nil {
+			return dir
+		}
+	}
+	return ""
+}
+
 // isTracked reports whether the nearest repository's index may list a file.
 func isTracked(file string, indexes map[string][]byte) bool {
-	for dir := filepath.Dir(file); dir != "/" && !strings.Contains(file, "/.git/"); dir = filepath.Dir(dir) {
-		repository, err := os.Lstat(dir + "/.git")
-		if err != nil {
-			continue
-		}
-		index, read := indexes[dir]
-		if info, err := os.Lstat(dir + "/.git/index"); !read && err == nil && info.Mode().IsRegular() {
-			index, _ = os.ReadFile(dir + "/.git/index") // unreadable here is unreadable to git too
-			indexes[dir] = index
-		}
-		// A submodule's index is elsewhere, and version 4 abbreviates its names.
-		return !repository.IsDir() || bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x04")) ||
-			bytes.Contains(index, []byte(file[len(dir)+1:]+"\x00"))
+	dir := repositoryOf(file)
+	if dir == "" {
+		return false
 	}
-	return false
+	if info, err := os.Lstat(dir + "/.git"); err != nil || !info.IsDir() { // a submodule's index is elsewhere
+		return true
+	}
+	index, read := indexes[dir]
+	if info, err := os.Lstat(dir + "/.git/index"); !read && err == nil && info.Mode().IsRegular() {
+		index, _ = os.ReadFile(dir + "/.git/index") // unreadable here is unreadable to git too
+		indexes[dir] = index
+	}
+	abbreviatesNames := bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x04"))
+	return abbreviatesNames || bytes.Contains(index, []byte(file[len(dir)+1:]+"\x00"))
 }

@@ -136,8 +136,11 @@ func (p *Plan) setMounts(s *specs.Spec, dir string, masks []mask) (err error) {
 	const gitVariable = "GIT_CONFIG_SYSTEM="
 	hasOwnConfig := slices.ContainsFunc(p.Env, func(v string) bool { return strings.HasPrefix(v, gitVariable) })
 	if config := p.gitConfig(masks); config != "" && !hasOwnConfig {
-		addFile(ownDir+"/gitconfig", config)
-		s.Process.Env = append(slices.Clip(p.Env), gitVariable+ownDir+"/gitconfig")
+		addFile(gitConfigPath, config)
+		s.Process.Env = append(slices.Clip(p.Env), gitVariable+gitConfigPath)
+	}
+	if attributes := gitAttributes(masks); attributes != "" {
+		addFile(gitAttributesPath, attributes)
 	}
 	if err != nil {
 		return err
