@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -84,20 +85,46 @@ func items(list *yaml.RNode) []*yaml.RNode {
 	return elements
 }
 
-// templateOf returns an object's pod template. It goes by shape, so that it serves
+// templatesOf returns an object's pod templates. It goes by shape, so that it serves
 // Deployments, Jobs and their kin, and also custom kinds such as Argo's Rollout.
-func templateOf(object *yaml.RNode) *yaml.RNode {
-	switch textAt(object, "apiVersion") + " " + textAt(object, "kind") {
-	case "v1 Pod":
-		return object
-	case "v1 PodTemplate":
-		return child(object, "template")
-	}
+func templatesOf(object *yaml.RNode) []*yaml.RNode {
 	template := cmp.Or(child(object, "spec", "template"), child(object, "spec", "jobTemplate", "spec", "template"))
-	if child(template, "spec", "containers") == nil {
+	switch kind := textAt(object, "apiVersion") + " " + textAt(object, "kind"); {
+	case kind == "v1 Pod":
+		return []*yaml.RNode{object}
+	case kind == "v1 PodTemplate":
+		template = child(object, "template")
+	case child(template, "spec", "containers") == nil:
+		return nestedTemplates(child(object, "spec"))
+	}
+	if template == nil {
 		return nil
 	}
-	return template
+	return []*yaml.RNode{template}
+}
+
+// nestedTemplates finds those at any depth, as a JobSet or KEDA's ScaledJob has them. It passes over the
+// rules of a policy, and over a template without images, which is only a patch to the pods of an operator.
+func nestedTemplates(node *yaml.RNode) (templates []*yaml.RNode) {
+	for _, item := range items(node) {
+		templates = append(templates, nestedTemplates(item)...)
+	}
+	if node == nil || node.YNode().Kind != yaml.MappingNode {
+		return templates
+	}
+	lacksImage := func(container *yaml.RNode) bool { return textAt(container, "image") == "" }
+	for pair := range slices.Chunk(node.YNode().Content, 2) {
+		key, value := strings.ToLower(pair[0].Value), yaml.NewRNode(pair[1])
+		containers := items(child(value, "spec", "containers"))
+		switch {
+		case key == "rules":
+		case strings.HasSuffix(key, "template") && len(containers) > 0 && !slices.ContainsFunc(containers, lacksImage):
+			templates = append(templates, value)
+		default:
+			templates = append(templates, nestedTemplates(value)...)
+		}
+	}
+	return templates
 }
 
 func (d *document) findPods(object *yaml.RNode) error {
@@ -108,10 +135,15 @@ func (d *document) findPods(object *yaml.RNode) error {
 			}
 		}
 	}
-	template := templateOf(object)
-	if template == nil {
-		return nil
+	for _, template := range templatesOf(object) {
+		if err := d.addPod(object, template); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (d *document) addPod(object, template *yaml.RNode) error {
 	name := cmp.Or(textAt(object, "metadata", "name"), textAt(object, "metadata", "generateName"))
 	if namespace := textAt(object, "metadata", "namespace"); namespace != "" {
 		name = namespace + "/" + name

@@ -156,6 +156,21 @@ spec:
 # The end.
 `
 
+func TestTemplatesAtAnyDepth(t *testing.T) {
+	const template = "{spec: {containers: [{name: a, image: app}]}}"
+	for spec, want := range map[string]int{
+		"{jobTargetRef: {template: %s}}":                                                1,
+		"{replicatedJobs: [{template: {spec: {template: %s}}}, {workerTemplate: %s}]}":  2,
+		"{rules: [{validate: {pattern: {spec: {template: %s}}}}]}":                      0,
+		"{nodeSets: [{podTemplate: {spec: {containers: [{name: a, resources: {}}]}}}]}": 0,
+	} {
+		input := "apiVersion: a.test/v1\nkind: Custom\nspec: " + strings.ReplaceAll(spec, "%s", template) + "\n"
+		if got := strings.Count(injected(t, input), entryPath); got != want {
+			t.Errorf("%s: %d containers got entry, want %d", spec, got, want)
+		}
+	}
+}
+
 func TestAllElsePassesUnchanged(t *testing.T) {
 	clean := injected(t, deployment)
 	rig.Has(t, clean, "# Source", "name: web # the name", "# none yet",
