@@ -110,7 +110,7 @@ func (s *scan) findLongWords() {
 // punctuation parts it from a secret's name: {api_key,<<"WORD">>} and ${API_TOKEN:=WORD}.
 func (s *scan) judgeNeighbours(start, end int) {
 	before := s.text[max(0, start-64):start]
-	lead := strings.TrimRight(before, " \t=:<>[{\"'`")
+	lead := strings.TrimRight(before, " \t=:<>[]{\"'`\\")
 	lead = strings.TrimRight(strings.TrimSuffix(lead, ","), `"'`)
 	name := lead[backward(lead, len(lead), alnum|joiner):]
 	marks := before[len(lead):]

@@ -112,7 +112,7 @@ func (r *reader) assignmentAt(first, separator int) (a assignment, found bool) {
 	if strings.HasPrefix(r.text[separator:], "=>") {
 		after++
 	}
-	isShell := r.file.format == startup || r.file.format == script
+	isShell := r.file.isShell()
 	a.isAlone = len(lead) < 256 && startsLine(lead)
 	// In NAME= command, the value is empty.
 	isTight := r.text[separator] == '=' && after == separator+1 && is(r.text[separator-1], nameByte)
@@ -157,65 +157,6 @@ func (r *reader) elementAt(first, closer int) (a assignment, found bool) {
 	return a, a.name != "" && (value == "" || startsWithAny(after, "/", "</"))
 }
 
-// readValue finds the end of the value at text[at]. A bare one ends at a blank, unless it takes the whole line.
-func (r *reader) readValue(a *assignment, at int, takesLine bool) {
-	rest := strings.TrimRight(r.text[at:r.lineEnd], blanks)
-	a.start, a.end, a.next = at, at, at
-	switch {
-	case rest == "", strings.HasPrefix(rest, "# "):
-	case startsWithAny(rest, "{", "[") && !strings.HasPrefix(rest, "{{") && !isOneWord(rest): // a map or a list opens
-	case startsWithAny(rest, `"""`, "'''"):
-		length := strings.Index(r.text[at+3:min(len(r.text), at+longestWord)], rest[:3])
-		r.takeLines(a, at+3, at+3+max(length, 0))
-	case isQuote(rest[0]), rest[0] == '`' && r.file.format == other && !strings.Contains(rest, " "):
-		a.start = at + 1
-		a.end = a.start + closingQuote(rest[1:], rest[0])
-		a.next = a.end + 1
-		a.isAlone = a.isAlone && a.next >= at+len(rest)
-	case takesLine && len(rest) <= 2 && startsWithAny(rest, "|", ">"):
-		r.takeLines(a, r.lineEnd, r.blockEnd())
-	case takesLine:
-		value, _, _ := strings.Cut(rest, " #")
-		a.end = at + len(strings.TrimRight(value, " \t,"))
-		a.next = a.end
-	default:
-		a.end = at + upTo(rest, 0, " \t,;\"'")
-		a.next = a.end
-	}
-}
-
-// isOneWord tells a password that starts with a bracket from a map or a list.
-func isOneWord(text string) bool {
-	return len(text) >= 8 && len(text) < 256 && !strings.ContainsAny(text, " \"'")
-}
-
-// closingQuote returns the offset of the quote that ends a string, or else of the end of text.
-func closingQuote(text string, quote byte) int {
-	for i := 0; i < len(text); i++ {
-		if text[i] == quote {
-			return i
-		}
-		if text[i] == '\\' && quote == '"' {
-			i++
-		}
-	}
-	return len(text)
-}
-
-// takeLines makes text[start:end] the value if it is one word on lines of its own. Anything
-// longer, such as a script or a whole file inside YAML, is left to be read line by line.
-func (r *reader) takeLines(a *assignment, start, end int) {
-	value := strings.TrimSpace(r.text[start:end])
-	a.isAlone = false
-	if value != "" && !strings.ContainsAny(strings.TrimRight(value, "="), blanks+"=") {
-		a.start = start + strings.Index(r.text[start:end], value)
-		a.end = a.start + len(value)
-	}
-}
-
-// blockEnd returns the end of the next line, where YAML puts the value after a | or a >.
-func (r *reader) blockEnd() int { return upTo(r.text, min(len(r.text), r.lineEnd+1), "\n") }
-
 // readWords reads a line with no separator: "password value", "set -x NAME value", or an item of a list.
 func (r *reader) readWords(first int, line string) {
 	words := strings.Fields(line)
@@ -244,6 +185,7 @@ func (r *reader) readWords(first int, line string) {
 			}
 		}
 	case len(words) > 2:
+		r.judgeLastWord(a, words)
 	case r.file.isLogin && strings.Count(line, ":") >= 4 && line[0] != '#':
 		// host:port:database:user:password, as in .pgpass.
 		password = strings.SplitN(line, ":", 5)[4]
@@ -257,6 +199,23 @@ func (r *reader) readWords(first int, line string) {
 	case policy.TopicOf(r.above) >= policy.AboutSecret && looksChosen(line) && !r.isArmoured:
 		a.name = r.above
 		r.judge(a)
+	}
+}
+
+// judgeLastWord takes the end of a line of several words for a name and
+// its value, as in `proxy_set_header X-Api-Key VALUE` or a row of a cookie jar.
+func (r *reader) judgeLastWord(a assignment, words []string) {
+	name, value := words[len(words)-2], r.text[a.start:a.end]
+	if r.file.format != other || !only(name, nameByte) || name[0] == '-' {
+		return
+	}
+	rule, found := r.judgeValue(name, value, mustBeRandom)
+	isCookie := len(words) == 7 && isAnyOf(words[1], "true", "false") && isAnyOf(words[3], "true", "false")
+	if isCookie && len(value) >= shortestKey && !isStandIn(value) {
+		rule, found = "a saved cookie", true
+	}
+	if found {
+		r.add(a.start, a.end, name, rule)
 	}
 }
 
@@ -292,15 +251,28 @@ func (r *reader) judge(a assignment) {
 	if !found {
 		rule, found = r.judgeNameless(name, r.above, value)
 	}
+	user, password, _ := strings.Cut(value, ":")
+	if !found && r.needed == nameSuffices && endsWithAny(name, "user", "login") && isLoginPair(user, password) {
+		a.start, rule, found = a.end-len(password), policy.Login.String(), true // as in .curlrc
+	}
 	if !found {
 		r.settings++
 		return
 	}
+	r.addContinuations(a, cmp.Or(name, r.above), rule)
 	span := r.add(a.start, a.end, cmp.Or(name, r.above), rule)
 	// To many readers of INI files, an empty key is still a key.
 	if a.isAlone && r.file.format == other && !r.isJSON() {
 		span.cutStart, span.cutEnd = r.lineStart, min(len(r.text), r.lineEnd+1)
+	} else if r.isBareNumber(a) {
+		span.filler = "0"
 	}
+}
+
+// isBareNumber accepts a number of JSON, TOML or YAML, without which the file might not parse.
+func (r *reader) isBareNumber(a assignment) bool {
+	isNumber := a.end-a.start > 1 && only(r.text[a.start:a.end], digit)
+	return isNumber && r.file.format <= structured && a.start > 0 && !isQuote(r.text[a.start-1])
 }
 
 func (r *reader) isJSON() bool { return isQuote(r.text[skipBlanks(r.text, r.lineStart)]) }

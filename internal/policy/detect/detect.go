@@ -39,7 +39,8 @@ type Span struct {
 	Name       string // the setting that holds it, or else the file's base name
 	Rule       string
 
-	cutStart, cutEnd int // what a cleaned copy leaves out: the span, or a little more
+	cutStart, cutEnd int    // what a cleaned copy leaves out: the span, or a little more
+	filler           string // and what it has there instead
 }
 
 // Result is what a file holds. It is safe to print.
@@ -81,6 +82,7 @@ func (r Result) Cleaned() []byte {
 	from := 0
 	for _, span := range r.Spans {
 		cleaned = append(cleaned, text[from:max(from, span.cutStart)]...)
+		cleaned = append(cleaned, span.filler...)
 		from = max(from, span.cutEnd)
 	}
 	return append(cleaned, text[from:]...)
@@ -148,6 +150,9 @@ func scanText(file file, text string) Result {
 	if s.file.format == code && s.file.proof <= mustBeRandom {
 		s.findLiterals()
 		s.findPhrases()
+	}
+	if s.file.proof <= mustBeRandom {
+		s.findListedOptions()
 	}
 	s.findPrivateKeys()
 	s.findURLs()

@@ -43,6 +43,8 @@ type file struct {
 
 func (f file) readsAssignments() bool { return f.format < code && f.proof <= mustBeRandom }
 
+func (f file) isShell() bool { return f.format == startup || f.format == script }
+
 func describe(name string) file {
 	f := file{path: name, base: path.Base(name)}
 	folders := strings.Split(strings.ToLower(path.Dir(name)), "/")
@@ -100,6 +102,14 @@ func IsSettings(name string) bool {
 	return formatOf(base) <= script && !isData(base)
 }
 
+// IsSettingsInCode reports whether a name is that of settings in a programming language: init.lua, server_config.py.
+func IsSettingsInCode(name string) bool {
+	base := strings.ToLower(path.Base(name))
+	return formatOf(base) == code && slices.ContainsFunc(wordsOf(base), func(word string) bool {
+		return isAnyOf(word, "init", "config", "conf", "settings", "secrets", "credentials", "env")
+	})
+}
+
 func formatOf(base string) format {
 	switch path.Ext(base) {
 	case ".go", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".vue", ".svelte", ".py", ".pyi", ".pyx",
@@ -107,7 +117,7 @@ func formatOf(base string) format {
 		".cs", ".fs", ".vb", ".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".m", ".mm", ".s", ".rs", ".swift", ".dart",
 		".ex", ".exs", ".erl", ".hs", ".ml", ".clj", ".el", ".lua", ".r", ".jl", ".zig", ".nim", ".tcl", ".vim", ".awk",
 		".sql", ".proto", ".css", ".scss", ".less", ".html", ".htm", ".svg", ".map", ".ipynb", ".tf", ".cmake",
-		".patch", ".diff":
+		".sbt", ".patch", ".diff":
 		return code
 	case ".md", ".mdx", ".markdown", ".rst", ".adoc", ".pod", ".rdoc", ".texi", ".tex", ".po", ".pot", ".man":
 		return prose
@@ -187,13 +197,13 @@ func libraryStart(folders []string) int {
 func isLibraryFolder(parent, folder string) bool {
 	switch folder {
 	case "node_modules", "bower_components", "site-packages", "dist-packages", "vendor", "third_party", "gems",
-		"toolchains", "_cacache", "conda-meta":
+		"_cacache", "conda-meta":
 		return true
 	}
 	switch parent + "/" + folder {
 	case "usr/lib", "usr/lib64", "usr/libexec", "usr/include", "usr/bin", "usr/sbin", "local/go", "local/include",
 		"pkg/mod", ".cargo/registry", "cargo/registry", ".m2/repository", ".gradle/caches", ".nuget/packages",
-		"lib/dpkg", "lib/apt", "cache/debconf":
+		".rustup/toolchains", "rustup/toolchains", "lib/dpkg", "lib/apt", "cache/debconf":
 		return true
 	}
 	isShared := parent == "share" && startsWithAny(folder, "doc", "man", "info", "perl", "locale", "i18n", "vim", "go-")

@@ -28,7 +28,9 @@ func (s *scan) judgeValue(name, value string, needed proof) (rule string, found 
 	isVariable := s.file.format == dotenv || s.file.format != code && only(name, upper|digit|joiner) && len(name) > 3
 	switch {
 	case needed != nameSuffices:
-		found = topic >= policy.AboutSecret && isRandom(value)
+		// A variable is no label, even in a comment or below a folder that is called docs.
+		isChosenVariable := s.file.format == dotenv && policy.LooksLikePassword(value)
+		found = topic >= policy.AboutSecret && (isRandom(value) || isChosenVariable)
 	case s.file.format == dotenv:
 		found = true
 	case topic == policy.AboutNothing: // the policy goes by the value alone

@@ -49,7 +49,12 @@ func (s *scan) judgeLiteral(start, end int) {
 	if !has(value, digit) && !isIrregular(value) {
 		return
 	}
-	for _, name := range namesBefore(s.text[max(0, start-96) : start-1]) {
+	before := s.text[max(0, start-96) : start-1]
+	names := namesBefore(before)
+	if strings.HasPrefix(s.text[end+1:], ")") && isInLoginCall(before) {
+		names[0] = "password"
+	}
+	for _, name := range names {
 		if policy.TopicOf(name) < policy.AboutSecret {
 			continue
 		}
@@ -65,6 +70,16 @@ func (s *scan) judgeLiteral(start, end int) {
 	}
 }
 
+// isInLoginCall reports whether code ends after the user's name in login("me", or auth=("me",
+func isInLoginCall(code string) bool {
+	opener := strings.LastIndexAny(code, "()")
+	if opener < 0 || code[opener] != '(' || !endsWithAny(strings.TrimRight(code, blanks), `",`, "',") {
+		return false
+	}
+	call := strings.ToLower(strings.TrimRight(code[:opener], " ="))
+	return endsWithAny(call, "login", "auth", "authenticate", "credential", "credentials")
+}
+
 // namesBefore returns what code may call the literal that follows it. The first name is that of apiKey = "...",
 // 'token' => '...', getenv("TOKEN", "...") or PASSWORD '...'; the second that of token: string = wrap("...").
 func namesBefore(code string) (names [2]string) {
@@ -74,6 +89,8 @@ func namesBefore(code string) (names [2]string) {
 	}
 	lead := strings.TrimRight(code, " \t=:>,|?(")
 	switch marks := code[len(lead):]; {
+	case endsWithAny(lead, "IDENTIFIED BY", "identified by"):
+		names[0] = "password"
 	case strings.Contains(marks, "(") && !strings.ContainsAny(marks, "=,"):
 		if name := lastWord(lead); startsWithAny(strings.ToLower(name), "set", "with") {
 			names[0] = name
