@@ -124,7 +124,7 @@ func (c *child) refuseHiddenWorkingDir(targets []target) error {
 // folder. / is exempt: every rule freezes it, and it is the default of an image.
 func (c *child) refuseFrozenWorkingDir(targets []target) error {
 	dir := c.workingDir()
-	if dir == "/" || !c.mayWriteIn(dir) {
+	if dir == "/" || c.MayFreezeDir || !c.mayWriteIn(dir) {
 		return nil
 	}
 	// What is protected and holds the folder was meant to freeze it.

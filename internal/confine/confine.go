@@ -46,6 +46,8 @@ type Request struct {
 	Kept []string
 	// WantsMounts prefers mounts to file rules, under which the child's own sandboxes could not mount.
 	WantsMounts bool
+	// MayFreezeDir accepts file rules that stop new files in the working directory.
+	MayFreezeDir bool
 
 	Dir    string                   // the child's working directory, if not this process's
 	Getenv func(name string) string // of the child

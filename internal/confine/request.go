@@ -9,7 +9,7 @@ func RequestFor(p plan.Plan) Request {
 		Sources: p.Sources, Spare: p.Spare, Retired: p.Retired, Optional: p.Optional,
 		Hide: p.Hidden.Matches, Protect: p.Protected.Matches, AllowRead: p.Allowed.Patterns,
 		TryProtect: p.TryProtect, Kept: p.Readable,
-		WantsMounts: p.WantsMounts, ShellOut: p.IsShellOut,
+		WantsMounts: p.WantsMounts, ShellOut: p.IsShellOut, MayFreezeDir: p.MayFreezeDir,
 		Replace: p.Replace, Dir: p.Dir, Getenv: p.Getenv,
 	}
 }

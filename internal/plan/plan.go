@@ -59,6 +59,8 @@ type Plan struct {
 	// Another process that carries out the same plan cannot.
 	IsBesideInit bool
 
+	MayFreezeDir bool // it is to run even if file rules stop new files in its working directory
+
 	Spare  []string // those of Sources whose every secret it gets
 	Folder string   // for its file grants; without one they are descriptors
 	Prefix string   // to put before each line of its output

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,6 +21,7 @@ func (b *box) furnish() (files []string) {
 		".local/share/other/auth.json": `{"a.test": "%s"}`,
 		".cache/huggingface/token":     "%s",
 		".m2/settings.xml":             "<settings><password>%s</password></settings>",
+		".jupyter/server_config.py":    "c.ServerApp.token = '%s'\n",
 		"Downloads/prod.env":           "DB_PASSWORD=%s\n",
 	} {
 		files = append(files, b.write("home/"+file, strings.ReplaceAll(content, "%s", b.canary)))
@@ -136,13 +138,18 @@ func TestClosedFoldersStayHidden(t *testing.T) {
 	})
 }
 
-// New files would else go where the harness does not look.
-func TestHomeThatIsTheProjectIsRefused(t *testing.T) {
+// A harness keeps its working folder, so a refusal would also stop the command that leaves it.
+func TestCommandsRunInAFrozenFolderThatHasNoStandIn(t *testing.T) {
 	b := newBox(t)
+	b.furnish()
 	b.write("home/package.json", "{}")
-	result := b.run("env", "-C", b.home, link, "-c", "true")
-	if result.Code != 125 || !strings.Contains(result.Stderr, "working directory") {
-		t.Errorf("%+v", result)
+	b.write("home/.config/gh/Makefile", "")
+	for _, dir := range []string{b.home, b.home + "/.config/gh", filepath.Dir(b.home)} {
+		line := "pwd; " + unseen(b.home+"/.netrc") + "; cd " + b.project + " && echo made >new && cat new"
+		result := b.run("env", "-C", dir, "entry", "shell", "--redact=off", "-c", line)
+		if result.Stdout != dir+"\nmade\n" || !strings.Contains(result.Stderr, "new files directly in "+dir) {
+			t.Errorf("%+v", result)
+		}
 	}
 }
 

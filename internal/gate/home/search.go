@@ -30,6 +30,7 @@ const (
 	mostEntries       = 300
 	deepestInSettings = 5 // below a folder whose name starts with a dot
 	deepestElsewhere  = 2
+	deepestCode       = 2
 )
 
 // Secrets are the files of a home folder that a shell's commands may not read.
@@ -103,7 +104,9 @@ func (s *search) searchRoot(root string) {
 		isFolder := entry.IsDir() || isShared && entry.Type() == fs.ModeSymlink && isDir(path)
 		switch {
 		case !isFolder:
-			if detect.IsSettings(path) {
+			// Further down, a config.js is part of an installed program, which a cleaned copy would break.
+			isNearTop := inSettings && strings.Count(path[len(root):], "/") <= deepestCode
+			if detect.IsSettings(path) || isNearTop && detect.IsSettingsInCode(path) {
 				s.judge(path)
 			}
 		case slices.Contains(s.Hidden, path), entry.Name() == folderName, entry.Name() == ".git":

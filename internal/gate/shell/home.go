@@ -97,12 +97,16 @@ func (p *Policy) useOwnHome(secrets home.Secrets, dir string, hidden, protected 
 			p.plan.Argv[i] = strings.ReplaceAll(word, `source "`+file+`"`, `source "`+own.Translate(file)+`"`)
 		}
 	}
-	// Nothing can be made in a frozen folder. But a project is refused, and not moved where its harness would not look.
-	holdsSecret := func(file string) bool { return credpath.Within(file, p.Dir) }
-	mayMove := p.Dir == dir || strings.HasPrefix(p.Dir, dir+"/.") || slices.ContainsFunc(secrets.All(), holdsSecret)
+	// Nothing can be made in a frozen folder. But a project is not moved where its harness would not look.
+	isBelow := func(file string) bool { return credpath.Within(file, p.Dir) }
+	isFrozen := p.Dir == dir || slices.ContainsFunc(secrets.All(), isBelow)
+	mayMove := isFrozen || strings.HasPrefix(p.Dir, dir+"/.")
 	standIn := own.Translate(p.Dir)
 	if standIn != p.Dir && mayMove && !home.IsProject(p.Dir) && os.Chdir(standIn) == nil {
 		p.plan.Env = procenv.Set(p.plan.Env, procenv.Var{Name: "PWD", Value: standIn})
+	} else if isFrozen && p.Dir != "/" {
+		// A harness keeps its working folder, so a refusal would also stop the command that leaves it.
+		p.plan.MayFreezeDir = true
 	}
 	return err
 }

@@ -51,11 +51,15 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 		return errNoShell
 	}
 	realHome := cmp.Or(procenv.Get(env, plan.RealHomeVar), p.plan.Getenv("HOME"), "none")
+	var log cli.Log
 	if err := p.arrangeHome(); err != nil {
-		var log cli.Log
 		log.Warnf("shell_home", "%v", err)
-		log.Flush(time.Second)
 	}
+	if p.plan.MayFreezeDir {
+		log.Warnf("shell_home", "new files directly in %s will not work, since secrets below it are hidden; "+
+			"work in a subfolder", cli.Printable(p.Dir))
+	}
+	log.Flush(time.Second)
 	p.plan.Env = procenv.Set(p.plan.Env, procenv.Var{Name: plan.RealHomeVar, Value: realHome})
 	p.caller.BeforeStart = p.mask
 	return p.caller.Become(p.plan, program)
