@@ -61,11 +61,13 @@ func (v vault) rotate(version int) error {
 	return os.Rename(path, v.file)
 }
 
-// servicesCommand prepares entry as PID 1, with a /dev/shm of its own.
+// servicesCommand prepares entry as PID 1, with a /dev of its own, where it keeps file grants and its socket.
 func servicesCommand(t *testing.T, v vault, services string, before ...string) *exec.Cmd {
 	rig.NeedRoot(t)
 	settings := rig.Write(t, filepath.Join(rig.Dir(t), "entry.yaml"), "services:\n"+services, 0o644)
-	const prepare = `mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`
+	const prepare = `mount --make-rprivate /; mount -t proc proc /proc
+		mount -t tmpfs -o mode=755 tmpfs /dev; mknod -m 666 /dev/null c 1 3; ln -s /proc/self/fd /dev/fd
+		mkdir /dev/shm; mount -t tmpfs tmpfs /dev/shm; echo; exec "$@"`
 	argv := append([]string{"sh", "-ec", prepare, "sh"}, before...)
 	argv = append(argv, rig.Entry(t), "--config", settings, "--secrets-file", v.file)
 	cmd := rig.Command(t, []string{"GORACE=halt_on_error=1"}, argv...)
@@ -211,7 +213,7 @@ share_socket: `+shared)
 }
 
 // leftoverCheck runs entry below a shell, and lists what is left once it has ended.
-const leftoverCheck = `"$@" & echo $! ; wait $!; echo "code $?"; cd /proc; echo "left:" [0-9]* /dev/shm/.entry-*`
+const leftoverCheck = `"$@" & echo $! ; wait $!; echo "code $?"; cd /proc; echo "left:" [0-9]* /dev/.entry-* /dev/shm/.entry-*`
 
 func TestStopAtRandomMoments(t *testing.T) {
 	rig.NeedRoot(t)
@@ -298,8 +300,9 @@ func stopAtRandom(t *testing.T, random *rand.Rand, v vault, services string) str
 	stdout, _ := io.ReadAll(out)
 	_ = cmd.Wait()
 	all := first.String() + string(stdout) + output.String()
-	if !hang.Stop() || below && !strings.Contains(all, "left: 1 /dev/shm/.entry-*\n") ||
-		strings.Contains(all, "goroutine ") {
+	hung := !hang.Stop()
+	leftSomething := below && !strings.Contains(all, "left: 1 /dev/.entry-* /dev/shm/.entry-*\n")
+	if hung || leftSomething || strings.Contains(all, "goroutine ") {
 		t.Errorf("after %v:\n%s", signals, all)
 	}
 	return all
