@@ -144,7 +144,9 @@ func TestCommandsRunInAFrozenFolderThatHasNoStandIn(t *testing.T) {
 	b.furnish()
 	b.write("home/package.json", "{}")
 	b.write("home/.config/gh/Makefile", "")
-	for _, dir := range []string{b.home, b.home + "/.config/gh", filepath.Dir(b.home)} {
+	rig.Must(t, os.Symlink(b.write("home/dotfiles/zshrc", "A=1\nexport A_TOKEN="+b.canary), b.home+"/.zshrc"))
+	b.write("home/dotfiles/Makefile", "")
+	for _, dir := range []string{b.home, b.home + "/.config/gh", b.home + "/dotfiles", filepath.Dir(b.home)} {
 		line := "pwd; " + unseen(b.home+"/.netrc") + "; cd " + b.project + " && echo made >new && cat new"
 		result := b.run("env", "-C", dir, "entry", "shell", "--redact=off", "-c", line)
 		if result.Stdout != dir+"\nmade\n" || !strings.Contains(result.Stderr, "new files directly in "+dir) {

@@ -18,7 +18,10 @@ func TestShellMasksWhatItsCommandsPrint(t *testing.T) {
 		token := rig.Canary()
 		b.env = append(b.env, "GH_TOKEN="+token)
 		b.write("home/project/src/client.js", "const apiKey = '"+rig.Canary()+"'\n")
+		b.write("home/code/other/package.json", "{}")
+		b.write("home/code/other/.env", "OTHER_TOKEN="+rig.Canary()+"\n")
 		for line, want := range map[string]string{
+			"grep -rh OTHER_TOKEN ../code":                        "OTHER_TOKEN=[redacted OTHER_TOKEN]",
 			"grep -rh API_TOKEN .":                                "API_TOKEN=[redacted API_TOKEN]",
 			"cd src; grep -rh API_TOKEN .. >&2":                   "API_TOKEN=[redacted API_TOKEN]",
 			"cat src/client.js":                                   "[redacted apiKey]",

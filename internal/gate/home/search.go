@@ -40,6 +40,7 @@ type Secrets struct {
 	Mixed  []string // settings with secrets among them
 
 	memory *memory
+	links  []string // the symlinks that the search met
 }
 
 // StateFolder returns where the shell keeps what its commands must not change.
@@ -101,6 +102,9 @@ func (s *search) searchRoot(root string) {
 	isListed := false
 	visit := func(path string, entry fs.DirEntry) (skip bool) {
 		isListed = true
+		if entry.Type() == fs.ModeSymlink {
+			s.links = append(s.links, path)
+		}
 		isFolder := entry.IsDir() || isShared && entry.Type() == fs.ModeSymlink && isDir(path)
 		switch {
 		case !isFolder:
@@ -182,6 +186,20 @@ func (s *search) judge(file string) {
 
 // All returns each path with a secret.
 func (s Secrets) All() []string { return slices.Concat(s.Hidden, s.Mixed) }
+
+// AreBelow reports whether a folder holds one of the secrets, also through a link, as a repository of dotfiles does.
+func (s Secrets) AreBelow(dir string) bool {
+	return slices.ContainsFunc(s.All(), func(file string) bool {
+		if credpath.Within(file, dir) {
+			return true
+		}
+		if !slices.ContainsFunc(s.links, func(link string) bool { return credpath.Within(file, link) }) {
+			return false
+		}
+		target, _ := filepath.EvalSymlinks(file)
+		return credpath.Within(target, dir)
+	})
+}
 
 // Remember saves what the search saw for the next one, if the home has a state folder. The caller must
 // keep its commands from changing that folder, or they could have a secret pass for a harmless file.

@@ -34,10 +34,11 @@ type Given struct{ Name, Value string }
 
 // The bounds of one search. Each command that prints something pays for one.
 const (
-	mostEntries  = 5000
-	mostSettings = 4 << 20 // bytes
-	mostCode     = 1 << 20
-	largestFile  = 256 << 10
+	mostEntries    = 5000
+	mostNeighbours = 1000    // entries outside the project, for each folder that is searched
+	mostSettings   = 4 << 20 // bytes
+	mostCode       = 1 << 20
+	largestFile    = 256 << 10
 )
 
 // values finds the secrets within reach. It starts with the first output, and looks again while there is more.
@@ -94,6 +95,37 @@ func (v *values) search() {
 	for _, file := range v.Files {
 		v.read(file)
 	}
+	v.searchProject()
+	v.searchNeighbours()
+}
+
+// searchNeighbours reads the dotenv files of the other projects, in the home folders and beside this one.
+// The shell does not hide those, since their applications load them.
+func (v *values) searchNeighbours() {
+	if v.UID >= 0 { // a folder on the way may be closed to that user
+		return
+	}
+	visit := func(path string, entry fs.DirEntry) (skip bool) {
+		if entry.IsDir() {
+			return path == v.project || entry.Name()[0] == '.' || slices.Contains(v.Homes, path) || v.isHidden(path)
+		}
+		if detect.IsDotenv(path) {
+			v.read(path)
+		}
+		return true
+	}
+	roots := v.Homes
+	if parent := filepath.Dir(v.project); !slices.Contains(roots, parent) {
+		roots = append([]string{parent}, roots...)
+	}
+	for _, root := range roots {
+		if filepath.IsAbs(root) && root != "/" {
+			detect.Search{MaxEntries: mostNeighbours, Skip: visit}.Run(root)
+		}
+	}
+}
+
+func (v *values) searchProject() {
 	if v.project == "" || v.project == "/" {
 		return
 	}

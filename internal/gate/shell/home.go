@@ -98,8 +98,7 @@ func (p *Policy) useOwnHome(secrets home.Secrets, dir string, hidden, protected 
 		}
 	}
 	// Nothing can be made in a frozen folder. But a project is not moved where its harness would not look.
-	isBelow := func(file string) bool { return credpath.Within(file, p.Dir) }
-	isFrozen := p.Dir == dir || slices.ContainsFunc(secrets.All(), isBelow)
+	isFrozen := p.Dir == dir || secrets.AreBelow(p.Dir)
 	mayMove := isFrozen || strings.HasPrefix(p.Dir, dir+"/.")
 	standIn := own.Translate(p.Dir)
 	if standIn != p.Dir && mayMove && !home.IsProject(p.Dir) && os.Chdir(standIn) == nil {
