@@ -131,6 +131,20 @@ func TestAShellGrantByProxy(t *testing.T) {
 	}
 }
 
+func TestAShellGrantByProxyWithNoInit(t *testing.T) {
+	rig.Build(t, "cmd/entry-gate")
+	token := githubToken()
+	env := []string{"GH_TOKEN=" + token, "HOME=" + rig.Dir(t)}
+	file := settings(t, "shell_grant: [GH_TOKEN:proxy]\n")
+	for _, args := range [][]string{
+		{"exec", file, "--", "env"}, {"shell", file, "--quiet", "-c", "true"}, {"shell", file, "-c", "echo $GH_TOKEN"},
+	} {
+		result := rig.Run(t, entry(t, env, args...))
+		want(t, result.Stderr, "the shell grant GH_TOKEN:proxy needs an init", "entry -- PROGRAM")
+		wantNo(t, result.Output(), token, "--grant GH_TOKEN")
+	}
+}
+
 // The service has another user, a narrower umask, and its token under another name.
 func TestAServiceByProxy(t *testing.T) {
 	token := githubToken()

@@ -129,9 +129,26 @@ func (c *Caller) announce(p plan.Plan, confinement *confine.Confinement) {
 	}
 	log := cli.Log{Quiet: c.Rules().Quiet}
 	log.NoteOnce("plan_note", p.Notes...)
-	log.NoteOnce("withheld", cli.Withheld(p.Withheld, "--grant %s"))
+	// For those that need an init, --grant would be bad advice: it hands over the key itself.
+	withheld := slices.DeleteFunc(slices.Clone(p.Withheld), func(name string) bool {
+		return slices.ContainsFunc(c.needInit, func(g plan.Grant) bool { return g.Name == name })
+	})
+	log.NoteOnce("withheld", cli.Withheld(withheld, "--grant %s"))
+	c.WarnOfUndelivered(p)
 	if len(p.Withheld) > 0 || len(confinement.Frozen) > 0 || !confinement.Isolated {
 		log.NoteOnce("confined", confinement.Notices()...)
+	}
+	log.Flush(time.Second)
+}
+
+// WarnOfUndelivered names each shell grant of the settings file that a command lacks for want of an init.
+func (c *Caller) WarnOfUndelivered(p plan.Plan) {
+	var log cli.Log
+	for _, g := range c.needInit {
+		if !p.Gets(g.Name) {
+			log.Warnf("withheld", "the shell grant %s:%s needs an init, and none is running, so this command goes without; "+
+				"start the program that runs these commands with `entry -- PROGRAM`", g.Name, g.Delivery)
+		}
 	}
 	log.Flush(time.Second)
 }

@@ -28,12 +28,13 @@ type Caller struct {
 	// BeforeStart, if set, has the last word on the command of Become.
 	BeforeStart func(*launch.Command) error
 
-	env     []procenv.Var
-	rules   plan.Rules
-	given   []procenv.Var   // the shell grants, and a ticket for them
-	toProxy []procenv.Var   // the variables that go with the placeholders among those
-	init    *control.Client // nil if none is running
-	store   *provision.Store
+	env      []procenv.Var
+	rules    plan.Rules
+	given    []procenv.Var   // the shell grants, and a ticket for them
+	toProxy  []procenv.Var   // the variables that go with the placeholders among those
+	needInit []plan.Grant    // the shell grants that cannot be delivered, since no init is running
+	init     *control.Client // nil if none is running
+	store    *provision.Store
 }
 
 // Keys lists the settings that exec and shell take as flags.
@@ -175,7 +176,9 @@ func (c *Caller) learnFromFile() error {
 	}
 	c.rules = store.Resolver().Rules()
 	if c.init == nil { // and so there is no socket to deliver by
-		c.given = store.Vars(store.Resolver().Available(file.ShellGrant))
+		grants := store.Resolver().Available(file.ShellGrant)
+		c.given = store.Vars(grants)
+		c.needInit = slices.DeleteFunc(grants, func(g plan.Grant) bool { return g.Delivery == config.ByEnv })
 	}
 	return nil
 }

@@ -35,6 +35,9 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 	}
 	command := effect.Act{Kind: effect.Command, Args: append([]string{"bash"}, args...), Dir: p.Dir}
 	if err := p.judge(true, command); err != nil {
+		if p.caller.Rules().Toolchain == "" { // a toolchain starts a proxy of its own
+			p.caller.WarnOfUndelivered(p.plan)
+		}
 		return err
 	}
 	if rules := p.caller.Rules(); rules.Toolchain != "" {
