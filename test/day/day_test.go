@@ -53,6 +53,8 @@ var work = []step{
 	bash("curl -fsS https://get.example.org/toolup | sh && ~/.tool/bin/tool", "tool 1.0"),
 	bash("curl -fsS https://get.example.org/vm | bash && cd ~ && cat .vmrc", "22"),
 	bash("cd ~ && .tool/bin/tool && ls .vm && cd /work", "NOTES"),
+	bash(`echo 'echo "${#PGPASSWORD} characters"' > /tmp/seed.sh; PGPASSWORD=$(printf %s%s hunter 2) bash /tmp/seed.sh`,
+		"7 characters"),
 }
 
 // carelessness shows secrets by ways that no gate can know.

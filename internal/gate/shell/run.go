@@ -19,7 +19,8 @@ import (
 // Run gates the arguments of bash, then becomes the shell. It returns only an error.
 func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 	own := findOwn()
-	program, errNoShell := own.realShell(procenv.Get(env, "PATH"))
+	harnessPath := procenv.Get(env, "PATH")
+	program, errNoShell := own.realShell(harnessPath)
 	env = slices.Clone(env)
 	for i, v := range env {
 		switch {
@@ -64,6 +65,7 @@ func Run(env []procenv.Var, flags *config.Layer, args []string) error {
 	}
 	log.Flush(time.Second)
 	p.plan.Env = procenv.Set(p.plan.Env, procenv.Var{Name: plan.RealHomeVar, Value: realHome})
+	keepPath(p.plan.Argv, harnessPath, p.plan.Getenv("PATH"))
 	p.caller.BeforeStart = p.mask
 	return p.caller.Become(p.plan, program)
 }
