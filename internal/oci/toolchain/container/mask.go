@@ -71,6 +71,11 @@ func (p *Plan) findMasks(files *hostscan.Scanner, dir string) (*covers, error) {
 			}
 		}
 	}
+	for _, m := range c.masks {
+		if m.tracked {
+			settleIndex(repositoryOf(m.Path), m.Path)
+		}
+	}
 	return c, nil
 }
 
