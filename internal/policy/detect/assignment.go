@@ -243,6 +243,9 @@ func (r *reader) judge(a assignment) {
 	// Of a URL or a connection string, only the password is secret.
 	hasParts := strings.Contains(value, "://") || strings.Contains(value, ";") && strings.Contains(value, "=")
 	if (!found || hasParts) && r.addPieces(a.start, a.end, name, r.needed) {
+		if isHeader(value) { // sent without its login, it would still displace the one that a grant brings
+			r.cutLine(a, &r.spans[len(r.spans)-1])
+		}
 		return
 	}
 	if !found && r.isManifest && isAnyOf(r.above, "data", "stringData") && isSecretData(name, value) {
@@ -261,12 +264,25 @@ func (r *reader) judge(a assignment) {
 	}
 	r.addContinuations(a, cmp.Or(name, r.above), rule)
 	span := r.add(a.start, a.end, cmp.Or(name, r.above), rule)
-	// To many readers of INI files, an empty key is still a key.
-	if a.isAlone && r.file.format == other && !r.isJSON() {
-		span.cutStart, span.cutEnd = r.lineStart, min(len(r.text), r.lineEnd+1)
-	} else if r.isBareNumber(a) {
+	if !r.cutLine(a, span) && r.isBareNumber(a) {
 		span.filler = "0"
 	}
+}
+
+// cutLine has a cleaned copy lose a setting's whole line, and reports whether the file's format allows that.
+// To many readers of INI files, an empty key is still a key.
+func (r *reader) cutLine(a assignment, span *Span) bool {
+	if !a.isAlone || r.file.format != other || r.isJSON() {
+		return false
+	}
+	span.cutStart, span.cutEnd = r.lineStart, min(len(r.text), r.lineEnd+1)
+	return true
+}
+
+// isHeader accepts an HTTP header, as git's extraheader and curl's header hold one.
+func isHeader(value string) bool {
+	name, _, found := strings.Cut(value, ": ")
+	return found && only(name, alnum|joiner)
 }
 
 // isBareNumber accepts a number of JSON, TOML or YAML, without which the file might not parse.

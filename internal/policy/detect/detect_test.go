@@ -30,6 +30,9 @@ func TestCleanedCopies(t *testing.T) {
 	for _, c := range []struct{ path, content, want string }{
 		{".gitconfig", "[url \"https://x:%s@h/\"]\n\tinsteadOf = h:\n[a]\n\ttoken = %s\n", "[url \"https://h/\"]\n" +
 			"\tinsteadOf = h:\n[a]\n"},
+		{".git/config", "[http]\n\textraheader = AUTHORIZATION: basic %s\n\textraheader = X-Team: a\n",
+			"[http]\n\textraheader = X-Team: a\n"},
+		{".curlrc", "silent\nheader = \"Authorization: Bearer %s\"\n", "silent\n"},
 		{".npmrc", "fund=false\r\n//r.test/:_authToken=%s\r\n", "fund=false\r\n"},
 		{".bashrc", "if a; then\n  export A_TOKEN=\"%s\"\nfi\n", "if a; then\n  export A_TOKEN=\"\"\nfi\n"},
 		{"hosts.yml", "h:\n  oauth_token: %s # mine\n", "h:\n  oauth_token:  # mine\n"},
