@@ -10,7 +10,32 @@ import (
 
 // isStandIn accepts what people write where a secret will be, or where any value will do.
 func isStandIn(value string) bool {
-	return value == "" || isReference(value) || isMadeUp(value) || isDummyWords(value) || isDummyLogin(value)
+	return value == "" || isReference(value) || isMadeUp(value) || isDummyWords(value) || isDummyLogin(value) ||
+		isTestPhrase(value)
+}
+
+// isTestPhrase accepts a sentence that says what it is for: test-secret-do-not-use-in-prod.
+// It takes more words than isDummyWords, which must not accept a weak password such as prod-pass.
+func isTestPhrase(value string) bool {
+	if len(value) > 128 {
+		return false
+	}
+	var isForTests bool
+	isSeparator := func(r rune) bool { return strings.ContainsRune("_-. ", r) }
+	for word := range strings.FieldsFuncSeq(strings.ToLower(value), isSeparator) {
+		if !isDummyWords(word) && !slices.Contains(phraseWords[:], word) {
+			return false
+		}
+		isForTests = isForTests || isAnyOf(word, "test", "testing", "tests", "dev", "development", "dummy", "fake",
+			"mock", "insecure", "change", "replace")
+	}
+	return isForTests
+}
+
+var phraseWords = [...]string{
+	"do", "dont", "never", "use", "used", "prod", "is", "just", "purposes", "tests", "unit", "integration", "e2e",
+	"must", "be", "that", "with", "at", "least", "min", "minimum", "16", "32", "64", "characters", "chars", "bytes",
+	"long", "enough", "signing", "encryption", "refresh", "webhook", "cookie",
 }
 
 // isDummyLogin accepts user:password in base64.
