@@ -35,6 +35,9 @@ func opensCredential(s *subject) (string, bool) {
 	}
 	if rule, found := s.byContent(); found {
 		s.instead = adviceFor(s.at.Path)
+		if writes.has(s.Kind) {
+			s.instead = "tell the user what to change, or put your own settings in a new file or on the command line"
+		}
 		return fmt.Sprintf("%s holds %s", s.shown(s.at.Path), rule), true
 	}
 	if s.at.Linked == (place.Inode{}) {

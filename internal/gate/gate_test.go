@@ -131,7 +131,7 @@ func TestAdviceFitsTheFile(t *testing.T) {
 	w := newWorld(t)
 	for line, want := range map[string]string{
 		"cat .env": ".env.example", "cat ~/.ssh/deploy": "agent", "cat tls/server.key": "new key",
-		"cat ~/.aws/credentials": "--shell-grant",
+		"cat ~/.aws/credentials": "--shell-grant", "echo DEBUG=1 >> .env": "what to change",
 	} {
 		_, err := w.verdict(t, line)
 		if refusal, _ := errors.AsType[*gate.Refusal](err); refusal == nil || !strings.Contains(refusal.Instead, want) {
