@@ -175,6 +175,9 @@ func (r request) search(rooted bool) (acts []effect.Act) {
 	if lists {
 		globs = r.Input.list("pattern")
 	}
+	if r.Tool == "read_many_files" { // its paths are globs too
+		globs = append(globs, r.Input.list("paths")...)
+	}
 	for _, glob := range globs {
 		start := glob
 		if i := strings.IndexAny(glob, "*?[{"); i >= 0 {

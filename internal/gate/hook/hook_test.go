@@ -43,6 +43,9 @@ var calls = []struct{ tool, input, want string }{
 	{"run_shell_command", `{"command": "ls", "dir_path": "src"}`, "script ls in /p/src"},
 	{"list_directory", `{"dir_path": "src"}`, "list src in /p"},
 	{"read_many_files", `{"include": ["docs/*.md"]}`, "walk docs/ in /p/; read ?/docs/*.md in "},
+	{"read_many_files", `{"paths": [".en*"]}`, "walk .en* in /p; walk . in /p/; read ?/.en* in "},
+	{"mcp__web__open", `{"url": "FILE:///p/%2Eenv"}`, "use /p/.env in /p; text FILE:///p/%2Eenv in "},
+	{"mcp__mail__send", `{"attachments": [".env"], "dir": "a"}`, "use .env in /p; use a in /p"},
 	{"web_fetch", `{"prompt": "get https://example.com"}`, "text get https://example.com in "},
 }
 

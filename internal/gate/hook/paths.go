@@ -17,6 +17,8 @@ func (a arguments) paths(depth int) (found []string) {
 	for _, name := range slices.Sorted(maps.Keys(a)) {
 		if namesPath(name) {
 			found = append(found, a.list(name)...)
+		} else if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), "s"), "url") {
+			found = append(found, filesAmong(a.list(name))...)
 		}
 		var inner []arguments
 		switch raw := a[name]; {
@@ -34,11 +36,22 @@ func (a arguments) paths(depth int) (found []string) {
 	return found
 }
 
+// filesAmong returns the paths of the file: URLs, which a browser opens like any other.
+func filesAmong(addresses []string) (files []string) {
+	for _, address := range addresses {
+		if parsed, err := url.Parse(strings.TrimSpace(address)); err == nil && parsed.Scheme == "file" {
+			files = append(files, parsed.Path)
+		}
+	}
+	return files
+}
+
 // namesPath accepts file_path, localPath, file_paths, filename, source and their like.
 func namesPath(name string) bool {
 	name = strings.TrimSuffix(strings.ToLower(name), "s")
 	hasSuffix := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
-	isPlace := slices.ContainsFunc([]string{"path", "file", "filename", "file_name", "directory"}, hasSuffix)
+	places := []string{"path", "file", "filename", "file_name", "directory", "dir", "folder", "attachment"}
+	isPlace := slices.ContainsFunc(places, hasSuffix)
 	return isPlace && !hasSuffix("profile") || name == "source" || name == "destination" || name == "uri"
 }
 
