@@ -190,6 +190,22 @@ func TestARefreshIsARotation(t *testing.T) {
 	}
 }
 
+// A failed liveness probe would end a workload that has its secrets, and that could not fetch them again.
+func TestAProbeOutlastsTheManager(t *testing.T) {
+	login, key := rig.Canary(), rig.Canary()
+	b := newBox(t, "VAULT_TOKEN="+login)
+	b.script("up", "echo OTHER="+key)
+	b.script("down", "echo try >>tries; echo sealed for $VAULT_TOKEN >&2; exit 1")
+	r := b.run("secrets_command: [down, up]\ngrant: [KEY, OTHER]",
+		"exec", "--quiet", "--command-grants", "sh", "-c", "echo ${KEY-unset} $OTHER")
+	rig.Has(t, r.OK(t), "unset "+key)
+	rig.Has(t, r.Stderr, "going on without the secrets command down", "sealed")
+	rig.Lacks(t, r.Stderr, login)
+	if tries := b.read("tries"); tries != "try\n" {
+		t.Errorf("the probe waited for retries: %q", tries)
+	}
+}
+
 func TestOneValueInBase64IsNotTakenForAName(t *testing.T) {
 	b := newBox(t)
 	for _, size := range []int{16, 17} { // for two signs of padding, and one

@@ -84,7 +84,7 @@ func LearnAsCommand(env []procenv.Var, flags *config.Layer) (*Caller, error) {
 		if err := c.openStore(); err != nil {
 			return nil, err
 		}
-		if err := fetch.Once(c.store, own); err != nil {
+		if err := fetch.ForProbe(c.store, own); err != nil {
 			return nil, err
 		}
 		c.Resolver = c.store.Resolver()

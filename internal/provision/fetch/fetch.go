@@ -34,7 +34,8 @@ type Fetchers struct {
 	// Inherited returns the descriptors that are for the command, and not for a fetcher.
 	Inherited func() []int
 
-	all []*fetcher
+	all        []*fetcher
+	isOptional bool // at the start each command gets one try, and its failure is only reported
 }
 
 // fetcher is one secrets command.
@@ -56,6 +57,9 @@ func (f *Fetchers) Start(commands []config.Fetcher, interrupted func() bool) (er
 			switch {
 			case failure == nil:
 				f.Store.Fill(one.source, secrets)
+				left--
+			case f.isOptional:
+				f.Log.Warnf("source_failed", "going on without %s: it %s", one.source.Label(), failure.Error())
 				left--
 			case one.failures < startTries && mayPass(failure):
 				one.timer = f.Loop.After(one.backoff(), func() { try(one) })
