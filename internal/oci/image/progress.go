@@ -51,13 +51,16 @@ func (m *metered) Read(p []byte) (int, error) {
 }
 
 func (m *metered) show() {
-	line := fmt.Sprintf("entry: %s: %.1f", m.label, float64(m.read)/1e6)
-	if m.total > 0 {
-		line += fmt.Sprintf(" of %.1f", float64(m.total)/1e6)
+	line := "entry: " + m.label
+	switch {
+	case m.total > 0:
+		line += fmt.Sprintf(": %.1f of %.1f MB", float64(m.read)/1e6, float64(m.total)/1e6)
+	case m.read > 0:
+		line += fmt.Sprintf(": %.1f MB", float64(m.read)/1e6)
 	}
-	format, pause := "%s MB\n", 5*time.Second
+	format, pause := "%s\n", 5*time.Second
 	if m.redraw {
-		format, pause = "\r%s MB", 100*time.Millisecond
+		format, pause = "\r%s", 100*time.Millisecond
 	}
 	fmt.Fprintf(m.out, format, line)
 	m.next = time.Now().Add(pause)
