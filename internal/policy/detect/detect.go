@@ -157,6 +157,7 @@ func scanText(file file, text string) Result {
 	s.findPrivateKeys()
 	s.findURLs()
 	s.findLongWords()
+	s.spans = slices.DeleteFunc(s.spans, s.namesSigningKey)
 	s.tidy()
 	return Result{Kind: s.kind(), Spans: s.spans, content: secret.New(text)}
 }

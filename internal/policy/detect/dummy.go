@@ -38,6 +38,20 @@ var phraseWords = [...]string{
 	"long", "enough", "signing", "encryption", "refresh", "webhook", "cookie",
 }
 
+// namesSigningKey accepts the id or the public half of the key with which a tool is to sign, as in git's
+// user.signingkey. A cleaned copy without it would have the tool sign with another key, or fail.
+func (s *scan) namesSigningKey(span Span) bool {
+	before := s.text[max(0, span.Start-48):span.Start]
+	before = strings.ToLower(before[strings.LastIndexByte(before, '\n')+1:])
+	if !holdsAny(before, "signingkey", "gpg", "gnupg", "pgp") || holdsAny(before, "pass", "secret", "token") {
+		return false
+	}
+	value := s.text[span.Start:span.End]
+	id := strings.TrimSuffix(strings.TrimPrefix(value, "0x"), "!")
+	isID := (len(id) == 16 || len(id) == 40) && isHex(id) && !has(id, lower)
+	return isID || startsWithAny(value, "ssh-ed25519", "ssh-rsa", "key::")
+}
+
 // isDummyLogin accepts user:password in base64.
 func isDummyLogin(value string) bool {
 	if len(value) > 40 {

@@ -61,7 +61,7 @@ func describe(name string) file {
 		f.proof = mustBeIssued
 	case library >= 0 && f.format != dotenv && base != ".npmrc" && base != "npmrc":
 		f.proof = mustBeKnown
-	case f.format == code, slices.ContainsFunc(folders, holdsMadeUpText), isData(base):
+	case f.format == code, slices.ContainsFunc(folders, holdsMadeUpText), isData(base), listsPackages(base):
 		f.proof = mustBeRandom
 	}
 	return f
@@ -236,6 +236,12 @@ func holdsMadeUpText(folder string) bool {
 		return true
 	}
 	return false
+}
+
+// listsPackages knows the manifests in which a name such as generate-password is a package, and its value a version.
+func listsPackages(base string) bool {
+	return isAnyOf(base, "package.json", "pnpm-workspace.yaml", "deno.json", "composer.json", "cargo.toml", "pipfile",
+		"pyproject.toml", "pubspec.yaml", "libs.versions.toml") || strings.HasPrefix(base, "requirements")
 }
 
 // isData knows lock files and logs, which programs write.
