@@ -29,7 +29,7 @@ func (s *Scanner) byContent(e entry) (f Found, sure bool) {
 	case err != nil:
 		return e.closed("file that cannot be read"), false
 	}
-	result := detect.Scan(e.name, content).Keeping(s.rules.Policy)
+	result := detect.Scan(detect.InProject(e.name), content).Keeping(s.rules.Policy)
 	if !result.Found() {
 		return Found{}, true
 	}
@@ -84,7 +84,8 @@ func (s *Scanner) Cleaned(f Found) (cleaned []byte, ok bool) {
 	if err != nil || int64(len(content)) != info.Size() {
 		return nil, false
 	}
-	result := detect.Scan(f.Name, content).Keeping(s.rules.Policy)
+	name := detect.InProject(f.Name)
+	result := detect.Scan(name, content).Keeping(s.rules.Policy)
 	cleaned = result.Cleaned()
-	return cleaned, result.Kind != detect.Credential && !detect.Scan(f.Name, cleaned).Keeping(s.rules.Policy).Found()
+	return cleaned, result.Kind != detect.Credential && !detect.Scan(name, cleaned).Keeping(s.rules.Policy).Found()
 }

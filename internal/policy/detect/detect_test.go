@@ -19,6 +19,7 @@ import (
 
 	"entry/internal/policy"
 	"entry/internal/policy/secret"
+	"entry/test/rig"
 )
 
 func planted(t testing.TB) []sample {
@@ -141,6 +142,25 @@ func TestStream(t *testing.T) {
 	isSame := func(a, b Span) bool { return a.Start == b.Start && a.End == b.End && a.Line == b.Line }
 	if err != nil || len(want) < 1000 || !slices.EqualFunc(got, want, isSame) {
 		t.Errorf("got %d spans, want %d: %v", len(got), len(want), err)
+	}
+}
+
+func TestTheWorkingDirectoryIsNoLibrary(t *testing.T) {
+	top := t.TempDir()
+	project := filepath.Join(top, "third_party", "demo")
+	found := func(name string) bool {
+		file := rig.Write(t, filepath.Join(project, name), "DB_PASSWORD="+rig.Canary(), 0o600)
+		result, err := File(file)
+		rig.Must(t, err)
+		return result.Found()
+	}
+	t.Chdir(top)
+	if found(".env") {
+		t.Error("from above, a library's example was reported")
+	}
+	t.Chdir(project)
+	if !found(".env") || found("node_modules/a/test/.env") {
+		t.Error("from inside, the project's file must count, and its libraries' fixtures must not")
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,11 +35,25 @@ func FileAs(path, name string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Scan(name, content)
+	result := Scan(InProject(name), content)
 	if result.Kind == Mixed && info.Size() > MaxContent {
 		result.Kind = Source
 	}
 	return result, nil
+}
+
+// InProject returns the name by which to judge a file of this machine. The working directory is the user's
+// own project, even where it lies in a library's place, as ~/third_party/demo does.
+func InProject(name string) string {
+	isInLibrary := func(folder string) bool { return libraryStart(strings.Split(strings.ToLower(folder), "/")) >= 0 }
+	if !isInLibrary(path.Dir(name)) {
+		return name
+	}
+	project, _ := unix.Getwd()
+	if !isInLibrary(project) || !strings.HasPrefix(name, project+"/") {
+		return name
+	}
+	return strings.TrimPrefix(name, project)
 }
 
 // readText fills buffer from r, but stops after the head of a binary file.
