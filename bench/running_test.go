@@ -14,6 +14,7 @@ import (
 // asPID1 races the probe under entry and under the inits in C, each as PID 1.
 func asPID1(b *testing.B, args ...string) {
 	env, _ := environment(50)
+	env = append(env, "ENTRY_UNGRANTED=withhold")
 	var contenders []contender
 	for _, program := range []string{rig.Entry(b), installed(b, "tini"), installed(b, "catatonit")} {
 		argv := append([]string{program, "--", rig.Probe(b)}, args...)

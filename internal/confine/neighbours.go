@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -22,15 +23,16 @@ import (
 // original is a source's content, to compare other files with.
 type original struct {
 	content []byte
-	names   []string // those that it defines; none if it is one bare value
+	names   map[string]bool // those that it defines; none if it is one bare value
 }
 
 func readOriginal(path string) (o original, ok bool) {
 	content, err := sys.ReadFile(path, detect.MaxContent)
 	secrets, _ := source.File(path)
+	o.names = make(map[string]bool, len(secrets))
 	for _, s := range secrets {
 		if strings.Trim(s.Value.Reveal(), "=") != "" { // a value in base64 may end in =
-			o.names = append(o.names, s.Name)
+			o.names[s.Name] = true
 		}
 	}
 	o.content = bytes.TrimSpace(content)
@@ -63,7 +65,7 @@ func (o original) compare(path string, stat *unix.Stat_t) likeness {
 	if err != nil {
 		return unrelated
 	}
-	isShared := func(s source.Secret) bool { return slices.Contains(o.names, s.Name) }
+	isShared := func(s source.Secret) bool { return o.names[s.Name] }
 	isSharedAndRandom := func(s source.Secret) bool { return isShared(s) && policy.LooksRandom(s.Value.Reveal()) }
 	holdsSecret := detect.Scan("/.env", content).Found()
 	switch {
@@ -97,11 +99,7 @@ func (c *child) withNeighbours(t target, named []target) (_ target, versions []t
 	if sys.IsMount(t.Real) || !t.source && t.stat.Nlink == 1 { // a mount cannot be replaced
 		return t, nil
 	}
-	var own original
-	canCompare := false
-	if t.source {
-		own, canCompare = readOriginal(t.Real)
-	}
+	readOwn := sync.OnceValues(func() (original, bool) { return readOriginal(t.Real) })
 	dir, onlySecrets := filepath.Dir(t.Real), t.source
 	for _, path := range entries(dir) {
 		neighbour := target{path: path, source: t.source, optional: true}
@@ -114,8 +112,10 @@ func (c *child) withNeighbours(t target, named []target) (_ target, versions []t
 		case !neighbour.isFile():
 		case id == sys.ID(&t.stat), slices.Contains(c.Retired, id):
 			found = version
-		case canCompare && !c.isAllowed(path, path):
-			found = own.compare(path, &neighbour.stat)
+		case t.source && !c.isAllowed(path, path):
+			if own, ok := readOwn(); ok {
+				found = own.compare(path, &neighbour.stat)
+			}
 		}
 		if found == version && !sys.IsMount(path) {
 			versions = append(versions, neighbour)

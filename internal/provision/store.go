@@ -30,6 +30,7 @@ type Store struct {
 
 	sources   []*openSource
 	sourced   map[string]source.Secret
+	names     []string        // those of sourced, in order
 	plain     map[string]bool // the sourced names that are a plain setting's: see isPlain
 	old       map[string][]secret.Named
 	withdrawn [][]string     // for each rotation that took names away, those names
@@ -78,7 +79,7 @@ func Resume(env []procenv.Var, settings *config.Settings, earlier *plan.Earlier,
 func (s *Store) Resolver() *plan.Resolver {
 	if s.resolver == nil {
 		in := plan.Input{Settings: s.settings, Caller: s.caller, Earlier: s.earlier, Env: s.env, Folders: s.folders}
-		in.Sourced, in.Former = slices.Sorted(maps.Keys(s.sourced)), slices.Collect(maps.Keys(s.old))
+		in.Sourced, in.Former = slices.Clone(s.names), slices.Collect(maps.Keys(s.old))
 		in.Plain = slices.Sorted(maps.Keys(s.plain))
 		in.Sourced = slices.DeleteFunc(in.Sourced, func(name string) bool { return s.plain[name] })
 		in.Former = slices.DeleteFunc(in.Former, func(name string) bool { return s.plain[name] })
@@ -169,15 +170,17 @@ func (s *Store) Secrets() (all []secret.Named) {
 	for _, v := range s.Resolver().SecretVariables() {
 		all = append(all, secret.Named{Name: v.Name, Value: secret.New(v.Value)})
 	}
+	all = slices.Grow(all, len(s.names))
 	for _, named := range s.fromSources() {
 		all = append(all, secret.Named{Name: plan.ShownName(named.Name), Value: named.Value})
 	}
-	return slices.Concat(all, s.mounted, s.unmounted)
+	return append(append(all, s.mounted...), s.unmounted...)
 }
 
 // fromSources returns what the sources define, and then what they have replaced.
-func (s *Store) fromSources() (all []secret.Named) {
-	for _, name := range slices.Sorted(maps.Keys(s.sourced)) {
+func (s *Store) fromSources() []secret.Named {
+	all := make([]secret.Named, 0, len(s.names))
+	for _, name := range s.names {
 		all = append(all, secret.Named{Name: name, Value: s.sourced[name].Value})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.old)) {
@@ -239,6 +242,7 @@ func (s *Store) merge() (changed []string) {
 		}
 	}
 	s.sourced, s.plain = sourced, plain
+	s.names = slices.Sorted(maps.Keys(sourced))
 	s.dropEnv(func(v procenv.Var) bool {
 		_, defined := sourced[v.Name]
 		shadowed := defined && !plain[v.Name]

@@ -213,7 +213,8 @@ share_socket: `+shared)
 }
 
 // leftoverCheck runs entry below a shell, and lists what is left once it has ended.
-const leftoverCheck = `"$@" & echo $! ; wait $!; echo "code $?"; cd /proc; echo "left:" [0-9]* /dev/.entry-* /dev/shm/.entry-*`
+const leftoverCheck = `"$@" & echo $! ; wait $!; echo "code $?"
+	cd /proc; echo "left:" [0-9]* /dev/.entry-* /dev/shm/.entry-*`
 
 func TestStopAtRandomMoments(t *testing.T) {
 	rig.NeedRoot(t)

@@ -79,8 +79,10 @@ func parse(what, text string) ([]Secret, error) {
 // would define a name that is the secret itself, and messages show names.
 func isPaddedBase64(text string) bool {
 	word := strings.TrimRight(text, "=")
-	hasBothCases := word != strings.ToUpper(word) && word != strings.ToLower(word)
-	return word != text && len(text)%4 == 0 && isName(word) && hasBothCases
+	if word == text || len(text)%4 != 0 || !isName(word) {
+		return false
+	}
+	return word != strings.ToUpper(word) && word != strings.ToLower(word)
 }
 
 // Value reads the file that NAME_FILE names.
