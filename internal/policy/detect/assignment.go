@@ -17,6 +17,7 @@ type reader struct {
 	needed             proof
 	above              string // the last name that opened a section, map or list
 	label              string // the value of the last name: or key=, which names the value: that follows
+	secretType         string // the last type:, if it is that of a secret, as random_password is
 	isArmoured         bool   // the file has certificates or public keys, whose lines look random
 	isInComment        bool   // of XML
 	isManifest         bool   // the document is a Secret of Kubernetes
@@ -80,6 +81,9 @@ func (r *reader) readLine() {
 	}
 	if len(r.spans) == before && (assignments == 0 || r.file.format != structured) {
 		r.addPieces(first, first+len(line), "", r.needed)
+	}
+	if len(r.spans) == before {
+		r.readSentence(first, line)
 	}
 }
 
@@ -238,6 +242,16 @@ func (r *reader) judge(a assignment) {
 		return
 	case isAnyOf(name, "value", "string") && r.label != "":
 		name, r.label = r.label, ""
+		if r.isMarkedSecret(a) && policy.TopicOf(name) < policy.AboutSecret {
+			name += "_secret"
+		}
+	case name == "value" && r.isMarkedSecret(a):
+		name = "secret"
+	case name == "type":
+		r.secretType = ""
+		if policy.TopicOf(value) >= policy.AboutSecret {
+			r.secretType = value
+		}
 	}
 	rule, found := r.judgeValue(name, value, r.needed)
 	// Of a URL or a connection string, only the password is secret.
@@ -250,6 +264,9 @@ func (r *reader) judge(a assignment) {
 	}
 	if !found && r.isManifest && isAnyOf(r.above, "data", "stringData") && isSecretData(name, value) {
 		rule, found = "data of a Kubernetes Secret", true
+	}
+	if !found && r.secretType != "" && isAnyOf(a.name, "result", "value") && looksChosen(value) {
+		rule, found = r.judgeValue(r.secretType, value, r.needed)
 	}
 	if !found {
 		rule, found = r.judgeNameless(name, r.above, value)

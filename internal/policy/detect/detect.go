@@ -146,6 +146,9 @@ func scanText(file file, text string) Result {
 	if s.file.readsAssignments() {
 		s.findLoneWord()
 		s.findAssignments()
+		if strings.HasSuffix(strings.ToLower(s.file.base), ".csv") {
+			s.findColumns()
+		}
 	}
 	if s.file.format == code && s.file.proof <= mustBeRandom {
 		s.findLiterals()

@@ -87,7 +87,37 @@ func isPasswordShaped(value string) bool {
 }
 
 // looksChosen accepts what people or generators choose as a password.
-func looksChosen(value string) bool { return isJumbled(value) || policy.LooksLikePassword(value) }
+func looksChosen(value string) bool {
+	return isJumbled(value) || policy.LooksLikePassword(strings.TrimRight(value, "_?"))
+}
+
+// isStrong accepts a password or key that needs little help from a name: it has both cases, and
+// is random or has a digit too. Hosts, paths, digests and ids in hex are not.
+func isStrong(value string) bool {
+	hasBothCases := has(value, upper) && has(value, lower)
+	if !hasBothCases || strings.ContainsAny(value, ".:,(){}[]<>\\") || value[0] == '/' || value[0] == '-' {
+		return false
+	}
+	endsInMark := !is(value[len(value)-1], alnum)
+	hasSymbol := endsInMark || strings.ContainsAny(value, "!@#%&*^")
+	return isRandom(value) || has(value, digit) && hasSymbol && looksChosen(value)
+}
+
+// isGibberish accepts small letters that make no words, as in the passwords that mail services issue to apps.
+func isGibberish(value string) bool {
+	if len(value) < 12 || !only(value, lower) {
+		return false
+	}
+	vowels, rare := 0, 0
+	for _, c := range value {
+		if strings.ContainsRune("aeiou", c) {
+			vowels++
+		} else if strings.ContainsRune("jqxz", c) {
+			rare++
+		}
+	}
+	return 5*vowels <= len(value) || rare >= 2
+}
 
 // isJumbled accepts letters in both cases, with more capitals than a name has.
 func isJumbled(value string) bool {

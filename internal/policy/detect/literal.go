@@ -46,21 +46,27 @@ const shortestPassword = 8
 
 func (s *scan) judgeLiteral(start, end int) {
 	value := s.text[start:end]
-	if !has(value, digit) && !isIrregular(value) {
+	isPlain := !has(value, digit) && !isIrregular(value)
+	if isPlain && !isGibberish(value) {
 		return
 	}
 	before := s.text[max(0, start-96) : start-1]
 	names := namesBefore(before)
-	if strings.HasPrefix(s.text[end+1:], ")") && isInLoginCall(before) {
-		names[0] = "password"
+	if name := s.nameByPlace(before, value, s.text[end+1:]); name != "" {
+		names[0] = name
+	}
+	if names[0] == "default" {
+		names[0] = declaredName(s.text[max(0, start-256):start])
 	}
 	for _, name := range names {
-		if policy.TopicOf(name) < policy.AboutSecret {
+		topic := policy.TopicOf(name)
+		if topic < policy.AboutSecret || isPlain && (topic != policy.AboutPassword || s.isTest()) {
 			continue
 		}
 		// Tests are full of passwords, and the rest of a program has none but real ones.
 		needed := mustBeRandom
-		if policy.TopicOf(name) == policy.AboutPassword && looksChosen(value) && !isExample(strings.ToLower(s.file.base)) {
+		isPassword := topic == policy.AboutPassword && (looksChosen(value) || isGibberish(value))
+		if isPassword && !isExample(strings.ToLower(s.file.base)) || isStrong(value) && !s.isTest() {
 			needed = nameSuffices
 		}
 		if rule, found := s.judgeValue(name, value, needed); found {
@@ -68,16 +74,6 @@ func (s *scan) judgeLiteral(start, end int) {
 			return
 		}
 	}
-}
-
-// isInLoginCall reports whether code ends after the user's name in login("me", or auth=("me",
-func isInLoginCall(code string) bool {
-	opener := strings.LastIndexAny(code, "()")
-	if opener < 0 || code[opener] != '(' || !endsWithAny(strings.TrimRight(code, blanks), `",`, "',") {
-		return false
-	}
-	call := strings.ToLower(strings.TrimRight(code[:opener], " ="))
-	return endsWithAny(call, "login", "auth", "authenticate", "credential", "credentials")
 }
 
 // namesBefore returns what code may call the literal that follows it. The first name is that of apiKey = "...",
@@ -95,6 +91,8 @@ func namesBefore(code string) (names [2]string) {
 		if name := lastWord(lead); startsWithAny(strings.ToLower(name), "set", "with") {
 			names[0] = name
 		}
+	case strings.Contains(marks, ",") && isSoleArgument(code) && isCompound(lastWord(lead)):
+		names[0] = lastWord(lead)
 	case strings.Contains(marks, ",") && !only(lastWord(lead), upper|digit|joiner): // a list of words
 	case marks != "":
 		names[0] = lastWord(lead)
