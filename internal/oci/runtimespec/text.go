@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"entry/internal/policy"
+	"entry/internal/policy/detect"
 )
 
 // Labels judges labels or annotations. A value may be a document with secrets of its own.
@@ -55,7 +56,11 @@ func (s *Secrets) inText(text string) (findings []Finding) {
 	if len(findings) > 0 {
 		return findings
 	}
-	if rule, found := policy.Credential(text); found {
+	rule, found := detect.InText(text)
+	if !found {
+		rule, found = detect.Announced(text)
+	}
+	if found {
 		return []Finding{{Name: "text", Reason: rule}}
 	}
 	return nil
@@ -70,7 +75,7 @@ func (s *Secrets) inCommand(words []string) (findings []Finding) {
 		if !assigns && i+1 < len(words) {
 			value = words[i+1]
 		}
-		value = strings.Trim(value, `"'`)
+		value = unquoted(value)
 		rule, found := "", false
 		switch {
 		case !isName(name):
@@ -85,6 +90,17 @@ func (s *Secrets) inCommand(words []string) (findings []Finding) {
 		sets = sets || slices.Contains([]string{"config", "configure", "set", "setenv", "ENV"}, word)
 	}
 	return findings
+}
+
+// unquoted drops the quotes of a word. One that is left open stays, since the
+// value goes on, and its first word alone must not pass for a stand-in.
+func unquoted(word string) string {
+	bare := strings.Trim(word, `"'`)
+	isOpen := bare != "" && !strings.HasPrefix(word, bare) && strings.HasSuffix(word, bare)
+	if isOpen && detect.IsHarmless("", bare) && unicode.IsLetter(rune(bare[0])) {
+		return word
+	}
+	return bare
 }
 
 // settingName drops the quotes before a name, and the scope of one such as //registry.example/:_authToken.
@@ -116,7 +132,7 @@ func (s *Secrets) flag(flag, value string) (rule string, found bool) {
 }
 
 // setting judges a flag or key as the variable of the same name. A value that
-// only refers to a secret, as $TOKEN or a path does, is none.
+// only refers to a secret, as $TOKEN or a path does, is none, and nor is a stand-in.
 func (s *Secrets) setting(name, value string) (rule string, found bool) {
 	if value == "" || strings.ContainsAny(value[:1], "$`/") || strings.HasPrefix(value, "id=") {
 		return "", false
@@ -125,7 +141,7 @@ func (s *Secrets) setting(name, value string) (rule string, found bool) {
 		name = strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(strings.TrimLeft(name, "-")))
 	}
 	verdict := s.policy.Judge(name, value)
-	return verdict.Rule, verdict.Class == policy.Secret
+	return verdict.Rule, verdict.Class == policy.Secret && !detect.IsHarmless(name, value)
 }
 
 func isName(name string) bool {

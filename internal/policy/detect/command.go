@@ -1,0 +1,42 @@
+package detect
+
+import (
+	"strings"
+
+	"entry/internal/policy"
+)
+
+// This file lets those who read command lines doubt a value as the detector does in a file.
+
+// IsHarmless reports whether the value of a setting is a stand-in, such as "test" or ${NAME}, or names a signing key.
+func IsHarmless(name, value string) bool {
+	if _, found := InText(value); found {
+		return false
+	}
+	s := scan{text: name + "=" + value}
+	return isStandIn(value) || s.namesSigningKey(Span{Start: len(name) + 1, End: len(s.text)})
+}
+
+// InText is policy.Credential without the stand-ins.
+func InText(text string) (rule string, found bool) {
+	s := scan{text: text}
+	for piece := range policy.Pieces(text) {
+		isHarmless := isStandIn(text[piece.Start:piece.End]) || s.namesSigningKey(Span{Start: piece.Start, End: piece.End})
+		if !isHarmless || piece.Form == policy.PrivateKey {
+			return piece.Form.String(), true
+		}
+	}
+	return "", false
+}
+
+// Announced reports whether a script has a secret that only the words around it give away, as with chpasswd.
+func Announced(text string) (rule string, found bool) {
+	for command := range strings.Lines(strings.ReplaceAll(text, "&&", "\n")) {
+		r := reader{scan: &scan{file: file{format: script}, text: command}}
+		r.readSentence(0, command[:min(len(command), longestCommand)])
+		if len(r.spans) > 0 {
+			return ruleAnnounced, true
+		}
+	}
+	return "", false
+}
