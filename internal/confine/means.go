@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"entry/internal/cli"
+	"entry/internal/plan"
 )
 
 // NoLandlock is the cause, in messages, of what a kernel cannot do.
@@ -79,7 +80,8 @@ func (c *Confinement) Notices() (lines []string) {
 		}
 	}
 	say("hid %s (--allow-read PATH leaves one readable)", c.Hidden)
-	say("nothing to hide or protect at %s", pathsOf(c.targets, func(t target) bool { return !t.Exists }))
+	isMissing := func(t target) bool { return !t.Exists && !plan.IsSideFile(t.path) }
+	say("nothing to hide or protect at %s", pathsOf(c.targets, isMissing))
 	say("cannot hide %s here", pathsOf(c.unable, func(t target) bool { return !t.protect }))
 	say("cannot fully protect %s here", pathsOf(c.unable, func(t target) bool { return t.protect }))
 	switch {

@@ -47,20 +47,32 @@ func expand(patterns, homes []string) (paths Paths) {
 	return paths
 }
 
+var sideFiles = [...]string{"-wal", "-shm", "-journal"}
+
+// IsSideFile reports whether a path is named as a file that goes with a database.
+func IsSideFile(path string) bool {
+	return slices.ContainsFunc(sideFiles[:], func(suffix string) bool { return strings.HasSuffix(path, suffix) })
+}
+
 // withSideFiles adds the files that go with a database, which hold its latest rows.
 func (p Paths) withSideFiles() Paths {
 	all := Paths{slices.Clone(p.Patterns), slices.Clone(p.Matches)}
-	for _, suffix := range [...]string{"-wal", "-shm", "-journal"} {
+	for _, suffix := range sideFiles {
 		for _, pattern := range p.Patterns {
 			all.Patterns = append(all.Patterns, pattern+suffix)
 		}
 		for _, path := range p.Matches {
-			if exists(path + suffix) {
+			if isDatabase(path) || exists(path+suffix) {
 				all.Matches = append(all.Matches, path+suffix)
 			}
 		}
 	}
 	return all
+}
+
+// isDatabase reports whether a file is named as one whose side files come and go with its use.
+func isDatabase(path string) bool {
+	return slices.Contains([]string{".db", ".db3", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(path)))
 }
 
 func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }

@@ -78,6 +78,22 @@ func (b *box) expect(entry string, steps ...step) rig.Result {
 	return r
 }
 
+// A journal that a child made would be played into the database by its next reader.
+func TestNoJournalCanBeMadeForAProtectedDatabase(t *testing.T) {
+	t.Parallel()
+	onEachPlatform(t, func(b *box, p platform, entry string) {
+		b.volume("/data", "state/app.db", "rows", "free/file", "text")
+		if p.abi != newest { // only a file rule can keep a file from being made
+			b.refuses(b.run(entry+"--protect /data/state/app.db --", "echo started"), "would stay writable")
+			return
+		}
+		b.expect(entry+"--protect /data/state/app.db",
+			step{"cat /data/state/app.db", true},
+			step{"echo more >/data/state/app.db-wal", false},
+			step{"echo more >/data/free/app.db-wal", true})
+	})
+}
+
 func TestEachMeansDoesTheSame(t *testing.T) {
 	t.Parallel()
 	onEachPlatform(t, func(b *box, p platform, entry string) {
