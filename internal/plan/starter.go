@@ -45,16 +45,21 @@ func (r *Resolver) Starter() string {
 	return file.String()
 }
 
+// writeFetchers leaves out a command that has a credential among its words, since the file is for all to read.
 func writeFetchers(file *strings.Builder, fetchers []config.Fetcher) {
-	if len(fetchers) > 0 {
-		file.WriteString("secrets_command:\n")
-	}
+	heading := "secrets_command:\n"
 	for _, fetcher := range fetchers {
-		var words []string
+		var typed, quoted []string
 		for _, word := range fetcher.Command {
-			words = append(words, yamlText(word.Text))
+			typed = append(typed, word.Text)
+			quoted = append(quoted, yamlText(word.Text))
 		}
-		file.WriteString("  - command: [" + strings.Join(words, ", ") + "]\n")
+		if _, found := policy.Credential(strings.Join(typed, " ")); found {
+			file.WriteString("# A secrets command that holds a credential is left out. Give it that in a variable.\n")
+			continue
+		}
+		file.WriteString(heading + "  - command: [" + strings.Join(quoted, ", ") + "]\n")
+		heading = ""
 		if fetcher.Name != "" {
 			file.WriteString("    name: " + yamlText(fetcher.Name) + "\n")
 		}
