@@ -174,7 +174,7 @@ func (s *Store) Secrets() (all []secret.Named) {
 	for _, named := range s.fromSources() {
 		all = append(all, secret.Named{Name: plan.ShownName(named.Name), Value: named.Value})
 	}
-	return append(append(all, s.mounted...), s.unmounted...)
+	return slices.Concat(all, s.mounted, s.unmounted)
 }
 
 // fromSources returns what the sources define, and then what they have replaced.

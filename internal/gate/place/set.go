@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"entry/internal/policy"
 )
 
 // maxScan bounds the files below one guarded folder that are checked for other names.
@@ -30,7 +32,7 @@ func NewSet(r *Resolver, paths []string) *Set {
 		for _, given := range paths {
 			names := []string{path.Clean(given)}
 			members = append(members, member{given, split(names[0])})
-			if isGlob(given) {
+			if policy.IsGlob(given) {
 				matches, _ := filepath.Glob(given) // a malformed glob is still a name
 				names = append(names, matches...)
 			}
@@ -43,8 +45,6 @@ func NewSet(r *Resolver, paths []string) *Set {
 		return members
 	})}
 }
-
-func isGlob(text string) bool { return strings.ContainsAny(text, "*?[") }
 
 func split(clean string) []string {
 	if clean == "/" {
@@ -59,11 +59,11 @@ func matches(guarded, part string) bool {
 	if guarded == part {
 		return true
 	}
-	if isGlob(guarded) {
+	if policy.IsGlob(guarded) {
 		matched, _ := path.Match(guarded, part)
 		return matched
 	}
-	if isGlob(part) && (part[0] == '.' || guarded[0] != '.') {
+	if policy.IsGlob(part) && (part[0] == '.' || guarded[0] != '.') {
 		matched, _ := path.Match(part, guarded)
 		return matched
 	}
@@ -104,7 +104,7 @@ func (s *Set) Passes(glob string) bool {
 	return slices.ContainsFunc(s.members(), func(m member) bool {
 		return slices.ContainsFunc(m.parts, func(part string) bool {
 			matched, _ := path.Match(glob, part)
-			return matched || isGlob(part) && (isGlob(glob) || matches(part, glob))
+			return matched || policy.IsGlob(part) && (policy.IsGlob(glob) || matches(part, glob))
 		})
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"entry/internal/oci/hostscan"
+	"entry/internal/plan"
 	"entry/internal/policy/detect"
 )
 
@@ -81,12 +82,10 @@ func gitAttributes(masks []mask) string {
 
 // repositoryOf returns the top of the nearest working tree that holds a file, if there is one.
 func repositoryOf(file string) string {
-	for dir := filepath.Dir(file); dir != "/" && !strings.Contains(file, "/.git/"); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(dir + "/.git"); err == nil {
-			return dir
-		}
+	if strings.Contains(file, "/.git/") {
+		return ""
 	}
-	return ""
+	return plan.RepositoryOf(filepath.Dir(file))
 }
 
 // isTracked reports whether the nearest repository's index may list a file.
